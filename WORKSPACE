@@ -1,0 +1,5 @@
+workspace(name = "objwire")
+
+load("//third_party:system.bzl", "objwire_dependencies")
+
+objwire_dependencies()

@@ -1,0 +1,23 @@
+load("//tools:rules.bzl", "objwire_binary", "objwire_library")
+
+objwire_library(
+    name = "workloads",
+    srcs = glob(
+        ["*.cc"],
+        exclude = ["main.cc"],
+    ),
+    hdrs = glob(["*.h"]),
+    deps = ["//client"],
+)
+
+objwire_binary(
+    name = "objwire-bench",
+    srcs = ["main.cc"],
+    visibility = ["//:__subpackages__"],
+    deps = [
+        ":workloads",
+        "//broker",
+        "//client/cli:program",
+        "//tests/support:process",
+    ],
+)

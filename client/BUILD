@@ -1,0 +1,66 @@
+load("//tools:rules.bzl", "objwire_library", "objwire_shared_library", "objwire_test")
+
+_PUBLIC_HEADERS = glob(
+    ["*.h"],
+    exclude = ["objwire.h"],
+)
+
+_PARTS = [
+    "calls",
+    "io",
+    "node",
+    "session",
+]
+
+objwire_library(
+    name = "public_headers",
+    hdrs = _PUBLIC_HEADERS,
+    deps = ["//runtime"],
+)
+
+objwire_library(
+    name = "internal_headers",
+    hdrs = glob([part + "/*.h" for part in _PARTS]),
+    deps = [
+        ":public_headers",
+        "//proto:headers",
+        "@system//:asio",
+    ],
+)
+
+objwire_shared_library(
+    name = "libobjwire.so",
+    srcs = glob(
+        ["*.cc"] + [part + "/*.cc" for part in _PARTS],
+        exclude = ["**/*_test.cc"],
+    ),
+    visibility = ["//:__pkg__"],
+    deps = [
+        ":internal_headers",
+        "//proto",
+        "@system//:spdlog",
+    ],
+)
+
+# What a program depends on; it includes <objwire/objwire.h>.
+objwire_library(
+    name = "client",
+    srcs = [":libobjwire.so"],
+    hdrs = ["objwire.h"],
+    include_prefix = "objwire",
+    visibility = ["//visibility:public"],
+    deps = [":public_headers"],
+)
+
+objwire_library(
+    name = "internals",
+    visibility = [
+        ":__subpackages__",
+        "//broker:__pkg__",
+        "//tests:__subpackages__",
+    ],
+    deps = [
+        ":client",
+        ":internal_headers",
+    ],
+)

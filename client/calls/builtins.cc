@@ -1,0 +1,122 @@
+#include "objwire/client/calls/builtins.h"
+
+#include <unordered_set>
+
+#include "objwire/client/calls/feed.h"
+#include "objwire/proto/schema.h"
+#include "objwire/runtime/runtime.h"
+
+namespace objwire::calls {
+namespace {
+
+bool Exports(const Ref& object, Selector selector) {
+  return selector && (object.GetClass().FlagsOf(selector) & kExported) != 0;
+}
+
+// A property that a peer may not read is one that it cannot tell from an absent one.
+std::optional<Property> ExportedProperty(const Ref& object, std::string_view name) {
+  std::optional<Property> property = object.GetClass().FindProperty(name);
+  return property && Exports(object, property->getter()) ? property : std::nullopt;
+}
+
+Error NotExported(const Ref& object, std::string_view what, std::string_view name) {
+  return {Code::kNoSuchSelector, std::string(object.GetClass().name()) + " exports no " +
+                                     std::string(what) + " named " + Printable(name)};
+}
+
+void DescribeKey(wire::Description::Key& key, const std::string& name, const Type& type,
+                 const std::string& doc) {
+  key.set_name(name);
+  *key.mutable_type() = proto::ToWire(Signature{&type});
+  key.set_doc(doc);
+}
+
+wire::Description Describe(Self self) {
+  const Ref object = self;
+  wire::Description out;
+  out.set_doc(self.cls().doc());
+  std::unordered_set<Selector> seen;
+  for (Class cls = object.GetClass(); cls; cls = cls.superclass()) {
+    if (cls.is_metaclass() == object.GetClass().is_metaclass())
+      out.add_classes(std::string(cls.name()));
+    for (const Protocol protocol : cls.Protocols()) out.add_protocols(std::string(protocol.name()));
+    for (const Method& method : cls.Methods()) {
+      if (!seen.insert(method.selector).second || !Exports(object, method.selector) ||
+          method.selector.name().starts_with("objwire."))
+        continue;
+      const Result<wire::Signature> signature =
+          Try([&method] { return proto::ToWire(method.signature()); });
+      if (!signature.ok()) continue;
+      wire::Description::Method& entry = *out.add_methods();
+      entry.set_selector(method.selector.name());
+      *entry.mutable_signature() = signature.value();
+      entry.mutable_argument_names()->Add(method.argument_names.begin(),
+                                          method.argument_names.end());
+      entry.set_idempotent((method.flags & kIdempotent) != 0);
+      entry.set_doc(method.doc);
+    }
+    for (const Property& property : cls.Properties()) {
+      if (!Exports(object, property.getter())) continue;
+      wire::Description::Key& key = *out.add_properties();
+      DescribeKey(key, property.name, *property.type, property.doc);
+      key.set_readonly(!Exports(object, property.setter()));
+    }
+    for (const Event& event : cls.Events())
+      DescribeKey(*out.add_events(), event.name, *event.type, event.doc);
+  }
+  return out;
+}
+
+Value Get(Self self, std::string_view name) {
+  if (!ExportedProperty(self, name)) throw NotExported(self, "property", name);
+  return self.Get(name);
+}
+
+void Set(Self self, std::string_view name, const Value& value) {
+  const std::optional<Property> property = ExportedProperty(self, name);
+  if (!property || !Exports(self, property->setter()))
+    throw NotExported(self, "writable property", name);
+  self.Set(name, value);
+}
+
+// It runs in the object's turn, so no change can slip between the first value and the rest.
+Ref Watch(Self self, const std::string& key, const Ref& sink, bool resumed) {
+  const bool is_property = ExportedProperty(self, key).has_value();
+  if (!is_property && !self.ref().GetClass().FindEvent(key))
+    throw NotExported(self, "property or event", key);
+  const std::shared_ptr<Feed> feed = Feed::To(sink);
+  Handle observer =
+      Observe(self, key, [feed, key](const Value& value) { feed->Push({key, value}); });
+  if (is_property) {
+    feed->Push({key, self.Get(key), resumed});
+  } else if (resumed) {
+    feed->Push({key, std::nullopt, true});
+  }
+  return MakeSubscription(std::move(observer), self);
+}
+
+}  // namespace
+
+void InstallBuiltins() {
+  constexpr MethodFlags kQuery = kExported | kIdempotent;
+  [[maybe_unused]] static const Class extended =
+      Extend(Class::Root())
+          .Method(
+              "objwire.ping", [] {}, {}, kQuery | kConcurrent)
+          .Method("objwire.describe", &Describe, {}, kQuery | kConcurrent)
+          .Method(
+              "objwire.exports:",
+              [](Self self, std::string_view name) { return Exports(self, Selector::Find(name)); },
+              {}, kQuery | kConcurrent)
+          .Method(
+              "objwire.conforms:",
+              [](Self self, std::string_view name) {
+                return self.Send<bool, "conformsToProtocol:">(name);
+              },
+              {}, kQuery | kConcurrent)
+          .Method("objwire.get:", &Get, {}, kQuery)
+          .Method("objwire.set:to:", &Set, {}, kExported)
+          .Method("objwire.watch:sink:resumed:", &Watch, {}, kQuery);
+}
+
+}  // namespace objwire::calls

@@ -1,0 +1,79 @@
+// What all the connections, proxies and calls of one node share.
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "objwire/client/io/process.h"
+#include "objwire/client/io/scheduler.h"
+#include "objwire/client/options.h"
+#include "objwire/runtime/internal/counted.h"
+
+namespace objwire::calls {
+
+class Call;
+
+// Thread-safe. It outlives its Node for as long as any proxy or future does.
+class Context : public std::enable_shared_from_this<Context> {
+ public:
+  explicit Context(NodeOptions options);
+  ~Context();
+
+  const NodeOptions& options() const { return options_; }
+  std::uint64_t id() const { return id_; }
+  io::Scheduler& scheduler() const { return *scheduler_; }
+
+  // In a forked child the node has no threads or sockets, and its locks may be held for ever.
+  bool forked() const { return forks_ != io::ForkCount(); }
+  void ThrowIfForked() const;
+
+  // The deadline of a call that starts now on this thread.
+  Clock::time_point Deadline() const;
+
+  // Runs the program's code: on its executor if it has one.
+  void Execute(std::function<void()> function);
+
+  // Ends `call` at its deadline while it is held anywhere but on a connection, which has its own
+  // timer.
+  void Guard(internal::Counted<Call> call);
+
+  // The threads that are blocked in a send, for calls that come back along their chain.
+  void AddWaiter(io::Thread& thread);
+  void RemoveWaiter(io::Thread& thread);
+  io::Thread* FindWaiter(std::uint64_t chain);
+
+  // Senders that found a queue full wait for this number to change.
+  std::uint64_t room_changes() const { return room_changes_.load(); }
+  void NoteRoom();
+  // False if the deadline or a stop came first.
+  bool AwaitRoom(std::uint64_t seen, Clock::time_point deadline, const std::stop_token& stop);
+
+  // The node has begun to close.
+  std::atomic<bool> closed{false};
+
+  // Set before the node starts. Tells every peer that holds `object` that it takes no more calls.
+  std::function<void(const Ref& object)> revoke = [](const Ref& /*object*/) {};
+  // The node's own root object, which never runs on the executor.
+  const internal::Object* root = nullptr;
+
+ private:
+  void Sweep();
+
+  const NodeOptions options_;
+  const std::uint64_t id_ = io::RandomSecret();
+  const std::uint32_t forks_ = io::ForkCount();
+  const std::shared_ptr<io::Scheduler> scheduler_;
+
+  std::mutex guarded_mutex_;
+  std::vector<internal::Counted<Call>> guarded_;
+  bool sweeping_ = false;
+
+  internal::SpinLock waiters_lock_;
+  std::vector<io::Thread*> waiters_;
+  std::atomic<bool> has_waiters_{false};
+  std::vector<io::Thread*> wanting_room_;
+  std::atomic<std::uint64_t> room_changes_{0};
+};
+
+}  // namespace objwire::calls

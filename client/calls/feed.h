@@ -1,0 +1,47 @@
+// The publisher's end of a watch: for events, property changes and topics alike.
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <mutex>
+
+#include "objwire/client/calls/context.h"
+#include "objwire/client/update.h"
+
+namespace objwire::calls {
+
+// Sends updates to one sink in order, one batch at a time. Push never waits: when a slow sink lets
+// too many pile up, the oldest are dropped and the next is marked as following a gap. Thread-safe.
+class Feed : public std::enable_shared_from_this<Feed> {
+ public:
+  static constexpr std::size_t kMostUpdates = 65536;
+  static constexpr std::size_t kMostBytes = std::size_t{32} << 20;
+
+  // Call from a method that is serving a remote call.
+  static std::shared_ptr<Feed> To(Ref sink);
+  Feed(std::shared_ptr<Context> context, Ref sink)
+      : context_(std::move(context)), sink_(std::move(sink)) {}
+
+  void Push(Update update);
+
+ private:
+  struct Queued {
+    Update update;
+    std::size_t bytes;
+  };
+
+  void SendBatch();
+  void BatchEnded(const Result<void>& result, const std::string& last_key, bool only_a_gap);
+
+  const std::shared_ptr<Context> context_;
+  const Ref sink_;
+  std::mutex mutex_;
+  std::deque<Queued> queue_;
+  std::size_t bytes_ = 0;
+  bool sending_ = false;
+};
+
+// An object that keeps `registration`, and `source`, for as long as its holder keeps it.
+Ref MakeSubscription(Handle registration, Ref source);
+
+}  // namespace objwire::calls

@@ -1,0 +1,89 @@
+#include "objwire/client/calls/message.h"
+
+#include <algorithm>
+
+#include "objwire/proto/codec.h"
+#include "objwire/proto/frame.h"
+#include "objwire/proto/schema.h"
+
+namespace objwire::calls {
+namespace {
+
+constexpr std::uintptr_t kArgumentsMatch = 1;
+constexpr std::uintptr_t kResultMatches = 2;
+
+std::uint64_t NextSerial() {
+  static std::atomic<std::uint64_t> last{0};
+  return ++last;
+}
+
+}  // namespace
+
+const WireMessage& WireMessage::Of(const internal::Key& key) {
+  const void* known = key.attachment.load(std::memory_order_acquire);
+  if (known == nullptr) [[unlikely]] {
+    std::unique_ptr<WireMessage> made(new WireMessage(key.selector, *key.signature));
+    if (key.attachment.compare_exchange_strong(known, made.get())) known = made.release();
+  }
+  return *static_cast<const WireMessage*>(known);
+}
+
+WireMessage::WireMessage(Selector selector, const Signature& signature)
+    : serial_(NextSerial()), name_(selector.name()), signature_(&signature) {
+  if (name_.size() > proto::kMaxSelectorBytes || !IsUtf8(name_)) {
+    throw Error(Code::kNoSuchSelector, "a selector must be UTF-8, and at most 255 bytes long");
+  }
+  wire::Message message;
+  message.set_selector(name_);
+  *message.mutable_signature() = proto::ToWire(signature);
+  serialized_ = message.SerializeAsString();
+  if (serialized_.size() > proto::kMaxSignatureBytes)
+    throw Error(Code::kTooLarge, "the signature's description is longer than 60 KiB");
+}
+
+WireMessage::WireMessage(std::string serialized)
+    : serial_(NextSerial()), serialized_(std::move(serialized)) {
+  if (serialized_.size() > proto::kMaxSignatureBytes)
+    throw Error(Code::kProtocol, "a signature is too long");
+  const auto message = proto::Parse<wire::Message>(serialized_);
+  if (message.selector().size() > proto::kMaxSelectorBytes)
+    throw Error(Code::kProtocol, "a selector is too long");
+  name_ = message.selector();
+  foreign_ = std::make_unique<proto::ForeignSignature>(message.signature());
+  signature_ = &foreign_->get();
+}
+
+WireMessage::~WireMessage() = default;
+
+const internal::Key* WireMessage::FindKey() const {
+  static constinit const Signature kFromTheWire{};
+  const internal::Key* key = key_.load(std::memory_order_acquire);
+  if (key != nullptr) return key;
+  if (const Selector selector = Selector::Find(name_)) {
+    key = internal::InternKey(selector, kFromTheWire, nullptr);
+    key_.store(key, std::memory_order_release);
+  }
+  return key;
+}
+
+std::uintptr_t WireMessage::Compare(const Signature& declared) const {
+  const auto address = reinterpret_cast<std::uintptr_t>(&declared);
+  std::uintptr_t known = compared_.load(std::memory_order_relaxed);
+  if ((known & ~(kArgumentsMatch | kResultMatches)) == address) return known;
+  const auto same = [](const Type* a, const Type* b) { return proto::SameWireForm(*a, *b); };
+  known =
+      address |
+      (std::ranges::equal(signature_->arguments, declared.arguments, same) ? kArgumentsMatch : 0) |
+      (same(signature_->result, declared.result) ? kResultMatches : 0);
+  compared_.store(known, std::memory_order_relaxed);
+  return known;
+}
+
+bool WireMessage::ArgumentsMatch(const Signature& declared) const {
+  return (Compare(declared) & kArgumentsMatch) != 0;
+}
+bool WireMessage::ResultMatches(const Signature& declared) const {
+  return (Compare(declared) & kResultMatches) != 0;
+}
+
+}  // namespace objwire::calls

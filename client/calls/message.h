@@ -1,0 +1,52 @@
+// A selector with a sender's signature, in the form that a connection binds to a number.
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <string>
+
+#include "objwire/runtime/type.h"
+
+namespace objwire::proto {
+class ForeignSignature;
+}
+
+namespace objwire::calls {
+
+// Thread-safe.
+class WireMessage {
+ public:
+  // For a send made in this process. Immortal. Throws if the signature cannot travel.
+  static const WireMessage& Of(const internal::Key& key);
+  // From a peer's serialized wire.Message. Throws kProtocol.
+  explicit WireMessage(std::string serialized);
+  ~WireMessage();
+
+  std::uint64_t serial() const { return serial_; }  // Unique in the process, and not 0.
+  const std::string& serialized() const { return serialized_; }
+  const std::string& name() const { return name_; }
+  const Signature& signature() const { return *signature_; }
+
+  // The key under which a class's method cache holds this message's method. Null while no code in
+  // this process has named the selector: a peer's names are never interned.
+  const internal::Key* FindKey() const;
+
+  // Whether the arguments, or the result, can pass to or from a method with no conversion.
+  bool ArgumentsMatch(const Signature& declared) const;
+  bool ResultMatches(const Signature& declared) const;
+
+ private:
+  WireMessage(Selector selector, const Signature& signature);
+  std::uintptr_t Compare(const Signature& declared) const;
+
+  const std::uint64_t serial_;
+  std::string serialized_;
+  std::string name_;
+  std::unique_ptr<proto::ForeignSignature> foreign_;
+  const Signature* signature_;
+  mutable std::atomic<const internal::Key*> key_{nullptr};
+  // The last declared signature compared, which is immortal, with the two answers in its low bits.
+  mutable std::atomic<std::uintptr_t> compared_{0};
+};
+
+}  // namespace objwire::calls

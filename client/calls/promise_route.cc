@@ -1,0 +1,88 @@
+#include "objwire/client/calls/promise_route.h"
+
+namespace objwire::calls {
+
+PromiseRoute::~PromiseRoute() {
+  Drop(std::move(target_));
+  Drop(std::move(result_));
+}
+
+bool PromiseRoute::Start(CallPtr call, Room room) {
+  std::unique_lock lock(lock_);
+  used_ = true;
+  if (target_ && !draining_) {
+    Ref target = target_;
+    lock.unlock();
+    return Dispatch(std::move(target), std::move(call), room);
+  }
+  if (room == Room::kRequired && held_.size() >= kWindowCalls) return false;
+  held_.push_back(call);
+  lock.unlock();
+  context_->Guard(std::move(call));
+  return true;
+}
+
+Ref PromiseRoute::Current() const {
+  const std::lock_guard lock(lock_);
+  return result_;
+}
+
+void PromiseRoute::Open(Ref target, std::unique_lock<internal::SpinLock>& lock) {
+  target_ = target;
+  if (held_.empty()) return lock.unlock();
+  draining_ = true;
+  while (!held_.empty()) {
+    std::vector<CallPtr> calls = std::exchange(held_, {});
+    lock.unlock();
+    for (CallPtr& call : calls) Dispatch(target, std::move(call));
+    lock.lock();
+  }
+  draining_ = false;
+  lock.unlock();
+  context_->NoteRoom();
+}
+
+void PromiseRoute::Bind(Ref remote, const Peer& peer) {
+  std::unique_lock lock(lock_);
+  if (target_) return;
+  peer_ = &peer;
+  Open(std::move(remote), lock);
+}
+
+bool PromiseRoute::Unbind() {
+  Ref remote;
+  const std::lock_guard lock(lock_);
+  if (used_ && target_) return false;
+  remote = std::move(target_);
+  peer_ = nullptr;
+  return true;
+}
+
+bool PromiseRoute::Resolve(const Ref& result) {
+  if (!result) {
+    Break(Error(Code::kGone, "it returned nil"));
+    return true;
+  }
+  const Route* route = RouteOf(result);
+  Ref unused;
+  std::unique_lock lock(lock_);
+  result_ = result;
+  if (!used_ || !target_) {
+    unused = std::move(target_);
+    Open(result, lock);
+    return true;
+  }
+  return !draining_ && route != nullptr && route->peer() == peer_;
+}
+
+void PromiseRoute::Break(const Error& error) {
+  Ref broken = BrokenProxy(
+      *context_, Error(error).Within("it was pipelined on a call that failed").With(Ran::kNo));
+  Ref unused;
+  std::unique_lock lock(lock_);
+  if (draining_) return;  // The peer fails the rest in the same way.
+  unused = std::move(target_);
+  Open(std::move(broken), lock);
+}
+
+}  // namespace objwire::calls

@@ -1,0 +1,79 @@
+#include "objwire/client/calls/turn.h"
+
+#include <memory>
+
+namespace objwire::calls {
+
+Turn& Turn::Of(const Ref& object) {
+  std::atomic<internal::Attachment*>& slot = SideOf(object.object()).attachment;
+  internal::Attachment* turn = slot.load(std::memory_order_acquire);
+  if (turn == nullptr) [[unlikely]] {
+    auto made = std::make_unique<Turn>();
+    if (slot.compare_exchange_strong(turn, made.get())) turn = made.release();
+  }
+  return *static_cast<Turn*>(turn);
+}
+
+void Turn::Share(const Ref& object) {
+  internal::Attachment* existing = nullptr;
+  if (SideOf(object.object()).attachment.compare_exchange_strong(existing, this)) return Retain();
+  if (existing != this)
+    throw Error(Code::kMisuse, "an object can join a queue only before its own is first used");
+}
+
+void Turn::Release() {
+  if (count_.fetch_sub(1, std::memory_order_acq_rel) == 1) delete this;
+}
+
+bool Turn::Enter(Ticket& ticket) {
+  const std::lock_guard lock(lock_);
+  if (!std::exchange(taken_, true)) return true;
+  ticket.queued_ = true;
+  ticket.ahead_ = std::exchange(last_, &ticket);
+  ticket.behind_ = nullptr;
+  (ticket.ahead_ != nullptr ? ticket.ahead_->behind_ : first_) = &ticket;
+  return false;
+}
+
+void Turn::Unlink(Ticket& ticket) {
+  (ticket.ahead_ != nullptr ? ticket.ahead_->behind_ : first_) = ticket.behind_;
+  (ticket.behind_ != nullptr ? ticket.behind_->ahead_ : last_) = ticket.ahead_;
+  ticket.queued_ = false;
+}
+
+io::Task* Turn::Leave(const io::Scheduler* scheduler) {
+  holder_.store(nullptr, std::memory_order_release);
+  std::unique_lock lock(lock_);
+  Ticket* const next = first_;
+  taken_ = next != nullptr;
+  if (next == nullptr) return nullptr;
+  Unlink(*next);
+  lock.unlock();
+  return next->Granted(scheduler);
+}
+
+bool Turn::Withdraw(Ticket& ticket) {
+  const std::lock_guard lock(lock_);
+  if (!ticket.queued_) return false;
+  Unlink(ticket);
+  return true;
+}
+
+void Turn::Join() {
+  struct Joiner final : Ticket {
+    io::Task* Granted(const io::Scheduler* /*scheduler*/) override {
+      io::Thread& waiting = thread;  // This may be gone once `granted` is set.
+      granted = true;
+      waiting.Wake();
+      return nullptr;
+    }
+    io::Thread& thread = io::Thread::Current();
+    std::atomic<bool> granted{false};
+  } joiner;
+  if (!Enter(joiner)) {
+    while (!joiner.granted) joiner.thread.Sleep(CallScope::kNoDeadline);
+  }
+  Begin(joiner.thread, {});
+}
+
+}  // namespace objwire::calls

@@ -1,0 +1,72 @@
+// The queue that lets an object run one remote call at a time.
+#pragma once
+
+#include <atomic>
+#include <string>
+
+#include "objwire/client/io/thread.h"
+#include "objwire/runtime/internal/counted.h"
+#include "objwire/runtime/internal/side.h"
+
+namespace objwire::calls {
+
+// A place in a Turn's queue.
+class Ticket {
+ public:
+  // The turn is now this ticket's. May return a task for `scheduler`, which can be null, instead
+  // of posting it.
+  virtual io::Task* Granted(const io::Scheduler* scheduler) = 0;
+
+ protected:
+  ~Ticket() = default;
+
+ private:
+  friend class Turn;
+  Ticket* ahead_ = nullptr;
+  Ticket* behind_ = nullptr;
+  bool queued_ = false;
+};
+
+// Thread-safe. It hangs on its objects, so every connection and node of the process finds the same
+// one.
+class Turn final : public internal::Attachment {
+ public:
+  static Turn& Of(const Ref& object);
+  // Makes `object` use this turn. Throws kMisuse if it has used another.
+  void Share(const Ref& object);
+
+  void Retain() { count_.fetch_add(1, std::memory_order_relaxed); }
+  void Release() override;
+
+  // True if the turn is the caller's at once; otherwise `ticket` is queued.
+  bool Enter(Ticket& ticket);
+  // Passes the turn on. The result is as for Ticket::Granted.
+  [[nodiscard]] io::Task* Leave(const io::Scheduler* scheduler);
+  // True if `ticket` was still queued.
+  bool Withdraw(Ticket& ticket);
+
+  // Blocks until the turn is this thread's.
+  void Join();
+
+  // The thread that has the turn and is running; null while the turn is free or only promised.
+  io::Thread* holder() const { return holder_.load(std::memory_order_acquire); }
+  // Null if the holder is a thread that joined.
+  Selector running() const { return running_.load(std::memory_order_relaxed); }
+  void Begin(io::Thread& thread, Selector selector) {
+    running_.store(selector, std::memory_order_relaxed);
+    holder_.store(&thread, std::memory_order_release);
+  }
+
+ private:
+  void Unlink(Ticket& ticket);
+
+  std::atomic<std::uint32_t> count_{1};
+  internal::SpinLock lock_;
+  bool taken_ = false;
+  Ticket* first_ = nullptr;
+  Ticket* last_ = nullptr;
+  std::atomic<io::Thread*> holder_{nullptr};
+  std::atomic<Selector> running_;
+};
+
+}  // namespace objwire::calls

@@ -1,0 +1,42 @@
+load("//tools:rules.bzl", "VERSION", "objwire_binary", "objwire_library", "objwire_test")
+
+package(default_visibility = ["//visibility:public"])
+
+objwire_library(
+    name = "program",
+    srcs = ["program.cc"],
+    hdrs = ["program.h"],
+    local_defines = ['OBJWIRE_VERSION=\\"%s\\"' % VERSION],
+    visibility = ["//:__subpackages__"],
+    deps = [
+        "//client",
+        "@system//:cli11",
+    ],
+)
+
+objwire_library(
+    name = "commands",
+    srcs = [
+        "commands.cc",
+        "json.cc",
+    ],
+    hdrs = [
+        "commands.h",
+        "json.h",
+    ],
+    visibility = ["//visibility:private"],
+    deps = [
+        "//client",
+        "//proto:headers",
+        "@system//:json",
+    ],
+)
+
+objwire_binary(
+    name = "objwire",
+    srcs = ["main.cc"],
+    deps = [
+        ":commands",
+        ":program",
+    ],
+)

@@ -1,0 +1,124 @@
+#include "objwire/client/cli/commands.h"
+
+#include <algorithm>
+#include <charconv>
+#include <ostream>
+
+#include "objwire/client/cli/json.h"
+#include "objwire/proto/codec.h"
+#include "objwire/proto/schema.h"
+
+namespace objwire::cli {
+namespace {
+
+using wire::Description;
+
+constexpr std::size_t kLongestText = 2000;
+
+Description DescriptionOf(const Ref& object) {
+  return object.Send<Description, "objwire.describe">();
+}
+
+// Such as "add:to: (a: int64, b: int64) -> int64".
+std::string Synopsis(const Description::Method& method) {
+  const proto::ForeignSignature signature(method.signature());
+  std::string text = Printable(method.selector(), kLongestText) + " (";
+  int index = 0;
+  for (const Type* argument : signature.get().arguments) {
+    if (index != 0) text += ", ";
+    if (index < method.argument_names_size())
+      text += Printable(method.argument_names(index)) + ": ";
+    text += ToString(*argument);
+    ++index;
+  }
+  return text + ") -> " + ToString(*signature.get().result);
+}
+
+void PrintEntry(const std::string& line, const std::string& doc, std::ostream& out) {
+  out << "  " << line << '\n';
+  if (!doc.empty()) out << "      " << Printable(doc, kLongestText) << '\n';
+}
+
+void PrintKeys(const char* title, const google::protobuf::RepeatedPtrField<Description::Key>& keys,
+               std::ostream& out) {
+  if (!keys.empty()) out << '\n' << title << ":\n";
+  for (const Description::Key& key : keys) {
+    const std::string type = ToString(*proto::ForeignSignature(key.type()).get().result);
+    PrintEntry(Printable(key.name()) + ": " + type + (key.readonly() ? ", read-only" : ""),
+               key.doc(), out);
+  }
+}
+
+}  // namespace
+
+void List(Node& node, std::ostream& out) {
+  for (const std::string& name : node.Names()) out << Printable(name, kLongestText) << '\n';
+}
+
+void Describe(Node& node, const std::string& name, std::ostream& out) {
+  const Description description = DescriptionOf(node.Lookup(name));
+  out << name;
+  for (const std::string& cls : description.classes()) out << " : " << Printable(cls);
+  for (const std::string& protocol : description.protocols())
+    out << " <" << Printable(protocol) << ">";
+  out << '\n';
+  if (!description.doc().empty()) out << Printable(description.doc(), kLongestText) << '\n';
+  if (!description.methods().empty()) out << "\nSelectors:\n";
+  for (const Description::Method& method : description.methods()) {
+    PrintEntry(Synopsis(method) + (method.idempotent() ? ", idempotent" : ""), method.doc(), out);
+  }
+  PrintKeys("Properties", description.properties(), out);
+  PrintKeys("Events", description.events(), out);
+}
+
+void Call(Node& node, const std::string& name, const std::string& selector,
+          const std::vector<std::string>& words, bool oneway, std::ostream& out) {
+  const Ref object = node.Lookup(name);
+  const Description description = DescriptionOf(object);
+  const auto method =
+      std::ranges::find(description.methods(), selector, &Description::Method::selector);
+  std::optional<proto::ForeignSignature> described;
+  // A selector that is exported but forwarded has no signature to read arguments against.
+  Signature signature{&TypeOf<Value>(), std::vector(words.size(), &TypeOf<Value>())};
+  if (method != description.methods().end()) {
+    signature = described.emplace(method->signature()).get();
+    if (signature.arguments.size() != words.size()) {
+      throw Error(Code::kBadArguments, Synopsis(*method) + " takes " +
+                                           std::to_string(signature.arguments.size()) +
+                                           " arguments, not " + std::to_string(words.size()));
+    }
+  } else if (!IsUtf8(selector) || !object.RespondsTo(selector)) {
+    throw Error(Code::kNoSuchSelector, name + " exports no selector " + Printable(selector) +
+                                           "; `objwire describe " + name + "` lists what it does");
+  }
+
+  std::vector<Value> arguments;
+  for (std::size_t i = 0; i < words.size(); ++i) {
+    try {
+      arguments.push_back(ReadArgument(words[i], *signature.arguments[i]));
+      // Checked here as well as by the callee, since a one-way call brings back no error.
+      proto::Payload unused;
+      proto::EncodeDynamic({&signature.arguments[i], 1}, {&arguments.back(), 1}, unused);
+    } catch (Error& error) {
+      throw std::move(error).Within("argument " + std::to_string(i + 1) + " of " +
+                                    Printable(selector));
+    }
+  }
+  if (oneway) return object.PerformOneway(selector, arguments);
+  out << ToJson(object.Perform(selector, arguments), *signature.result) << '\n';
+}
+
+Timeout ParseTimeout(const std::string& text) {
+  constexpr std::pair<std::string_view, double> kUnits[] = {
+      {"", 1}, {"ms", 1e-3}, {"s", 1}, {"m", 60}, {"h", 3600}};
+  double count = 0;
+  const auto [rest, error] = std::from_chars(text.data(), text.data() + text.size(), count);
+  for (const auto& [unit, seconds] : kUnits) {
+    if (error == std::errc() && count > 0 && unit == rest)
+      return std::chrono::duration<double>(count * seconds);
+  }
+  throw Error(Code::kMisuse, "--timeout takes a time above zero such as 500ms, 2s or 1m, not \"" +
+                                 Printable(text) + "\"");
+}
+
+}  // namespace objwire::cli

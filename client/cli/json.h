@@ -1,0 +1,22 @@
+// Values as the command line reads and prints them.
+//
+// What JSON cannot say is an object with one key: {"$bytes": "BASE64"}, {"$float": "NaN"} (or
+// "Infinity", "-Infinity"), {"$map": [[key, value], ...]} for keys that are not strings, and, in
+// output only, {"$object": "description"}.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "objwire/runtime/type.h"
+
+namespace objwire::cli {
+
+// One command-line argument for a parameter of `type`: JSON, or a bare word where that is not
+// ambiguous. Throws kBadArguments.
+Value ReadArgument(std::string_view word, const Type& type);
+
+// One line of JSON, with no raw control characters. `type` lets a float print as it was written.
+std::string ToJson(const Value& value, const Type& type);
+
+}  // namespace objwire::cli

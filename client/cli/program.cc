@@ -1,0 +1,80 @@
+#include "objwire/client/cli/program.h"
+
+#include <CLI/CLI.hpp>
+#include <csignal>
+#include <iostream>
+
+#include "objwire/runtime/value.h"
+
+namespace objwire::cli {
+
+int ExitStatus(Code code) {
+  switch (code) {
+    case Code::kRaised:
+    case Code::kTooDeep:
+    case Code::kCancelled:
+    case Code::kNameTaken:
+      return 1;
+    case Code::kBadArguments:
+    case Code::kTooLarge:
+    case Code::kMisuse:
+      return kUsageStatus;
+    case Code::kNoSuchName:
+    case Code::kNoSuchSelector:
+      return 3;
+    case Code::kUnreachable:
+    case Code::kPeerLost:
+    case Code::kGone:
+    case Code::kProtocol:
+      return 4;
+    case Code::kDeadline:
+      return 5;
+    case Code::kDenied:
+      return 6;
+    case Code::kOverloaded:
+      return 7;
+  }
+  return 1;
+}
+
+std::optional<int> ParseArguments(CLI::App& app, int argc, char** argv) {
+  app.set_version_flag("--version", app.get_name() + " " OBJWIRE_VERSION);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& request) {
+    return app.exit(request);
+  } catch (const CLI::ParseError& error) {
+    throw Error(Code::kMisuse, std::string(error.what()) + "; see --help");
+  }
+  return std::nullopt;
+}
+
+void AddConnectOptions(CLI::App& app, NodeOptions& options) {
+  app.add_option("--broker", options.broker,
+                 "Addresses to try in order (default: $OBJWIRE_BROKER, or your own broker)")
+      ->type_name("ADDRESS[,ADDRESS...]");
+  app.add_option_function<std::string>(
+         "--token-file",
+         [&options](const std::string& path) { options.token = ReadTokenFile(path); },
+         "A file with the token (default: $OBJWIRE_TOKEN)")
+      ->type_name("FILE");
+  app.add_flag("--insecure", options.insecure, "Allow TCP beyond loopback, which is not encrypted");
+}
+
+void DeferTermination() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  sigaddset(&signals, SIGINT);
+  sigaddset(&signals, SIGTERM);
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  std::signal(SIGPIPE, SIG_IGN);  // A closed log must not end a daemon.
+}
+
+int RunProgram(const char* name, const std::function<int()>& body) {
+  const Result<int> status = Try(body);
+  if (status.ok()) return status.value();
+  std::cerr << name << ": " << Printable(status.error().message(), 10000) << '\n';
+  return ExitStatus(status.error().code());
+}
+
+}  // namespace objwire::cli

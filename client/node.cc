@@ -1,0 +1,116 @@
+#include "objwire/client/node.h"
+
+#include <semaphore.h>
+
+#include <csignal>
+
+#include "objwire/client/node/core.h"
+#include "objwire/client/node/names.h"
+#include "objwire/client/node/watcher.h"
+
+namespace objwire {
+
+Node::Node(std::shared_ptr<node::Core> core) : core_(std::move(core)) {}
+Node::Node(Node&& other) noexcept = default;
+
+Node& Node::operator=(Node other) noexcept {
+  core_.swap(other.core_);
+  return *this;
+}
+
+Node::~Node() { Close(); }
+
+Node Node::Connect(NodeOptions options) {
+  const auto variable = [](const char* name) {
+    const char* value = std::getenv(name);
+    return std::string(value != nullptr ? value : "");
+  };
+  if (options.broker.empty()) options.broker = variable("OBJWIRE_BROKER");
+  if (options.token.empty()) options.token = variable("OBJWIRE_TOKEN");
+  if (const std::string file = variable("OBJWIRE_TOKEN_FILE");
+      options.token.empty() && !file.empty())
+    options.token = ReadTokenFile(file);
+  const std::vector<io::Address> addresses = options.broker.empty()
+                                                 ? std::vector{io::Address::Default()}
+                                                 : io::Address::ParseList(options.broker);
+  Node node(node::Core::Start(std::move(options)));
+  node.core_->Connect(addresses);
+  return node;
+}
+
+Node Node::Listen(std::string_view addresses, NodeOptions options) {
+  const std::vector<io::Address> parsed = io::Address::ParseList(addresses);
+  Node node(node::Core::Start(std::move(options)));
+  node.core_->Listen(parsed);
+  return node;
+}
+
+node::Core& Node::core() const {
+  if (core_ == nullptr) throw Error(Code::kMisuse, "this Node has been moved from");
+  core_->context().ThrowIfForked();
+  return *core_;
+}
+
+std::vector<std::string> Node::addresses() const { return core().addresses(); }
+
+Handle Node::Publish(std::string_view name, Ref object, Sharing sharing) {
+  return core().publisher().Publish(name, std::move(object), sharing);
+}
+
+Ref Node::Lookup(std::string_view name) { return core().finder().Lookup(name); }
+Ref Node::WaitFor(std::string_view name) { return core().finder().WaitFor(name); }
+std::vector<std::string> Node::Names() {
+  return core().Directory().Send<std::vector<std::string>, "names">();
+}
+
+Handle Node::Watch(const Ref& object, std::string_view key,
+                   std::function<void(const Update&)> callback) {
+  return node::WatchObject(core().context(), object, std::string(key), std::move(callback));
+}
+
+Handle Node::Watch(std::string_view topic_pattern, std::function<void(const Update&)> callback) {
+  return node::WatchTopics(core().context(), core().finder().broker(), std::string(topic_pattern),
+                           std::move(callback));
+}
+
+void Node::Emit(std::string_view topic, const Value& value) {
+  node::CheckTopic(topic);
+  core().finder().broker().SendOneway<"emit:value:">(topic, value);
+}
+
+NodeStats Node::Stats() const { return core().Stats(); }
+
+void Node::Close() {
+  if (core_ != nullptr) core_->Close();
+}
+
+Handle WhenGone(const Ref& proxy, std::function<void()> notice) {
+  calls::Route* const route = calls::RouteOf(calls::Underlying(proxy));
+  if (route == nullptr) return {};
+  const auto guarded = std::make_shared<node::Revocable<>>(std::move(notice));
+  const auto registration = std::make_shared<Handle>(
+      route->WhenGone([guarded, context = route->context().shared_from_this()] {
+        context->Execute([guarded] { (*guarded)(); });
+      }));
+  return Handle([guarded, registration] { guarded->Revoke(); });
+}
+
+void WaitForTermination() {
+  // By a handler, since the signal may go to any of the program's threads. A second one kills.
+  static sem_t terminated;
+  [[maybe_unused]] static const int initialized = sem_init(&terminated, 0, 0);
+  struct sigaction action{};
+  action.sa_handler = [](int /*signal*/) { sem_post(&terminated); };
+  action.sa_flags = SA_RESETHAND | SA_RESTART;
+  sigset_t signals;
+  sigemptyset(&signals);
+  for (const int signal : {SIGINT, SIGTERM}) {
+    sigaction(signal, &action, nullptr);
+    sigaddset(&signals, signal);
+  }
+  pthread_sigmask(SIG_UNBLOCK, &signals, nullptr);
+  while (sem_wait(&terminated) != 0) {
+  }
+}
+
+}  // namespace objwire

@@ -1,0 +1,102 @@
+// A Node publishes this process's objects and reaches those of others.
+//
+//   auto node = objwire::Node::Connect();
+//   auto lease = node.Publish("lab.scope", objwire::New<Scope>());
+//   objwire::Ref scope = node.Lookup("lab.scope");
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "objwire/client/options.h"
+#include "objwire/client/update.h"
+#include "objwire/runtime/ref.h"
+
+namespace objwire {
+
+namespace node {
+class Core;
+}
+
+enum class Sharing : bool {
+  kExclusive,  // The name has one owner.
+  kReplica,    // Several owners share its calls, which then have no order among themselves.
+};
+
+// Totals over a node's connections.
+struct NodeStats {
+  std::size_t connections = 0;
+  std::size_t exports = 0;         // Objects that peers hold.
+  std::size_t imports = 0;         // Objects held of peers.
+  std::size_t calls_sent = 0;      // Unanswered.
+  std::size_t calls_received = 0;  // Unanswered.
+  std::size_t queued_bytes = 0;
+};
+
+// Thread-safe. It has its own threads; destroying it closes it. Members that ask the broker throw
+// Error, and heed the CallScope as a send does.
+class Node {
+ public:
+  // Joins a broker, or a listening node. If that is absent, or goes, the node keeps trying and
+  // restores its names and watches; meanwhile Lookup fails with kUnreachable. Throws only for what
+  // trying again cannot mend, such as a bad address or token.
+  static Node Connect(NodeOptions options = {});
+
+  // Serves its own names, with no broker, at the comma-separated addresses. A Unix socket admits
+  // this user and root, and others with the token. TCP needs the token.
+  static Node Listen(std::string_view addresses, NodeOptions options = {});
+
+  Node(Node&& other) noexcept;
+  Node& operator=(Node other) noexcept;
+  ~Node();
+
+  // Where it listens; a port given as 0 is filled in.
+  std::vector<std::string> addresses() const;
+
+  // Keeps `object` alive and reachable by name until the handle goes. Then, unless it has another
+  // name here, it is withdrawn from all who hold it. Waits for an absent broker until the deadline.
+  Handle Publish(std::string_view name, Ref object, Sharing sharing = Sharing::kExclusive);
+
+  // Never nil: throws kNoSuchName. The proxy follows the name when its owner or the broker
+  // restarts.
+  Ref Lookup(std::string_view name);
+  // The same, but waits for the broker and the name until the deadline.
+  Ref WaitFor(std::string_view name);
+  std::vector<std::string> Names();
+
+  // Delivers an event's values, or a property's current value and then its changes, in order and
+  // one at a time. After a restart it resumes by itself, with a gap. Once the handle has gone,
+  // `callback` is not running on any other thread and is not called again.
+  Handle Watch(const Ref& object, std::string_view key,
+               std::function<void(const Update&)> callback);
+
+  // Topics are dotted names at the broker. In a pattern, `*` matches one part and a final `**`
+  // matches the rest.
+  Handle Watch(std::string_view topic_pattern, std::function<void(const Update&)> callback);
+  // One-way. Throws if the broker is absent.
+  void Emit(std::string_view topic, const Value& value = {});
+
+  NodeStats Stats() const;
+
+  // Refuses new calls, lets running ones and queued output finish within `close_grace`, then ends
+  // every connection. From one of the node's own methods it returns at once, and closes afterwards.
+  void Close();
+
+ private:
+  explicit Node(std::shared_ptr<node::Core> core);
+  node::Core& core() const;
+
+  std::shared_ptr<node::Core> core_;
+};
+
+// Calls `notice` once, on the node's executor or threads, when the object behind a proxy is
+// withdrawn or out of reach for good. For a proxy by name, that is its present owner's object.
+Handle WhenGone(const Ref& proxy, std::function<void()> notice);
+
+// Blocks until the process gets SIGINT or SIGTERM, or has one pending.
+void WaitForTermination();
+
+}  // namespace objwire

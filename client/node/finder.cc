@@ -1,0 +1,94 @@
+#include "objwire/client/node/finder.h"
+
+#include "objwire/client/calls/named_route.h"
+#include "objwire/client/node/core.h"
+#include "objwire/client/node/names.h"
+
+namespace objwire::node {
+namespace {
+
+std::shared_ptr<Core> Alive(const std::weak_ptr<Core>& weak) {
+  if (auto core = weak.lock()) return core;
+  throw Error(Code::kGone, "this node is closed");
+}
+
+}  // namespace
+
+Ref Finder::Resolve(const std::string& name) {
+  const Ref directory = core_.Directory();
+  const Result<Binding> found = directory.TrySend<Binding, "lookup:">(name);
+  if (!found.ok())
+    throw found.error().code() == Code::kNoSuchName ? NoSuchName(name)
+                                                    : Error(found.error()).With(Ran::kNo);
+  const Binding& binding = found.value();
+  if (!binding.target) throw NoSuchName(name);
+  if (!binding.direct) return binding.target;
+
+  std::shared_ptr<session::Link> link = core_.DirectLink(binding.owner);
+  if (link == nullptr && directory.TrySend<void, "introduce:">(binding.owner).ok())
+    link = core_.DirectLink(binding.owner);
+  if (link == nullptr) return binding.target;
+  const Result<Binding> own = link->RootProxy().TrySend<Binding, "lookup:">(name);
+  return own.ok() && own.value().target ? own.value().target : binding.target;
+}
+
+Ref Finder::Lookup(std::string_view name_view) {
+  CheckName(name_view);
+  const std::string name(name_view);
+  Result<Ref> target = Try([&] { return Resolve(name); });
+  if (target.ok() && calls::RouteOf(target.value()) == nullptr) return target.value();
+
+  std::unique_lock lock(mutex_);
+  const auto known = proxies_.find(name);
+  if (Ref proxy = known != proxies_.end() ? known->second.Lock() : nullptr) {
+    lock.unlock();
+    // A direct route outlives the broker.
+    const bool serves = !target.ok() && target.error().code() == Code::kUnreachable &&
+                        !calls::IsGone(calls::Underlying(proxy));
+    if (!serves) proxy.As<calls::NamedRoute>()->Offer(std::move(target).value());
+    return proxy;
+  }
+  const auto resolve = [weak = core_.weak_from_this(), name] {
+    return Alive(weak)->finder().Resolve(name);
+  };
+  Ref proxy = calls::NamedRoute::Make(core_.context(), name, resolve, std::move(target).value());
+  if (proxies_.size() >= prune_at_) {
+    std::erase_if(proxies_, [](const auto& entry) { return entry.second.expired(); });
+    prune_at_ = 2 * proxies_.size() + 64;
+  }
+  proxies_[name] = proxy;
+  return proxy;
+}
+
+Ref Finder::WaitFor(std::string_view name) {
+  CheckName(name);
+  Ref found;
+  UntilBrokerAnswers(core_.context(), [&] {
+    const Result<void> awaited = core_.Directory().TrySend<void, "await:">(name);
+    if (!awaited.ok() && awaited.error().code() == Code::kDeadline) throw NoSuchName(name);
+    awaited.value();
+    found = Lookup(name);
+  });
+  return found;
+}
+
+Ref Finder::broker() {
+  const std::lock_guard lock(mutex_);
+  if (!broker_) {
+    if (core_.uplink() == nullptr)
+      throw Error(Code::kMisuse, "topics need a broker, and this node only listens");
+    broker_ = calls::NamedRoute::Make(
+        core_.context(), "the broker",
+        [weak = core_.weak_from_this()] { return Alive(weak)->Directory(); },
+        core_.uplink()->RootIfConnected());
+  }
+  return broker_;
+}
+
+void Finder::Clear() {
+  Ref broker;
+  const std::lock_guard lock(mutex_);
+  broker = std::move(broker_);
+}
+
+}  // namespace objwire::node

@@ -1,0 +1,36 @@
+// Turns names into proxies.
+#pragma once
+
+#include <mutex>
+#include <string>
+#include <unordered_map>
+
+#include "objwire/runtime/ref.h"
+
+namespace objwire::node {
+
+class Core;
+
+// Thread-safe.
+class Finder {
+ public:
+  explicit Finder(Core& core) : core_(core) {}
+
+  Ref Lookup(std::string_view name);
+  Ref WaitFor(std::string_view name);
+  // A proxy for the broker's root that outlives any one connection.
+  Ref broker();
+  void Clear();
+
+ private:
+  // The name's present object, over the route that its calls will keep to.
+  Ref Resolve(const std::string& name);
+
+  Core& core_;
+  std::mutex mutex_;
+  std::unordered_map<std::string, Weak> proxies_;
+  std::size_t prune_at_ = 64;
+  Ref broker_;
+};
+
+}  // namespace objwire::node

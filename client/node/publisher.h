@@ -1,0 +1,52 @@
+// The names that one node owns.
+#pragma once
+
+#include <map>
+#include <mutex>
+#include <string>
+#include <unordered_map>
+
+#include "objwire/client/io/process.h"
+#include "objwire/client/node.h"
+
+namespace objwire::node {
+
+class Core;
+
+// Answers lookups on the node's own connections, and keeps the broker's directory told.
+// Thread-safe.
+class Publisher {
+ public:
+  explicit Publisher(Core& core) : core_(core) {}
+
+  // The node's root object.
+  Ref MakeRoot();
+
+  Handle Publish(std::string_view name, Ref object, Sharing sharing);
+  // Publishes every name again, on a new connection to the broker.
+  void RestoreSoon();
+  void Clear();
+
+ private:
+  struct Entry {
+    Ref object;
+    Sharing sharing;
+  };
+  struct Root;
+
+  Ref Find(std::string_view name);
+  void Announce(const std::string& name, const Entry& entry);
+  void Restore(std::uint64_t round, io::Backoff backoff);
+  void Retract(const std::string& name, const Ref& object);
+  void Withdraw(const std::string& name);
+
+  Core& core_;
+  const std::uint64_t claim_ = io::RandomSecret();
+  std::atomic<std::uint64_t> round_{0};
+
+  std::mutex mutex_;
+  std::map<std::string, Entry, std::less<>> entries_;
+  std::unordered_map<Ref, std::size_t> name_counts_;
+};
+
+}  // namespace objwire::node

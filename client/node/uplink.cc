@@ -1,0 +1,156 @@
+#include "objwire/client/node/uplink.h"
+
+#include "objwire/client/io/log.h"
+#include "objwire/client/node/core.h"
+
+namespace objwire::node {
+
+bool Uplink::MayPass(const Error& error) {
+  const Code code = error.code();
+  return code == Code::kUnreachable || code == Code::kPeerLost || code == Code::kDeadline ||
+         (code == Code::kGone && error.remote());
+}
+
+Ref Uplink::Root() {
+  std::unique_lock lock(mutex_);
+  if (root_) return root_;
+  if (!closed_) {
+    const std::uint64_t round = rounds_;
+    core_.context().scheduler().Lead(
+        [core = core_.shared_from_this()] { core->uplink()->BeginRound(); });
+    if (!round_ended_.wait_until(lock, core_.context().Deadline(),
+                                 [&] { return rounds_ != round; })) {
+      throw Error(Code::kDeadline,
+                  "the deadline passed while connecting to " + addresses_.front().ToString());
+    }
+  }
+  if (root_) return root_;
+  throw failure_.value_or(Error(Code::kUnreachable, "the broker closed the connection"));
+}
+
+Ref Uplink::RootIfConnected() {
+  const std::lock_guard lock(mutex_);
+  return root_;
+}
+
+void Uplink::BeginRound() {
+  if (trying_ || root_ || closed_) return;
+  trying_ = true;
+  round_failure_.reset();
+  Dial(0);
+}
+
+void Uplink::Dial(std::size_t index) {
+  if (closed_) return;
+  if (index == addresses_.size()) {
+    EndRound(nullptr, round_failure_);
+    return RetryLater();
+  }
+  const NodeOptions& options = core_.context().options();
+  const auto connected = [this, index, &options](Result<io::Descriptor> socket) {
+    if (!socket.ok()) return Failed(index, socket.error());
+    const io::Address& address = addresses_[index];
+    const auto was_open = std::make_shared<bool>(false);
+    core_.AddLink(std::move(socket).value(),
+                  {.name = address.ToString(),
+                   .speaks_first = true,
+                   .token = options.token,
+                   .takes_sockets = options.direct && address.scheme == io::Address::Scheme::kUnix},
+                  {.opened =
+                       [this, was_open](session::Link& link) {
+                         *was_open = true;
+                         Opened(link);
+                       },
+                   .ended =
+                       [this, index, was_open](session::Link& link, const Error& reason) {
+                         if (*was_open) return Lost(reason);
+                         Failed(index,
+                                Error(reason)
+                                    .With(reason.code() == Code::kPeerLost ? Code::kUnreachable
+                                                                           : reason.code())
+                                    .Within("cannot join " + link.name()));
+                       },
+                   .introduced = introduced_});
+  };
+  abandon_dial_ = io::Dial(core_.context().scheduler(), addresses_[index], options.insecure,
+                           options.connect_timeout.duration(), connected);
+}
+
+void Uplink::Failed(std::size_t index, const Error& error) {
+  if (!round_failure_ || (MayPass(*round_failure_) && !MayPass(error))) round_failure_ = error;
+  core_.context().scheduler().Lead(
+      [core = core_.shared_from_this(), index] { core->uplink()->Dial(index + 1); });
+}
+
+void Uplink::Opened(session::Link& link) {
+  if (closed_) return;
+  connected_at_ = Clock::now();
+  EndRound(link.RootProxy(), std::nullopt);
+  if (std::exchange(ever_connected_, true)) core_.publisher().RestoreSoon();
+}
+
+void Uplink::Lost(const Error& reason) {
+  if (closed_) return;
+  io::LogInfo("lost the broker (" + reason.message() + "); trying again");
+  Ref lost;
+  {
+    const std::lock_guard lock(mutex_);
+    lost = std::move(root_);
+  }
+  // A broker that drops each connection at once must not be called in a tight loop.
+  if (Clock::now() - connected_at_ > std::chrono::seconds(1)) backoff_.Reset();
+  RetryLater();
+}
+
+void Uplink::EndRound(Ref root, std::optional<Error> failure) {
+  trying_ = false;
+  const std::lock_guard lock(mutex_);
+  std::swap(root_, root);
+  failure_ = std::move(failure);
+  ++rounds_;
+  round_ended_.notify_all();
+}
+
+void Uplink::RetryLater() {
+  if (std::exchange(retry_planned_, true)) return;
+  core_.context().scheduler().Lead(
+      [core = core_.shared_from_this()] {
+        core->uplink()->retry_planned_ = false;
+        core->uplink()->BeginRound();
+      },
+      backoff_.Next());
+}
+
+void Uplink::Close() {
+  {
+    const std::lock_guard lock(mutex_);
+    closed_ = true;
+  }
+  if (abandon_dial_) abandon_dial_();
+  EndRound(nullptr, Error(Code::kGone, "this node is closed"));
+}
+
+void UntilBrokerAnswers(calls::Context& context, const std::function<void()>& attempt) {
+  const Clock::time_point deadline = context.Deadline();
+  const CallScope scope({.timeout = deadline - Clock::now()});
+  const std::stop_token stop = CallScope::StopToken();
+  std::mutex mutex;
+  std::condition_variable_any pause;
+  for (io::Backoff backoff;;) {
+    const Result<void> result = Try(attempt);
+    if (result.ok()) return;
+    const Error& error = result.error();
+    if (!Uplink::MayPass(error) && error.code() != Code::kNoSuchName) throw Error(error);
+    std::unique_lock lock(mutex);
+    const Clock::duration delay =
+        std::min<Clock::duration>(backoff.Next(), std::chrono::milliseconds(200));
+    pause.wait_until(lock, stop, std::min(deadline, Clock::now() + delay), [] { return false; });
+    if (stop.stop_requested()) throw Error(Code::kCancelled, "the wait was cancelled");
+    if (Clock::now() >= deadline)
+      throw Error(error)
+          .Within("the deadline passed")
+          .With(error.code() == Code::kUnreachable ? Code::kUnreachable : Code::kDeadline);
+  }
+}
+
+}  // namespace objwire::node

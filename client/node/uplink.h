@@ -1,0 +1,69 @@
+// A node's connection to its broker, made again whenever it is lost.
+#pragma once
+
+#include <condition_variable>
+#include <mutex>
+#include <optional>
+
+#include "objwire/client/io/sockets.h"
+#include "objwire/client/session/link.h"
+
+namespace objwire::node {
+
+class Core;
+
+class Uplink {
+ public:
+  using Introduced = std::function<void(const wire::Introduce&, io::Descriptor)>;
+
+  Uplink(Core& core, std::vector<io::Address> addresses, Introduced introduced)
+      : core_(core), addresses_(std::move(addresses)), introduced_(std::move(introduced)) {}
+
+  // Any thread. The broker's root object. With no connection it tries every address now, and throws
+  // the first one's error if none answers.
+  Ref Root();
+
+  // Any thread. Nil while there is no connection.
+  Ref RootIfConnected();
+
+  // Whether a failure to reach the broker could mend by itself.
+  static bool MayPass(const Error& error);
+
+  // Leader only, like all that is private.
+  void Close();
+
+ private:
+  void BeginRound();
+  void Dial(std::size_t index);
+  void Opened(session::Link& link);
+  void Failed(std::size_t index, const Error& error);
+  void Lost(const Error& reason);
+  void EndRound(Ref root, std::optional<Error> failure);
+  void RetryLater();
+
+  Core& core_;
+  const std::vector<io::Address> addresses_;
+  const Introduced introduced_;
+
+  bool trying_ = false;
+  bool retry_planned_ = false;
+  bool ever_connected_ = false;
+  Clock::time_point connected_at_;
+  std::optional<Error> round_failure_;
+  std::function<void()> abandon_dial_;
+  io::Backoff backoff_;
+
+  // Written by the leader, under the mutex.
+  std::mutex mutex_;
+  std::condition_variable round_ended_;
+  Ref root_;
+  std::uint64_t rounds_ = 0;
+  std::optional<Error> failure_;
+  bool closed_ = false;
+};
+
+// Repeats `attempt` while the broker, or a name, is absent. At the thread's deadline it throws
+// kUnreachable if the broker was, and otherwise kDeadline.
+void UntilBrokerAnswers(calls::Context& context, const std::function<void()>& attempt);
+
+}  // namespace objwire::node

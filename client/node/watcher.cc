@@ -1,0 +1,135 @@
+#include "objwire/client/node/watcher.h"
+
+#include "objwire/client/calls/named_route.h"
+#include "objwire/client/io/log.h"
+#include "objwire/client/node/names.h"
+
+namespace objwire::node {
+namespace {
+
+using Callback = Revocable<const Update&>;
+using Subscribe = Message<Ref(std::string, Ref, bool)>;
+
+// Holds a subscription, and makes a new one whenever that, or its source, goes.
+class Watcher : public std::enable_shared_from_this<Watcher> {
+ public:
+  Watcher(calls::Context& context, Ref source, Subscribe subscribe, std::string key,
+          std::function<void(const Update&)> callback)
+      : context_(context.shared_from_this()),
+        source_(std::move(source)),
+        subscribe_(subscribe),
+        key_(std::move(key)),
+        callback_(std::make_shared<Callback>(std::move(callback))) {}
+
+  Handle Start() {
+    Handle stop([self = shared_from_this()] { self->Stop(); });
+    Establish(false);
+    return stop;
+  }
+
+ private:
+  struct Live {
+    Ref subscription;
+    Handle subscription_gone;
+    Handle source_gone;
+  };
+
+  void Establish(bool resumed) {
+    const std::uint64_t generation = ++*generation_;
+    // What an earlier subscription still has on its way would come out of order, after the gap.
+    const std::function<void(const std::vector<Update>&)> deliver =
+        [callback = callback_, current = generation_,
+         generation](const std::vector<Update>& batch) {
+          for (const Update& update : batch) {
+            if (*current != generation) return;
+            if (const Result<void> result = Try([&] { (*callback)(update); }); !result.ok())
+              io::LogWarning("a watch's callback threw: " + result.error().message());
+          }
+        };
+    // Asynchronous, so that the first update does not run on the caller's stack.
+    Live live{source_.SendAsync(subscribe_, key_, Value::From(deliver).As<Ref>(), resumed).Get()};
+    const auto lost = [weak = weak_from_this(), context = context_,
+                       once = std::make_shared<std::atomic<bool>>(false)] {
+      if (once->exchange(true)) return;
+      context->scheduler().Post([weak] {
+        if (const auto self = weak.lock()) self->Resume({});
+      });
+    };
+    const std::lock_guard lock(mutex_);
+    if (stopped_) return;
+    if (calls::Route* route = calls::RouteOf(live.subscription))
+      live.subscription_gone = route->WhenGone(lost);
+    if (calls::Route* route = calls::RouteOf(calls::Underlying(source_)))
+      live.source_gone = route->WhenGone(lost);
+    std::swap(live_, live);
+  }
+
+  void Resume(io::Backoff backoff) {
+    if (!DropSubscription(false) || context_->closed) return;
+    if (source_.As<calls::NamedRoute>() == nullptr) {
+      // Only a name can come back.
+      return context_->Execute(
+          [callback = callback_, key = key_] { (*callback)({key, std::nullopt, true}); });
+    }
+    if (Try([this] { Establish(true); }).ok()) return;
+    const Clock::duration delay = backoff.Next();
+    context_->scheduler().Post(
+        [weak = weak_from_this(), backoff] {
+          if (const auto self = weak.lock()) self->Resume(backoff);
+        },
+        delay);
+  }
+
+  // Returns false once the watch has been stopped.
+  bool DropSubscription(bool stop) {
+    Live old;
+    const std::lock_guard lock(mutex_);
+    std::swap(old, live_);
+    stopped_ = stopped_ || stop;
+    return !stopped_;
+  }
+
+  void Stop() {
+    if (context_->forked()) return;
+    callback_->Revoke();
+    DropSubscription(true);
+  }
+
+  const std::shared_ptr<calls::Context> context_;
+  const Ref source_;
+  const Subscribe subscribe_;
+  const std::string key_;
+  const std::shared_ptr<Callback> callback_;
+  const std::shared_ptr<std::atomic<std::uint64_t>> generation_ =
+      std::make_shared<std::atomic<std::uint64_t>>(0);
+
+  std::mutex mutex_;
+  Live live_;
+  bool stopped_ = false;
+};
+
+}  // namespace
+
+Handle WatchObject(calls::Context& context, const Ref& object, std::string key,
+                   std::function<void(const Update&)> callback) {
+  if (!object) throw Error(Code::kBadArguments, "nil cannot be watched");
+  // An object of this process is watched in the same way, through a stand-in.
+  Ref source =
+      calls::RouteOf(object) != nullptr
+          ? object
+          : calls::NamedRoute::Make(context, ToString(object), [object] { return object; }, object);
+  return std::make_shared<Watcher>(context, std::move(source),
+                                   Subscribe("objwire.watch:sink:resumed:"), std::move(key),
+                                   std::move(callback))
+      ->Start();
+}
+
+Handle WatchTopics(calls::Context& context, const Ref& broker, std::string pattern,
+                   std::function<void(const Update&)> callback) {
+  CheckTopicPattern(pattern);
+  return std::make_shared<Watcher>(context, broker, Subscribe("subscribe:sink:resumed:"),
+                                   std::move(pattern), std::move(callback))
+      ->Start();
+}
+
+}  // namespace objwire::node

@@ -1,0 +1,8 @@
+// Everything that a program needs to define, publish and call objects.
+#pragma once
+
+// IWYU pragma: begin_exports
+#include "objwire/client/node.h"
+#include "objwire/client/queue.h"
+#include "objwire/runtime/runtime.h"
+// IWYU pragma: end_exports

@@ -1,0 +1,53 @@
+// How a Node connects, listens and runs calls.
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <functional>
+#include <string>
+
+#include "objwire/runtime/call_scope.h"
+
+namespace objwire {
+
+// Runs a function later, on the program's own event loop or GUI thread. Called from any thread.
+using Executor = std::function<void(std::function<void()>)>;
+
+struct NodeOptions {
+  // Comma-separated addresses, tried in order: a broker's, or a listening node's. By default
+  // $OBJWIRE_BROKER, or else the user's own broker on this host.
+  std::string broker;
+
+  // What Connect presents and Listen demands. Connect's default is $OBJWIRE_TOKEN, or else the
+  // content of the file that $OBJWIRE_TOKEN_FILE names.
+  std::string token;
+
+  // Allows TCP beyond loopback, which is not encrypted, and listening on TCP with no token.
+  bool insecure = false;
+
+  // Whether to talk straight to other nodes of this host instead of through the broker.
+  bool direct = true;
+
+  // The deadline of a call made outside any CallScope.
+  Timeout call_timeout = std::chrono::seconds(30);
+  // For each address, to connect and again to exchange hellos.
+  Timeout connect_timeout = std::chrono::seconds(5);
+  // A connection that is silent for this long is given up. Heartbeats keep a live one talking.
+  Timeout silence_timeout = std::chrono::seconds(10);
+  // How long Close waits for methods that are running, and for what is queued to leave.
+  Timeout close_grace = std::chrono::seconds(2);
+
+  // For the arguments or the result of one call; at most 1 GiB.
+  std::size_t max_message_bytes = std::size_t{64} << 20;
+  // How many methods and completions may run at once.
+  std::size_t max_threads = 256;
+
+  // If set, methods, callbacks and completions run here instead of on the node's threads.
+  Executor executor;
+};
+
+// The one token in a file, without a byte-order mark or the white space around it.
+// Throws kMisuse if the file cannot be read, or holds no token or several.
+std::string ReadTokenFile(const std::string& path);
+
+}  // namespace objwire

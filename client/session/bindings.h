@@ -1,0 +1,53 @@
+// The numbers that stand for selectors and signatures on one connection: the method cache,
+// extended across the wire. Neither class is thread-safe.
+#pragma once
+
+#include <array>
+#include <memory>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "objwire/client/calls/message.h"
+#include "objwire/proto/buffer.h"
+
+namespace objwire::session {
+
+class SentBindings {
+ public:
+  // Writes a Bind frame to `out` if the peer has yet to see `message`.
+  std::uint32_t NumberFor(const calls::WireMessage& message, proto::Buffer& out) {
+    Recent& recent = recent_[message.serial() % recent_.size()];
+    if (recent.serial != message.serial()) [[unlikely]] {
+      const std::uint32_t number = Bind(message, out);
+      recent = {message.serial(), number};
+    }
+    return recent.number;
+  }
+
+ private:
+  struct Recent {
+    std::uint64_t serial = 0;
+    std::uint32_t number = 0;
+  };
+
+  std::uint32_t Bind(const calls::WireMessage& message, proto::Buffer& out);
+
+  std::array<Recent, 64> recent_;
+  // By content, so that a relay binds a message once however many callers send it.
+  std::unordered_map<std::string, std::uint32_t> numbers_;
+  std::size_t bytes_ = 0;
+};
+
+// Both throw kProtocol.
+class ReceivedBindings {
+ public:
+  void Add(std::string_view bind_frame);
+  const std::shared_ptr<const calls::WireMessage>& Find(std::uint64_t number) const;
+
+ private:
+  std::vector<std::shared_ptr<const calls::WireMessage>> messages_;
+  std::size_t bytes_ = 0;
+};
+
+}  // namespace objwire::session

@@ -1,0 +1,61 @@
+// Keeps objects alive while one peer holds references to them.
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <optional>
+#include <unordered_map>
+#include <vector>
+
+#include "objwire/runtime/ref.h"
+
+namespace objwire::session {
+
+// Not thread-safe: its session guards it. It hands back the references that it lets go of, for the
+// caller to drop outside that lock.
+class ExportTable {
+ public:
+  static constexpr std::uint64_t kRootId = 0;
+  static constexpr std::size_t kCapacity = std::size_t{1} << 22;
+
+  explicit ExportTable(Ref root);
+
+  bool HasRoomFor(std::size_t objects) const { return held_ + objects <= kCapacity; }
+  // Counts one more send of `object`, which keeps its id while it is held.
+  std::uint64_t Retain(const Ref& object);
+
+  // Undoes `count` sends; returns the object if none is left. Throws kProtocol, changing nothing,
+  // if the peer releases more than it was sent.
+  [[nodiscard]] Ref Release(std::uint64_t id, std::uint64_t count);
+
+  // Nil if the object was revoked. Throws kProtocol for an id that the peer does not hold.
+  const Ref& Find(std::uint64_t id) const;
+
+  // Lets go of `object`, whose id stays reserved until the peer releases it. The caller must hold
+  // a reference of its own.
+  std::optional<std::uint64_t> Revoke(const Ref& object);
+
+  [[nodiscard]] std::vector<Ref> Clear();
+
+  // Not counting the root.
+  std::size_t size() const { return held_; }
+
+ private:
+  // An id is a slot's index and, above it, how often the slot has been reused; so none comes twice.
+  static constexpr unsigned kIndexBits = 23;
+
+  struct Slot {
+    Ref object;
+    std::uint64_t id = 0;
+    std::uint64_t sends = 0;
+  };
+
+  std::size_t IndexOf(std::uint64_t id) const;
+
+  std::deque<Slot> slots_;
+  std::vector<std::uint32_t> free_;
+  std::unordered_map<const internal::Object*, std::uint32_t> indices_;
+  std::size_t held_ = 0;
+};
+
+}  // namespace objwire::session

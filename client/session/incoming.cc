@@ -1,0 +1,114 @@
+// The calls that a Session receives, and their answers.
+#include "objwire/client/calls/promise_route.h"
+#include "objwire/client/session/session.h"
+
+namespace objwire::session {
+
+void Session::OnCall(const proto::CallFrame& frame, Clock::time_point now) {
+  if (frame.id >= proto::kMaxCallsInFlight)
+    throw Error(Code::kProtocol, "a call's id is out of range");
+  calls::CallPtr call = calls::Call::FromPeer(*context_, received_bindings_.Find(frame.binding),
+                                              shared_from_this(), frame.id);
+  call->arguments.bytes.Append(frame.arguments);
+  constexpr std::uint64_t kLongest = std::chrono::milliseconds(Timeout::kLongest).count();
+  call->deadline = frame.timeout_ms == 0
+                       ? CallScope::kNoDeadline
+                       : now + std::chrono::milliseconds(std::min(frame.timeout_ms, kLongest));
+  call->chain = frame.chain;
+  call->depth = std::min<std::uint64_t>(frame.depth, proto::kMaxDepth);
+  call->only_if_idempotent = (frame.flags & wire::RETRY) != 0;
+  if (frame.promise != 0) call->promise = calls::PromiseRoute::Make(*context_);
+
+  Ref target;
+  bool overloaded = false;
+  bool timer = false;
+  {
+    const std::lock_guard lock(lock_);
+    if (frame.id >= received_.size()) received_.resize(frame.id + 1);
+    if (received_[frame.id].call) throw Error(Code::kProtocol, "a call's id is in use");
+    if (!frame.references.empty()) ReadReferences(frame.references, call->arguments.references);
+    if ((frame.flags & wire::PIPELINED) == 0) {
+      target = exports_.Find(frame.target);
+    } else if (const auto promise = promises_.find(frame.target); promise != promises_.end()) {
+      target = promise->second;
+    } else {
+      throw Error(Code::kProtocol, "a call is pipelined on a promise that is not held");
+    }
+    if (call->promise && (promises_.size() >= ExportTable::kCapacity ||
+                          !promises_.try_emplace(frame.promise, call->promise).second)) {
+      throw Error(Code::kProtocol, "the peer reused a promise, or holds too many");
+    }
+    overloaded = received_bytes_ >= proto::kMaxBytesInFlight;
+    received_[frame.id] = {call, call->arguments.size()};
+    received_bytes_ += call->arguments.size();
+    timer = NoteDeadline(call->deadline);
+  }
+  if (timer) WantTimer();
+
+  if (frame.depth > proto::kMaxDepth) {
+    call->Reject(
+        Error(Code::kTooDeep, "calls are nested more than 64 deep; look for endless recursion"));
+  } else if (overloaded) {
+    call->Reject(
+        Error(Code::kOverloaded, "this connection's unanswered calls exceed the limit of 128 MiB"));
+  } else if (!target) {
+    call->Reject(Error(Code::kGone, "the object is gone; it was withdrawn, or its owner has left"));
+  } else if (frame.depth == 0 && refusing_.load(std::memory_order_relaxed)) {
+    call->Reject(Error(Code::kGone, "the object is gone; its node is closing"));
+  } else {
+    Dispatch(std::move(target), std::move(call));
+  }
+  calls::Drop(std::move(target));
+}
+
+void Session::Return(std::uint32_t id, std::string_view result, std::span<const Ref> references,
+                     const Error* failure) {
+  const std::vector<Ref> resolved =
+      references.empty() ? std::vector<Ref>() : ResolveStandIns(references);
+  const std::size_t bytes = result.size() + references.size() * proto::kMaxVarintBytes;
+  std::string serialized_failure;
+  calls::CallPtr call;
+  std::unique_lock lock(lock_);
+  if (ended()) return;
+  call = std::move(received_[id].call);
+  received_bytes_ -= received_[id].bytes;
+  if (failure != nullptr) {
+    serialized_failure = proto::ToWire(*failure).SerializeAsString();
+  } else if (!Fits(bytes, references.size())) [[unlikely]] {
+    serialized_failure =
+        proto::ToWire(Misfit(bytes).Within("the result").With(Ran::kMaybe)).SerializeAsString();
+  } else if (out_.size() > kMostUnreadBytes) [[unlikely]] {
+    serialized_failure =
+        proto::ToWire(Error(Code::kOverloaded,
+                            "the result was dropped, as the caller has left 256 MiB unread",
+                            Ran::kMaybe))
+            .SerializeAsString();
+  }
+  if (serialized_failure.empty()) {
+    Write(proto::ReturnFrame{.id = id,
+                             .references =
+                                 resolved.empty() ? std::string_view() : WriteReferences(resolved),
+                             .result = result},
+          out_);
+    WriteGoneNotices();
+  } else {
+    Write(proto::ReturnFrame{.id = id, .failure = serialized_failure}, out_);
+  }
+  const std::size_t unwritten = out_.size();
+  lock.unlock();
+  WantWrite(Urgency::kSoon, unwritten);
+}
+
+void Session::ReportWaiting(std::uint32_t id, const calls::Call& call, const std::string& reason) {
+  wire::Waiting waiting;
+  waiting.set_id(id);
+  waiting.set_reason(reason);
+  {
+    const std::lock_guard lock(lock_);
+    if (id >= received_.size() || received_[id].call.get() != &call) return;
+    proto::Write(wire::Frame::kWaiting, waiting, out_);
+  }
+  WantWrite(Urgency::kSoon, 0);
+}
+
+}  // namespace objwire::session

@@ -1,0 +1,165 @@
+// The calls that a Session sends, and their answers.
+#include "objwire/client/session/session.h"
+
+namespace objwire::session {
+namespace {
+
+using calls::CallPtr;
+
+// What waits in the backlog is bounded by its senders' own windows, except for the one-way calls
+// of senders that have since left.
+constexpr std::size_t kMostBacklogCalls = std::size_t{1} << 20;
+constexpr std::size_t kMostBacklogBytes = std::size_t{1} << 30;
+
+std::uint64_t MillisecondsLeft(const calls::Call& call) {
+  if (call.oneway()) return 0;
+  // The coarse clock can only make it longer, and the caller keeps its own deadline.
+  const auto left = std::chrono::ceil<std::chrono::milliseconds>(call.deadline - io::CoarseNow());
+  return std::max<std::int64_t>(left.count(), 1);
+}
+
+}  // namespace
+
+bool Session::Start(Import& import, bool gone, CallPtr call, calls::Room room) {
+  Outgoing outgoing{.target = &import, .bytes = call->arguments.size()};
+  if (!call->arguments.references.empty())
+    outgoing.references = ResolveStandIns(call->arguments.references);
+  Followup followup;
+  std::unique_lock lock(lock_);
+  if (gone || ended() || said_goodbye_) [[unlikely]] {
+    const std::string why = ended() ? "its connection ended: " + end_reason_
+                                    : "it was withdrawn, or its owner has left";
+    lock.unlock();
+    call->Reject(Error(Code::kGone, "the object is gone; " + why));
+    return true;
+  }
+  if (room == calls::Room::kRequired && !import.has_room()) [[unlikely]] {
+    import.turned_away = true;
+    return false;
+  }
+  import.calls_in_flight.store(import.calls_in_flight.load(std::memory_order_relaxed) + 1,
+                               std::memory_order_relaxed);
+  import.bytes_in_flight += outgoing.bytes;
+  outgoing.call = std::move(call);
+  if (backlog_.empty() && CanTransmit()) [[likely]] {
+    Transmit(outgoing, followup);
+  } else if (backlog_.size() >= kMostBacklogCalls || backlog_bytes_ >= kMostBacklogBytes) {
+    Retire(import, outgoing.bytes, followup);
+    followup.More().rejected.emplace_back(
+        std::move(outgoing.call), Error(Code::kOverloaded, name_ + " has too many calls waiting"));
+  } else {
+    call = outgoing.call;
+    backlog_bytes_ += outgoing.bytes;
+    backlog_.push_back(std::move(outgoing));
+  }
+  lock.unlock();
+  if (call) context_->Guard(std::move(call));
+  Complete(followup);
+  return true;
+}
+
+bool Session::CanTransmit() const {
+  return open() && sent_bytes_ < proto::kMaxBytesInFlight &&
+         (!free_ids_.empty() || sent_.size() < proto::kMaxCallsInFlight);
+}
+
+void Session::Transmit(Outgoing& outgoing, Followup& followup) {
+  calls::Call& call = *outgoing.call;
+  if (free_ids_.empty()) {
+    free_ids_.push_back(sent_.size());
+    sent_.emplace_back();
+  }
+  const std::uint32_t id = free_ids_.back();
+  if (!Fits(outgoing.bytes, outgoing.references.size()) || !call.MarkSent(*this, id)) [[unlikely]] {
+    Error refusal = call.interrupted() ? call.InterruptionError(Ran::kNo) : Misfit(outgoing.bytes);
+    Retire(*outgoing.target, outgoing.bytes, followup);
+    followup.More().rejected.emplace_back(std::move(outgoing.call), std::move(refusal));
+    return;
+  }
+  free_ids_.pop_back();
+
+  const Import& target = *outgoing.target;
+  proto::CallFrame frame{.id = id,
+                         .target = target.id,
+                         .binding = sent_bindings_.NumberFor(call.message(), out_),
+                         .timeout_ms = MillisecondsLeft(call),
+                         .chain = call.chain,
+                         .depth = call.depth,
+                         .arguments = call.arguments.bytes.view()};
+  if (target.is_promise) frame.flags |= wire::PIPELINED;
+  if (call.only_if_idempotent) frame.flags |= wire::RETRY;
+  if (call.promise) {
+    frame.promise = ++last_promise_;
+    followup.More().promises.emplace_back(call.promise,
+                                          imports_.ProxyFor(*this, frame.promise, true, 0));
+  }
+  if (!outgoing.references.empty()) frame.references = WriteReferences(outgoing.references);
+  Write(frame, out_);
+  WriteGoneNotices();
+
+  followup.write = call.blocking() ? Urgency::kNow : followup.write.value_or(Urgency::kSoon);
+  followup.unwritten = out_.size();
+  followup.timer |= NoteDeadline(call.deadline);
+  sent_bytes_ += outgoing.bytes;
+  sent_[id] = {std::move(outgoing.call), outgoing.target, outgoing.bytes};
+}
+
+void Session::Drain(Followup& followup) {
+  for (; !backlog_.empty() && CanTransmit(); backlog_.pop_front()) {
+    Outgoing& next = backlog_.front();
+    backlog_bytes_ -= next.bytes;
+    Transmit(next, followup);
+    if (!next.references.empty()) followup.More().dropped.push_back(std::move(next.references));
+  }
+}
+
+void Session::Retire(Import& target, std::size_t bytes, Followup& followup) {
+  const std::uint32_t calls = target.calls_in_flight.load(std::memory_order_relaxed) - 1;
+  target.calls_in_flight.store(calls, std::memory_order_relaxed);
+  target.bytes_in_flight -= bytes;
+  if (target.turned_away && calls <= calls::kWindowCalls / 2 &&
+      target.bytes_in_flight <= calls::kWindowBytes / 2) {
+    target.turned_away = false;
+    followup.room = true;
+  }
+  if (target.proxies != 0) return;
+  imports_.Collect(target, open() ? &out_ : nullptr);
+  if (!followup.write) followup.write = Urgency::kWhenever;
+}
+
+void Session::OnReturn(const proto::ReturnFrame& frame) {
+  std::optional<Error> failure;
+  if (!frame.failure.empty()) failure = proto::FromWire(proto::Parse<wire::Failure>(frame.failure));
+  std::vector<Ref> references;
+  CallPtr call;
+  Followup followup;
+  {
+    const std::lock_guard lock(lock_);
+    if (frame.id >= sent_.size() || !sent_[frame.id].call)
+      throw Error(Code::kProtocol, "the peer answered a call that was not made");
+    if (!frame.references.empty()) ReadReferences(frame.references, references);
+    Sent& sent = sent_[frame.id];
+    call = std::move(sent.call);
+    free_ids_.push_back(frame.id);
+    sent_bytes_ -= sent.bytes;
+    Retire(*sent.target, sent.bytes, followup);
+    if (!backlog_.empty()) Drain(followup);
+  }
+  call->MarkUnsent();
+  failure ? call->Reject(*std::move(failure)) : call->Answer(frame.result, references);
+  for (Ref& reference : references) calls::Drop(std::move(reference));
+  Complete(followup);
+}
+
+void Session::Cancel(std::uint32_t id, const calls::Call& call) {
+  wire::Cancel cancel;
+  cancel.set_id(id);
+  {
+    const std::lock_guard lock(lock_);
+    if (id >= sent_.size() || sent_[id].call.get() != &call) return;
+    proto::Write(wire::Frame::kCancel, cancel, out_);
+  }
+  WantWrite(Urgency::kNow, 0);
+}
+
+}  // namespace objwire::session

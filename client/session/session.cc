@@ -1,0 +1,311 @@
+#include "objwire/client/session/session.h"
+
+#include <algorithm>
+
+#include "objwire/client/calls/promise_route.h"
+
+namespace objwire::session {
+namespace {
+
+using calls::CallPtr;
+using std::chrono::milliseconds;
+using wire::Frame;
+
+constexpr int kBeatsPerSilence = 4;
+
+// Takes the same time wherever the two first differ.
+bool SameSecret(std::string_view given, std::string_view expected) {
+  std::size_t difference = given.size() ^ expected.size();
+  for (std::size_t i = 0; i < given.size(); ++i)
+    difference |= static_cast<unsigned char>(given[i] ^ expected[i % expected.size()]);
+  return difference == 0;
+}
+
+std::string InSeconds(Clock::duration duration) {
+  const auto count = std::chrono::ceil<milliseconds>(duration).count();
+  return count % 1000 == 0 ? std::to_string(count / 1000) + " s" : std::to_string(count) + " ms";
+}
+
+}  // namespace
+
+Session::Session(std::shared_ptr<calls::Context> context, SessionOptions options)
+    : context_(std::move(context)),
+      name_(std::move(options.name)),
+      options_{.speaks_first = options.speaks_first,
+               .token = std::move(options.token),
+               .refusal = std::move(options.refusal),
+               .takes_sockets = options.takes_sockets},
+      max_message_bytes_(context_->options().max_message_bytes),
+      exports_(std::move(options.root)) {}
+
+Session::~Session() = default;
+
+void Session::Begin(Clock::time_point now) {
+  next_beat_ = now + context_->options().connect_timeout.duration();
+  if (!options_.speaks_first) return;
+  {
+    const std::lock_guard lock(lock_);
+    WriteHello();
+  }
+  WantWrite(Urgency::kNow, 0);
+}
+
+void Session::WriteHello() {
+  wire::Hello hello;
+  hello.set_version(proto::kVersion);
+  if (options_.speaks_first) hello.set_token(options_.token);
+  hello.set_node(context_->id());
+  const auto silence =
+      std::chrono::ceil<milliseconds>(context_->options().silence_timeout.duration());
+  hello.set_silence_ms(std::min<std::int64_t>(silence.count(), UINT32_MAX));
+  hello.set_max_message_bytes(context_->options().max_message_bytes);
+  hello.set_takes_sockets(options_.takes_sockets);
+  proto::Write(Frame::kHello, hello, out_);
+}
+
+std::size_t Session::Receive(std::string_view bytes, Clock::time_point now) {
+  heard_ = true;
+  const std::size_t limit = context_->options().max_message_bytes + proto::kMaxEnvelopeBytes;
+  std::size_t used = 0;
+  try {
+    while (!ended()) {
+      const auto header =
+          proto::ReadHeader(bytes.substr(used), open() ? limit : proto::kMaxHelloBytes);
+      if (!header || bytes.size() - used - header->header_bytes < header->body_bytes) break;
+      Handle(header->kind, bytes.substr(used + header->header_bytes, header->body_bytes), now);
+      used += header->header_bytes + header->body_bytes;
+    }
+  } catch (...) {
+    Fail(Error::Current());
+  }
+  return used;
+}
+
+void Session::Handle(proto::FrameKind kind, std::string_view body, Clock::time_point now) {
+  if (kind != Frame::kGoodbye && open() == (kind == Frame::kHello)) {
+    throw Error(Code::kProtocol,
+                open() ? "the peer sent a second hello" : "the peer did not start with a hello");
+  }
+  switch (kind) {
+    case Frame::kCall:
+      return OnCall(proto::ReadCall(body), now);
+    case Frame::kAnswer:
+      return OnReturn(proto::ReadReturn(body));
+    case Frame::kRelease:
+      return OnRelease(proto::ReadRelease(body));
+    case Frame::kBind:
+      return received_bindings_.Add(body);
+    case Frame::kHello:
+      return OnHello(proto::Parse<wire::Hello>(body), now);
+    case Frame::kGone:
+      return OnGone(proto::Parse<wire::Gone>(body).id());
+    case Frame::kIntroduce:
+      if (!options_.takes_sockets)
+        throw Error(Code::kProtocol, "the peer sent a socket that was not asked for");
+      return OnIntroduce(proto::Parse<wire::Introduce>(body));
+    case Frame::kCancel: {
+      const std::uint32_t id = proto::Parse<wire::Cancel>(body).id();
+      std::unique_lock lock(lock_);
+      const CallPtr call = id < received_.size() ? received_[id].call : CallPtr();
+      lock.unlock();
+      if (call) call->Interrupt(Code::kCancelled);
+      return;
+    }
+    case Frame::kWaiting: {
+      const auto waiting = proto::Parse<wire::Waiting>(body);
+      std::unique_lock lock(lock_);
+      const CallPtr call = waiting.id() < sent_.size() ? sent_[waiting.id()].call : CallPtr();
+      lock.unlock();
+      if (call) call->ReportWaiting(Printable(waiting.reason(), 1000));
+      return;
+    }
+    case Frame::kGoodbye: {
+      const auto goodbye = proto::Parse<wire::Goodbye>(body);
+      peer_said_goodbye_ = !goodbye.has_failure();
+      return End(goodbye.has_failure()
+                     ? proto::FromWire(goodbye.failure()).Within("the peer refused to go on")
+                     : Error(Code::kPeerLost, "the peer closed the connection"));
+    }
+    default:
+      return;
+  }
+}
+
+void Session::OnHello(const wire::Hello& hello, Clock::time_point now) {
+  if (hello.version() != proto::kVersion) {
+    throw Error(Code::kProtocol, "protocol versions " + std::to_string(hello.version()) + " and " +
+                                     std::to_string(proto::kVersion) +
+                                     " cannot talk to each other");
+  }
+  if (!options_.speaks_first) {
+    if (options_.token.empty() && !options_.refusal.empty())
+      throw Error(Code::kDenied, options_.refusal);
+    if (!options_.token.empty() && !SameSecret(hello.token(), options_.token)) {
+      throw Error(Code::kDenied, hello.token().empty() ? "a token is needed; set OBJWIRE_TOKEN"
+                                                       : "the token is wrong");
+    }
+  }
+  peer_node_ = hello.node();
+  peer_takes_sockets_ = hello.takes_sockets();
+  Clock::duration silence = context_->options().silence_timeout.duration();
+  if (hello.silence_ms() != 0)
+    silence = std::min<Clock::duration>(silence, milliseconds(hello.silence_ms()));
+  beat_ = std::max<Clock::duration>(silence / kBeatsPerSilence, milliseconds(10));
+  next_beat_ = now + beat_;
+
+  Followup followup{.write = Urgency::kSoon, .timer = true};
+  {
+    const std::lock_guard lock(lock_);
+    if (!options_.speaks_first) WriteHello();
+    if (hello.max_message_bytes() != 0)
+      max_message_bytes_ = std::min<std::size_t>(max_message_bytes_, hello.max_message_bytes());
+    state_ = State::kOpen;
+    Drain(followup);
+  }
+  Complete(followup);
+  OnOpen();
+}
+
+Clock::time_point Session::OnTimer(Clock::time_point now) {
+  const bool beat = now >= next_beat_;
+  if (beat && !open()) {
+    Fail(Error(Code::kDeadline, "no hello came within " +
+                                    InSeconds(context_->options().connect_timeout.duration())));
+  } else if (beat) {
+    // Beats are counted instead of time, so a process that was suspended does not blame its peers.
+    silence_ = std::exchange(heard_, false) ? Clock::duration{} : silence_ + beat_;
+    next_beat_ = now + beat_;
+    const Clock::duration patience = context_->options().silence_timeout.duration();
+    if (silence_ >= patience)
+      Fail(Error(Code::kPeerLost, "nothing came from the peer for " + InSeconds(patience)));
+  }
+  if (ended()) return CallScope::kNoDeadline;
+
+  std::vector<CallPtr> late;
+  std::unique_lock lock(lock_);
+  const bool heartbeat = beat && !std::exchange(spoke_, false) && out_.empty();
+  const bool unread = out_.size() > 2 * kMostUnreadBytes;
+  timer_due_ = next_beat_;
+  const auto check = [&](const CallPtr& call) {
+    if (!call || call->interrupted()) return;
+    call->deadline <= now ? late.push_back(call) : void(NoteDeadline(call->deadline));
+  };
+  for (const Sent& sent : sent_) check(sent.call);
+  for (const Received& received : received_) check(received.call);
+  // A scan takes time in proportion to the tables, so it is repeated no faster than that.
+  timer_due_ = std::max(
+      timer_due_, now + std::chrono::nanoseconds(200 * (1000 + sent_.size() + received_.size())));
+  const Clock::time_point due = timer_due_;
+  lock.unlock();
+
+  for (const CallPtr& call : late) call->Interrupt(Code::kDeadline);
+  if (heartbeat) SendControl(Frame::kHeartbeat, wire::Heartbeat());
+  if (unread) Fail(Error(Code::kOverloaded, "the peer has left more than 512 MiB unread"));
+  return due;
+}
+
+void Session::SendControl(proto::FrameKind kind, const google::protobuf::MessageLite& body) {
+  {
+    const std::lock_guard lock(lock_);
+    if (ended() || said_goodbye_) return;
+    proto::Write(kind, body, out_);
+    said_goodbye_ = kind == Frame::kGoodbye;
+  }
+  WantWrite(kind == Frame::kGoodbye ? Urgency::kNow : Urgency::kSoon, 0);
+}
+
+void Session::SayGoodbye() { SendControl(Frame::kGoodbye, wire::Goodbye()); }
+
+void Session::Fail(const Error& reason) {
+  wire::Goodbye goodbye;
+  *goodbye.mutable_failure() = proto::ToWire(reason);
+  SendControl(Frame::kGoodbye, goodbye);
+  End(reason);
+}
+
+void Session::End(const Error& reason) {
+  const std::shared_ptr<Peer> self = shared_from_this();
+  std::unique_lock lock(lock_);
+  const State before = state_.exchange(State::kEnded);
+  if (before == State::kEnded) return;
+  end_reason_ = reason.message();
+  std::vector<Ref> proxies = imports_.All();
+  std::vector<Ref> exported = exports_.Clear();
+  auto promises = std::exchange(promises_, {});
+  const std::vector<Received> received = std::exchange(received_, {});
+  const std::vector<Sent> sent = std::exchange(sent_, {});
+  const std::deque<Outgoing> backlog = std::exchange(backlog_, {});
+  free_ids_.clear();
+  backlog_bytes_ = 0;
+  Followup followup{.room = true};
+  for (const Sent& one : sent) {
+    if (one.call) Retire(*one.target, one.bytes, followup);
+  }
+  for (const Outgoing& one : backlog) Retire(*one.target, one.bytes, followup);
+  lock.unlock();
+
+  // Whoever reacts to a failed call must already find the connection and its objects gone.
+  OnEnd(reason);
+  for (const Ref& proxy : proxies) calls::RouteOf(proxy)->MarkGone();
+  const std::string lost = "the connection to " + name_ + " ended: " + reason.message();
+  for (const Sent& one : sent) {
+    if (!one.call) continue;
+    one.call->MarkUnsent();
+    one.call->Reject(Error(Code::kPeerLost, lost + "; the method may have run", Ran::kMaybe));
+  }
+  for (const Outgoing& one : backlog) one.call->Reject(Error(Code::kGone, lost));
+  for (const Received& one : received) {
+    if (one.call && !one.call->oneway()) one.call->Interrupt(Code::kCancelled);
+  }
+  for (Ref& object : exported) calls::Drop(std::move(object));
+  context_->NoteRoom();
+
+  lock.lock();
+  out_ = {};
+  sent_bindings_ = {};
+}
+
+bool Session::TakeOutput(proto::Buffer& empty) {
+  const std::lock_guard lock(lock_);
+  if (out_.empty()) return false;
+  out_.swap(empty);
+  spoke_ = true;
+  return true;
+}
+
+Ref Session::RootProxy() {
+  std::unique_lock lock(lock_);
+  Ref proxy = imports_.ProxyFor(*this, ExportTable::kRootId, false, 0);
+  lock.unlock();
+  if (ended()) calls::RouteOf(proxy)->MarkGone();
+  return proxy;
+}
+
+void Session::Complete(Followup& followup) {
+  if (followup.rare != nullptr) [[unlikely]] {
+    for (auto& [promise, remote] : followup.rare->promises)
+      promise.As<calls::PromiseRoute>()->Bind(std::move(remote), *this);
+    for (auto& [call, error] : followup.rare->rejected) call->Reject(std::move(error));
+  }
+  if (followup.write) WantWrite(*followup.write, followup.unwritten);
+  if (followup.timer) WantTimer();
+  if (followup.room) context_->NoteRoom();
+}
+
+SessionStats Session::Stats() const {
+  const std::lock_guard lock(lock_);
+  SessionStats stats{.exports = exports_.size() + promises_.size(),
+                     .imports = imports_.size(),
+                     .calls_sent = backlog_.size(),
+                     .unsent_calls = backlog_.size(),
+                     .queued_bytes = out_.size() + backlog_bytes_};
+  for (const Sent& one : sent_) {
+    stats.calls_sent += one.call ? 1 : 0;
+    stats.oneway_calls_sent += one.call && one.call->oneway() ? 1 : 0;
+  }
+  stats.calls_received = std::ranges::count_if(
+      received_, [](const Received& one) { return static_cast<bool>(one.call); });
+  return stats;
+}
+
+}  // namespace objwire::session

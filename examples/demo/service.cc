@@ -1,0 +1,96 @@
+// objwire-demo: publishes one object to try things on.
+#include <objwire/objwire.h>
+#include <unistd.h>
+
+#include <CLI/CLI.hpp>
+#include <condition_variable>
+#include <iostream>
+
+#include "objwire/client/cli/program.h"
+
+namespace {
+
+// Not thread-safe, and need not be: an object takes one remote call at a time.
+class Counter {
+ public:
+  std::int64_t Increment() { return ++count_; }
+  std::int64_t count() const { return count_; }
+
+ private:
+  std::int64_t count_ = 0;
+};
+
+class Demo : public Counter {};
+
+std::int64_t Add(std::int64_t a, std::int64_t b) {
+  std::int64_t sum = 0;
+  if (__builtin_add_overflow(a, b, &sum)) throw std::overflow_error("the sum does not fit int64");
+  return sum;
+}
+
+double Divide(double a, double b) {
+  if (b == 0) throw std::domain_error("division by zero");
+  return a / b;
+}
+
+std::int64_t Sleep(std::int64_t milliseconds, const std::stop_token& stop) {
+  std::mutex mutex;
+  std::unique_lock lock(mutex);
+  const objwire::Timeout time = std::chrono::milliseconds(milliseconds);
+  std::condition_variable_any().wait_for(lock, stop, time.duration(), [] { return false; });
+  return milliseconds;
+}
+
+void DefineClasses() {
+  using objwire::kIdempotent;
+  objwire::Define<Counter>("Counter")
+      .Method("increment", &Counter::Increment)
+      .Doc("Adds one to the counter, and returns it.")
+      .Method("count", &Counter::count, {}, kIdempotent);
+  objwire::Define<Demo, Counter>("Demo")
+      .Doc("An object to try objwire on.")
+      .Method("add:to:", &Add, {"a", "b"}, kIdempotent)
+      .Method("divide:by:", &Divide, {"a", "b"}, kIdempotent)
+      .Doc("Raises if b is zero.")
+      .Method(
+          "echo:", [](objwire::Value value) { return value; }, {"value"}, kIdempotent)
+      .Method("sleep:", &Sleep, {"milliseconds"})
+      .Doc("Sleeps unless cancelled.")
+      .Method("fail:", [](const std::string& message) { throw std::runtime_error(message); },
+              {"message"})
+      .Method(
+          "pid", [] { return getpid(); }, {}, kIdempotent)
+      .Doc("The serving process's id.")
+      .Method("newCounter", [] { return std::make_shared<Counter>(); })
+      .Doc("A fresh counter, by reference.");
+}
+
+int Main(int argc, char** argv) {
+  CLI::App app("Publishes an object to try objwire on.", "objwire-demo");
+  objwire::NodeOptions options;
+  std::string name = "demo";
+  bool replica = false;
+  objwire::cli::AddConnectOptions(app, options);
+  app.add_option("--name", name, "The name to publish (default: demo)");
+  app.add_flag("--replica", replica, "Share the name with other replicas");
+  if (const auto status = objwire::cli::ParseArguments(app, argc, argv)) return *status;
+
+  DefineClasses();
+  objwire::Node node = objwire::Node::Connect(std::move(options));
+  objwire::Handle lease;
+  {
+    const objwire::CallScope until_the_broker_comes({.timeout = std::chrono::hours::max()});
+    lease = node.Publish(name, objwire::New<Demo>(),
+                         replica ? objwire::Sharing::kReplica : objwire::Sharing::kExclusive);
+  }
+  objwire::cli::DeferTermination();
+  std::cout << "published " << name << '\n' << std::flush;
+  objwire::WaitForTermination();
+  return 0;
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  return objwire::cli::RunProgram("objwire-demo", [=] { return Main(argc, argv); });
+}

@@ -1,0 +1,197 @@
+#include "objwire/proto/coder.h"
+
+#include <google/protobuf/wire_format_lite.h>
+
+#include <bit>
+#include <set>
+
+namespace objwire::proto {
+namespace {
+
+using google::protobuf::internal::WireFormatLite;
+
+// The fields of wire.Value and wire.Values.
+constexpr std::uint32_t kFlag = Tag(1, WireType::kVarint);
+constexpr std::uint32_t kInteger = Tag(2, WireType::kVarint);
+constexpr std::uint32_t kLargeInteger = Tag(3, WireType::kVarint);
+constexpr std::uint32_t kReal = Tag(4, WireType::kFixed64);
+constexpr std::uint32_t kText = Tag(5, WireType::kDelimited);
+constexpr std::uint32_t kData = Tag(6, WireType::kDelimited);
+constexpr std::uint32_t kList = Tag(7, WireType::kDelimited);
+constexpr std::uint32_t kMap = Tag(8, WireType::kDelimited);
+constexpr std::uint32_t kObject = Tag(9, WireType::kVarint);
+constexpr std::uint32_t kItem = Tag(1, WireType::kDelimited);
+
+void CheckUtf8(std::string_view text) {
+  if (IsUtf8(text)) return;
+  throw Error(Code::kBadArguments,
+              "the string \"" + Printable(text, 60) + "\" is not valid UTF-8; send it as bytes");
+}
+
+using Pairs = std::set<std::pair<const Type*, const Type*>>;
+
+bool SameForm(const Type& a, const Type& b, Pairs& assumed, int depth) {
+  const auto either = [&](Kind x, Kind y) {
+    return (a.kind == x || a.kind == y) && (b.kind == x || b.kind == y);
+  };
+  if (either(Kind::kInt, Kind::kUint)) {
+    // The top half of uint64 would be read as negative numbers, and the reverse.
+    return a.kind == b.kind || (a.kind == Kind::kUint ? a : b).bits < 64;
+  }
+  if (either(Kind::kObject, Kind::kCallback) || either(Kind::kString, Kind::kSelector)) return true;
+  if (a.kind != b.kind || a.kind == Kind::kOpaque || a.length != b.length) return false;
+  if (a.kind == Kind::kMessage) return a.name == b.name;
+  if (a.kind != Kind::kStruct && a.fields.size() != b.fields.size()) return false;
+  if (a.fields.empty() || !assumed.emplace(&a, &b).second) return true;
+  for (std::size_t i = 0; i < std::min(a.fields.size(), b.fields.size()); ++i) {
+    if (depth > kMaxNesting || !SameForm(*a.fields[i].type, *b.fields[i].type, assumed, depth + 1))
+      return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+bool SameWireForm(const Type& a, const Type& b) {
+  Pairs assumed;
+  return SameForm(a, b, assumed, 0);
+}
+
+void ThrowTooDeep() {
+  throw Error(Code::kTooLarge, "the data is nested past the limit of " +
+                                   std::to_string(kMaxNesting) + " protobuf messages");
+}
+
+void ThrowWrongForm(const Type& type) {
+  throw Error(Code::kBadArguments, "the data is not a valid " + ToString(type));
+}
+
+void Encoder::WriteString(std::string_view text) {
+  CheckUtf8(text);
+  out_.Delimited(text);
+}
+
+void Encoder::WriteReference(Ref ref) {
+  if (!ref) return out_.Varint(0);
+  references_.push_back(std::move(ref));
+  out_.Varint(references_.size());
+}
+
+void Encoder::WriteValue(const Value& value) {
+  const auto item = [this](const Value& inner) {
+    out_.Varint(kItem);
+    WriteValue(inner);
+  };
+  WriteMessage([&] {
+    if (const auto* flag = value.If<bool>()) {
+      out_.Varint(kFlag);
+      out_.Varint(*flag ? 1 : 0);
+    } else if (const auto* integer = value.If<std::int64_t>()) {
+      out_.Varint(kInteger);
+      out_.Varint(WireFormatLite::ZigZagEncode64(*integer));
+    } else if (const auto* large = value.If<std::uint64_t>()) {
+      out_.Varint(kLargeInteger);
+      out_.Varint(*large);
+    } else if (const auto* real = value.If<double>()) {
+      out_.Varint(kReal);
+      out_.Fixed64(std::bit_cast<std::uint64_t>(*real));
+    } else if (const auto* text = value.If<std::string>()) {
+      out_.Varint(kText);
+      WriteString(*text);
+    } else if (const auto* data = value.If<Bytes>()) {
+      out_.Varint(kData);
+      out_.Delimited({reinterpret_cast<const char*>(data->data()), data->size()});
+    } else if (const auto* list = value.If<Value::List>()) {
+      out_.Varint(kList);
+      WriteMessage([&] {
+        for (const Value& inner : *list) item(inner);
+      });
+    } else if (const auto* map = value.If<Value::Map>()) {
+      out_.Varint(kMap);
+      WriteMessage([&] {
+        for (const auto& [key, inner] : *map) {
+          item(key);
+          item(inner);
+        }
+      });
+    } else if (const auto* ref = value.If<Ref>()) {
+      out_.Varint(kObject);
+      WriteReference(*ref);
+    }
+  });
+}
+
+std::string_view Decoder::ReadString(Reader& in) {
+  const std::string_view text = in.Delimited();
+  CheckUtf8(text);
+  return text;
+}
+
+Ref Decoder::ReadReference(Reader& in) const {
+  const std::uint64_t index = in.Varint();
+  if (index > references_.size())
+    throw Error(Code::kProtocol, "the data names a reference that its frame lacks");
+  return index == 0 ? nullptr : references_[index - 1];
+}
+
+void Decoder::Charge(std::size_t count, std::size_t bytes_each) {
+  if (count * bytes_each > budget_) {
+    throw Error(Code::kTooLarge, "the data would take more than the limit of " +
+                                     std::to_string(kMaxDecodedBytes >> 20) + " MiB once decoded");
+  }
+  budget_ -= count * bytes_each;
+}
+
+Value::List Decoder::ReadValues(std::string_view message) {
+  const Nested nested(depth_);
+  std::size_t count = 0;
+  for (Reader in(message); !in.done(); ++count) in.Skip(in.Varint());
+  Charge(count, sizeof(Value));
+  Value::List items;
+  items.reserve(count);
+  for (Reader in(message); !in.done();) {
+    if (in.Varint() != kItem) Reader::ThrowMalformed();
+    items.push_back(ReadValue(in.Delimited()));
+  }
+  return items;
+}
+
+Value Decoder::ReadValue(std::string_view message) {
+  const Nested nested(depth_);
+  Reader in(message);
+  if (in.done()) return {};
+  switch (in.Varint()) {
+    case kFlag:
+      return in.Varint() != 0;
+    case kInteger:
+      return WireFormatLite::ZigZagDecode64(in.Varint());
+    case kLargeInteger:
+      return in.Varint();
+    case kReal:
+      return std::bit_cast<double>(in.Fixed64());
+    case kText:
+      return ReadString(in);
+    case kData: {
+      const std::string_view data = in.Delimited();
+      const auto* first = reinterpret_cast<const std::uint8_t*>(data.data());
+      return Bytes(first, first + data.size());
+    }
+    case kList:
+      return ReadValues(in.Delimited());
+    case kMap: {
+      Value::List items = ReadValues(in.Delimited());
+      if (items.size() % 2 != 0) Reader::ThrowMalformed();
+      Value::Map map;
+      map.reserve(items.size() / 2);
+      for (std::size_t i = 0; i < items.size(); i += 2)
+        map.emplace_back(std::move(items[i]), std::move(items[i + 1]));
+      return map;
+    }
+    case kObject:
+      return ReadReference(in);
+    default:
+      Reader::ThrowMalformed();
+  }
+}
+
+}  // namespace objwire::proto

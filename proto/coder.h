@@ -1,0 +1,96 @@
+// What the typed and dynamic codecs share: limits, references, text, and the Value message.
+#pragma once
+
+#include "objwire/proto/codec.h"
+
+namespace objwire::proto {
+
+// Whether a type is a shape of field rather than a value, and so needs wrapping to be an item.
+inline bool IsFieldShape(const Type& type) {
+  return type.kind >= Kind::kOptional && type.kind <= Kind::kMap;
+}
+
+inline WireType WireTypeOf(const Type& type) {
+  switch (type.kind) {
+    case Kind::kBool:
+    case Kind::kInt:
+    case Kind::kUint:
+    case Kind::kEnum:
+    case Kind::kDuration:
+    case Kind::kTime:
+    case Kind::kObject:
+    case Kind::kCallback:
+      return WireType::kVarint;
+    case Kind::kFloat:
+      return WireType::kFixed32;
+    case Kind::kDouble:
+      return WireType::kFixed64;
+    default:
+      return WireType::kDelimited;
+  }
+}
+
+inline bool IsPacked(const Type& item) { return WireTypeOf(item) != WireType::kDelimited; }
+
+[[noreturn]] void ThrowTooDeep();
+[[noreturn]] void ThrowWrongForm(const Type& type);
+
+// One level of message nesting.
+class Nested {
+ public:
+  explicit Nested(int& depth) : depth_(depth) {
+    if (++depth_ > kMaxNesting) [[unlikely]]
+      ThrowTooDeep();
+  }
+  Nested(const Nested&) = delete;
+  Nested& operator=(const Nested&) = delete;
+  ~Nested() { --depth_; }
+
+ private:
+  int& depth_;
+};
+
+class Encoder {
+ protected:
+  explicit Encoder(Payload& payload) : out_(payload.bytes), references_(payload.references) {}
+
+  // These write no tag.
+  void WriteString(std::string_view text);
+  void WriteReference(Ref ref);
+  void WriteValue(const Value& value);
+  template <class Body>
+  void WriteMessage(Body body) {
+    const Nested nested(depth_);
+    const std::size_t start = out_.Open();
+    body();
+    out_.Close(start);
+  }
+
+  Buffer& out_;
+
+ private:
+  std::vector<Ref>& references_;
+  int depth_ = 0;
+};
+
+class Decoder {
+ protected:
+  explicit Decoder(std::span<const Ref> references) : references_(references) {}
+
+  static std::string_view ReadString(Reader& in);
+  Ref ReadReference(Reader& in) const;
+  Value ReadValue(std::string_view message);
+
+  // Call before allocating. Text is not charged, as the message's own size bounds it.
+  void Charge(std::size_t count, std::size_t bytes_each);
+
+  int depth_ = 0;
+
+ private:
+  Value::List ReadValues(std::string_view message);
+
+  std::span<const Ref> references_;
+  std::size_t budget_ = kMaxDecodedBytes;
+};
+
+}  // namespace objwire::proto

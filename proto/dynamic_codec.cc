@@ -1,0 +1,259 @@
+#include <bit>
+#include <optional>
+
+#include "objwire/proto/coder.h"
+#include "objwire/runtime/type_of.h"
+
+namespace objwire::proto {
+namespace {
+
+using internal::ThrowMisfit;
+
+template <class T>
+const T& Expect(const Value& value, const Type& type) {
+  const T* alternative = value.If<T>();
+  if (alternative == nullptr) ThrowMisfit(value, type);
+  return *alternative;
+}
+
+class DynamicEncoder : Encoder {
+ public:
+  explicit DynamicEncoder(Payload& out) : Encoder(out) {}
+
+  void Field(std::size_t number, const Type& type, const Value& value) {
+    if (type.kind == Kind::kVoid || (type.kind == Kind::kOptional && value.is_nil())) return;
+    if (type.kind == Kind::kList) return List(number, type, Expect<Value::List>(value, type));
+    if (type.kind != Kind::kMap)
+      return Tagged(number, type.kind == Kind::kOptional ? type.item() : type, value);
+    for (const auto& entry : Expect<Value::Map>(value, type)) {
+      out_.Varint(Tag(number, WireType::kDelimited));
+      WriteMessage([&] {
+        Field(1, *type.item().fields[0].type, entry.first);
+        Field(2, *type.item().fields[1].type, entry.second);
+      });
+    }
+  }
+
+ private:
+  void Tagged(std::size_t number, const Type& type, const Value& value) {
+    out_.Varint(Tag(number, WireTypeOf(type)));
+    Single(type, value);
+  }
+
+  void List(std::size_t number, const Type& type, const Value::List& list) {
+    if (type.length != 0 && list.size() != type.length) ThrowMisfit(list, type);
+    if (list.empty() || !IsPacked(type.item())) {
+      for (const Value& item : list) Tagged(number, type.item(), item);
+      return;
+    }
+    out_.Varint(Tag(number, WireType::kDelimited));
+    const std::size_t start = out_.Open();
+    for (const Value& item : list) Single(type.item(), item);
+    out_.Close(start);
+  }
+
+  void Record(const Type& type, const Value& value) {
+    if (const auto* map = value.If<Value::Map>(); map != nullptr && type.kind == Kind::kStruct) {
+      for (std::size_t i = 0; i < map->size(); ++i) {
+        if (const objwire::Field* field = internal::FieldFor(type, (*map)[i].first, i)) {
+          Field(field - type.fields.data() + 1, *field->type, (*map)[i].second);
+        }
+      }
+      return;
+    }
+    const auto& list = Expect<Value::List>(value, type);
+    if (list.size() != type.fields.size()) ThrowMisfit(value, type);
+    for (std::size_t i = 0; i < list.size(); ++i) Field(i + 1, *type.fields[i].type, list[i]);
+  }
+
+  void Single(const Type& type, const Value& value) {
+    switch (type.kind) {
+      case Kind::kBool:
+      case Kind::kInt:
+      case Kind::kUint: {
+        std::int64_t storage = 0;
+        Unbox(value, type, &storage);
+        return out_.Varint(internal::LoadInteger(type, &storage));
+      }
+      case Kind::kFloat:
+        return out_.Fixed32(std::bit_cast<std::uint32_t>(value.As<float>()));
+      case Kind::kDouble:
+        return out_.Fixed64(std::bit_cast<std::uint64_t>(value.As<double>()));
+      case Kind::kEnum:
+      case Kind::kDuration:
+      case Kind::kTime:
+        return out_.Varint(internal::UnboxNumber(value, type));
+      case Kind::kString:
+      case Kind::kSelector:
+        return WriteString(Expect<std::string>(value, type));
+      case Kind::kBytes:
+      case Kind::kMessage: {
+        const auto& bytes = Expect<Bytes>(value, type);
+        return out_.Delimited({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
+      }
+      case Kind::kOptional:
+      case Kind::kList:
+      case Kind::kMap:
+        return WriteMessage([&] { Field(1, type, value); });
+      case Kind::kTuple:
+      case Kind::kStruct:
+        return WriteMessage([&] { Record(type, value); });
+      case Kind::kValue:
+        return WriteValue(value);
+      case Kind::kObject:
+      case Kind::kCallback:
+        return WriteReference(value.is_nil() ? nullptr : Expect<Ref>(value, type));
+      default:
+        ThrowMisfit(value, type);
+    }
+  }
+};
+
+class DynamicDecoder : Decoder {
+ public:
+  explicit DynamicDecoder(std::span<const Ref> references) : Decoder(references) {}
+
+  // `type_of(i)` is the type of field i + 1.
+  template <class TypeAt>
+  Value::List Tuple(std::string_view bytes, std::size_t count, TypeAt type_of) {
+    std::vector<Member> members = Members(bytes, count, type_of);
+    Value::List values;
+    values.reserve(count);
+    for (std::size_t i = 0; i < count; ++i) {
+      std::optional<Value> value = Finish(members[i], type_of(i));
+      values.push_back(value ? *std::move(value) : Zero(type_of(i)));
+    }
+    return values;
+  }
+
+ private:
+  // What has been read of one field: at most one item unless it repeats.
+  using Member = Value::List;
+
+  template <class TypeAt>
+  std::vector<Member> Members(std::string_view bytes, std::size_t count, TypeAt type_of) {
+    Charge(count, 2 * sizeof(Value));
+    std::vector<Member> members(count);
+    for (Reader in(bytes); !in.done();) {
+      const std::uint64_t tag = in.Varint();
+      if (const std::uint64_t index = (tag >> 3) - 1; index < count) {
+        Field(in, static_cast<WireType>(tag & 7), type_of(index), members[index]);
+      } else {
+        in.Skip(tag);
+      }
+    }
+    return members;
+  }
+
+  void Field(Reader& in, WireType wire_type, const Type& type, Member& member) {
+    const Type& item = IsFieldShape(type) ? type.item() : type;
+    const bool repeats = type.kind == Kind::kList || type.kind == Kind::kMap;
+    const auto add = [&](Reader& source) {
+      Charge(repeats ? 1 : 0, sizeof(Value));
+      member.push_back(Single(source, item));
+    };
+    if (!repeats) member.clear();
+    if (wire_type == WireTypeOf(item)) return add(in);
+    if (!repeats || wire_type != WireType::kDelimited) ThrowWrongForm(type);
+    for (Reader packed(in.Delimited()); !packed.done();) add(packed);
+  }
+
+  // Empty for a plain field that was absent.
+  static std::optional<Value> Finish(Member& member, const Type& type) {
+    if (type.kind == Kind::kList) return std::move(member);
+    if (type.kind == Kind::kMap) {
+      Value::Map map;
+      map.reserve(member.size());
+      for (Value& entry : member) {
+        auto& pair = *entry.If<Value::List>();
+        map.emplace_back(std::move(pair[0]), std::move(pair[1]));
+      }
+      return map;
+    }
+    if (!member.empty()) return std::move(member.back());
+    return type.kind == Kind::kOptional ? std::optional(Value()) : std::nullopt;
+  }
+
+  Value Zero(const Type& type) {
+    Reader zeros(std::string_view("\0\0\0\0\0\0\0\0", 8));
+    return type.kind == Kind::kVoid ? Value() : Single(zeros, type);
+  }
+
+  // An absent member is left out, so that it takes the receiver's default.
+  Value Struct(std::string_view bytes, const Type& type) {
+    std::vector<Member> members =
+        Members(bytes, type.fields.size(),
+                [&type](std::size_t i) -> const Type& { return *type.fields[i].type; });
+    Value::Map map;
+    for (std::size_t i = 0; i < members.size(); ++i) {
+      if (std::optional<Value> value = Finish(members[i], *type.fields[i].type)) {
+        Charge(1, type.fields[i].name.size());
+        map.emplace_back(type.fields[i].name, *std::move(value));
+      }
+    }
+    return map;
+  }
+
+  Value Single(Reader& in, const Type& type) {
+    switch (type.kind) {
+      case Kind::kBool:
+        return in.Varint() != 0;
+      case Kind::kInt:
+        return static_cast<std::int64_t>(in.Varint());
+      case Kind::kUint:
+        return in.Varint();
+      case Kind::kFloat:
+        return static_cast<double>(std::bit_cast<float>(in.Fixed32()));
+      case Kind::kDouble:
+        return std::bit_cast<double>(in.Fixed64());
+      case Kind::kEnum:
+      case Kind::kDuration:
+      case Kind::kTime: {
+        Value boxed = internal::BoxNumber(type, static_cast<std::int64_t>(in.Varint()));
+        Charge(1, boxed.Footprint() - sizeof(Value));
+        return boxed;
+      }
+      case Kind::kString:
+      case Kind::kSelector:
+        return ReadString(in);
+      case Kind::kBytes:
+      case Kind::kMessage: {
+        const std::string_view bytes = in.Delimited();
+        return Bytes(bytes.begin(), bytes.end());
+      }
+      case Kind::kValue:
+        return ReadValue(in.Delimited());
+      case Kind::kObject:
+      case Kind::kCallback:
+        return ReadReference(in);
+      case Kind::kVoid:
+      case Kind::kOpaque:
+        ThrowWrongForm(type);
+      default:
+        break;
+    }
+    const Nested nested(depth_);
+    if (type.kind == Kind::kStruct) return Struct(in.Delimited(), type);
+    if (type.kind == Kind::kTuple) {
+      return Tuple(in.Delimited(), type.fields.size(),
+                   [&type](std::size_t i) -> const Type& { return *type.fields[i].type; });
+    }
+    return std::move(
+        Tuple(in.Delimited(), 1, [&type](std::size_t) -> const Type& { return type; })[0]);
+  }
+};
+
+}  // namespace
+
+void EncodeDynamic(Types types, std::span<const Value> values, Payload& out) {
+  DynamicEncoder encoder(out);
+  for (std::size_t i = 0; i < types.size(); ++i) encoder.Field(i + 1, *types[i], values[i]);
+}
+
+std::vector<Value> DecodeDynamic(std::string_view bytes, std::span<const Ref> references,
+                                 Types types) {
+  return DynamicDecoder(references)
+      .Tuple(bytes, types.size(), [types](std::size_t i) -> const Type& { return *types[i]; });
+}
+
+}  // namespace objwire::proto

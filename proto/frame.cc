@@ -1,0 +1,264 @@
+#include "objwire/proto/frame.h"
+
+#include "objwire/runtime/value.h"
+
+namespace objwire::proto {
+namespace {
+
+using wire::Call;
+using wire::Frame;
+using wire::Release;
+using wire::Return;
+
+constexpr std::uint32_t Number(int field) { return Tag(field, WireType::kVarint); }
+constexpr std::uint32_t Delimited(int field) { return Tag(field, WireType::kDelimited); }
+constexpr std::uint32_t kChain = Tag(Call::kChainFieldNumber, WireType::kFixed64);
+
+// Writes one frame: numbers, whose tags all fit a byte, and then up to three delimited fields.
+class FrameWriter {
+ public:
+  struct Blob {
+    int field;
+    std::string_view bytes;
+  };
+
+  FrameWriter(FrameKind kind, Buffer& out)
+      : out_(out), start_(out.Reserve(kRoom)), at_(start_ + 2) {
+    *start_ = Delimited(kind);
+  }
+
+  void Put(int field, std::uint64_t number) {
+    if (number == 0) return;
+    *at_++ = Number(field);
+    at_ = PutVarint(at_, number);
+  }
+  void PutChain(std::uint64_t chain) {
+    if (chain == 0) return;
+    *at_++ = kChain;
+    at_ = google::protobuf::io::CodedOutputStream::WriteLittleEndian64ToArray(chain, at_);
+  }
+
+  [[gnu::always_inline]] void Finish(std::initializer_list<Blob> blobs) {
+    using google::protobuf::io::CodedOutputStream;
+    const std::size_t numbers = at_ - start_ - 2;
+    std::size_t length = numbers;
+    for (const Blob& blob : blobs) {
+      if (!blob.bytes.empty())
+        length += 1 + CodedOutputStream::VarintSize64(blob.bytes.size()) + blob.bytes.size();
+    }
+    if (length >= 0x80) {
+      const std::size_t extra = CodedOutputStream::VarintSize64(length) - 1;
+      std::memmove(start_ + 2 + extra, start_ + 2, numbers);
+      at_ += extra;
+    }
+    PutVarint(start_ + 1, length);
+    out_.Commit(at_);
+    std::uint8_t* at = out_.Reserve(length - numbers);
+    for (const Blob& blob : blobs) {
+      if (blob.bytes.empty()) continue;
+      *at++ = Delimited(blob.field);
+      at = PutVarint(at, blob.bytes.size());
+      std::memcpy(at, blob.bytes.data(), blob.bytes.size());
+      at += blob.bytes.size();
+    }
+    out_.Commit(at);
+  }
+
+ private:
+  static constexpr std::size_t kRoom = 10 * (1 + kMaxVarintBytes);
+
+  Buffer& out_;
+  std::uint8_t* start_;
+  std::uint8_t* at_;
+};
+
+void SkipUnknown(Reader& in, std::uint64_t tag, int last_known_field) {
+  if (tag >> 3 <= static_cast<std::uint64_t>(last_known_field)) Reader::ThrowMalformed();
+  in.Skip(tag);
+}
+
+}  // namespace
+
+std::optional<FrameHeader> ReadHeader(std::string_view bytes, std::size_t limit) {
+  if (bytes.size() < 2) return std::nullopt;
+  const auto tag = static_cast<std::uint8_t>(bytes[0]);
+  if (tag >= 0x80 || tag != Delimited(tag >> 3))
+    throw Error(Code::kProtocol, "the peer does not speak the objwire protocol");
+  std::size_t length = 0;
+  for (std::size_t i = 1; i < bytes.size(); ++i) {
+    const auto byte = static_cast<std::uint8_t>(bytes[i]);
+    length |= std::size_t{byte & 0x7fU} << (7 * (i - 1));
+    if (length > limit || i > 5) {
+      throw Error(Code::kProtocol,
+                  "a frame is longer than the limit of " + std::to_string(limit) + " bytes");
+    }
+    if (byte < 0x80) return FrameHeader{static_cast<FrameKind>(tag >> 3), i + 1, length};
+  }
+  return std::nullopt;
+}
+
+void Write(const CallFrame& frame, Buffer& out) {
+  FrameWriter writer(Frame::kCall, out);
+  writer.Put(Call::kIdFieldNumber, frame.id);
+  writer.Put(Call::kTargetFieldNumber, frame.target);
+  writer.Put(Call::kBindingFieldNumber, frame.binding);
+  writer.Put(Call::kTimeoutMsFieldNumber, frame.timeout_ms);
+  writer.PutChain(frame.chain);
+  writer.Put(Call::kDepthFieldNumber, frame.depth);
+  writer.Put(Call::kFlagsFieldNumber, frame.flags);
+  writer.Put(Call::kPromiseFieldNumber, frame.promise);
+  writer.Finish({{Call::kReferencesFieldNumber, frame.references},
+                 {Call::kArgumentsFieldNumber, frame.arguments}});
+}
+
+void Write(const ReturnFrame& frame, Buffer& out) {
+  FrameWriter writer(Frame::kAnswer, out);
+  writer.Put(Return::kIdFieldNumber, frame.id);
+  writer.Finish({{Return::kReferencesFieldNumber, frame.references},
+                 {Return::kFailureFieldNumber, frame.failure},
+                 {Return::kResultFieldNumber, frame.result}});
+}
+
+void Write(const ReleaseFrame& frame, Buffer& out) {
+  FrameWriter writer(Frame::kRelease, out);
+  writer.Put(Release::kIdFieldNumber, frame.id);
+  writer.Put(Release::kCountFieldNumber, frame.count);
+  writer.Finish({});
+}
+
+void Write(const BindFrame& frame, Buffer& out) {
+  FrameWriter writer(Frame::kBind, out);
+  writer.Put(wire::Bind::kNumberFieldNumber, frame.number);
+  writer.Finish({{wire::Bind::kMessageFieldNumber, frame.message}});
+}
+
+void Write(FrameKind kind, const google::protobuf::MessageLite& body, Buffer& out) {
+  out.Varint(Delimited(kind));
+  out.Delimited(body.SerializeAsString());
+}
+
+CallFrame ReadCall(std::string_view body) {
+  CallFrame frame;
+  for (Reader in(body); !in.done();) {
+    switch (const std::uint64_t tag = in.Varint()) {
+      case Number(Call::kIdFieldNumber):
+        frame.id = in.Varint();
+        break;
+      case Number(Call::kTargetFieldNumber):
+        frame.target = in.Varint();
+        break;
+      case Number(Call::kBindingFieldNumber):
+        frame.binding = in.Varint();
+        break;
+      case Number(Call::kTimeoutMsFieldNumber):
+        frame.timeout_ms = in.Varint();
+        break;
+      case kChain:
+        frame.chain = in.Fixed64();
+        break;
+      case Number(Call::kDepthFieldNumber):
+        frame.depth = in.Varint();
+        break;
+      case Number(Call::kFlagsFieldNumber):
+        frame.flags = in.Varint();
+        break;
+      case Number(Call::kPromiseFieldNumber):
+        frame.promise = in.Varint();
+        break;
+      case Delimited(Call::kReferencesFieldNumber):
+        frame.references = in.Delimited();
+        break;
+      case Delimited(Call::kArgumentsFieldNumber):
+        frame.arguments = in.Delimited();
+        break;
+      default:
+        SkipUnknown(in, tag, Call::kArgumentsFieldNumber);
+    }
+  }
+  return frame;
+}
+
+ReturnFrame ReadReturn(std::string_view body) {
+  ReturnFrame frame;
+  for (Reader in(body); !in.done();) {
+    switch (const std::uint64_t tag = in.Varint()) {
+      case Number(Return::kIdFieldNumber):
+        frame.id = in.Varint();
+        break;
+      case Delimited(Return::kReferencesFieldNumber):
+        frame.references = in.Delimited();
+        break;
+      case Delimited(Return::kFailureFieldNumber):
+        frame.failure = in.Delimited();
+        if (frame.failure.empty()) Reader::ThrowMalformed();
+        break;
+      case Delimited(Return::kResultFieldNumber):
+        frame.result = in.Delimited();
+        break;
+      default:
+        SkipUnknown(in, tag, Return::kResultFieldNumber);
+    }
+  }
+  return frame;
+}
+
+ReleaseFrame ReadRelease(std::string_view body) {
+  ReleaseFrame frame;
+  for (Reader in(body); !in.done();) {
+    switch (const std::uint64_t tag = in.Varint()) {
+      case Number(Release::kIdFieldNumber):
+        frame.id = in.Varint();
+        break;
+      case Number(Release::kCountFieldNumber):
+        frame.count = in.Varint();
+        break;
+      default:
+        SkipUnknown(in, tag, Release::kCountFieldNumber);
+    }
+  }
+  return frame;
+}
+
+BindFrame ReadBind(std::string_view body) {
+  BindFrame frame;
+  for (Reader in(body); !in.done();) {
+    switch (const std::uint64_t tag = in.Varint()) {
+      case Number(wire::Bind::kNumberFieldNumber):
+        frame.number = in.Varint();
+        break;
+      case Delimited(wire::Bind::kMessageFieldNumber):
+        frame.message = in.Delimited();
+        break;
+      default:
+        SkipUnknown(in, tag, wire::Bind::kMessageFieldNumber);
+    }
+  }
+  return frame;
+}
+
+void Parse(std::string_view bytes, google::protobuf::MessageLite& into) {
+  if (!into.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()))) Reader::ThrowMalformed();
+}
+
+wire::Failure ToWire(const Error& error) {
+  constexpr std::size_t kLongestMessage = 8192;
+  const std::string& message = error.message();
+  wire::Failure failure;
+  failure.set_code(static_cast<wire::Failure::Code>(error.code()));
+  failure.set_message(message.size() <= kLongestMessage && IsUtf8(message)
+                          ? message
+                          : Printable(message, kLongestMessage));
+  failure.set_may_have_run(error.may_have_run());
+  failure.set_application_code(error.application_code());
+  return failure;
+}
+
+Error FromWire(const wire::Failure& failure) {
+  const bool known =
+      wire::Failure::Code_IsValid(failure.code()) && failure.code() != wire::Failure::UNKNOWN;
+  return Error::Raised(failure.application_code(), failure.message())
+      .With(known ? static_cast<Code>(failure.code()) : Code::kRaised)
+      .With(failure.may_have_run() ? Ran::kMaybe : Ran::kNo);
+}
+
+}  // namespace objwire::proto

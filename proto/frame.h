@@ -1,0 +1,93 @@
+// The frames of wire.proto. Those on the path of a call are
+// written and read here with no allocation; the others use the generated classes.
+#pragma once
+
+#include <optional>
+#include <span>
+
+#include "objwire/proto/buffer.h"
+#include "objwire/proto/wire.pb.h"
+#include "objwire/runtime/error.h"
+
+namespace objwire::proto {
+
+inline constexpr std::uint32_t kVersion = 1;
+inline constexpr std::size_t kMaxHelloBytes = 4096;
+// What a frame may have beyond its payload and references.
+inline constexpr std::size_t kMaxEnvelopeBytes = 64 * 1024;
+inline constexpr std::uint32_t kMaxCallsInFlight = 65536;
+inline constexpr std::size_t kMaxBytesInFlight = std::size_t{128} << 20;
+inline constexpr std::uint32_t kMaxBindings = 4096;
+inline constexpr std::size_t kMaxBindingBytes = std::size_t{4} << 20;
+inline constexpr std::size_t kMaxSelectorBytes = 255;
+inline constexpr std::size_t kMaxSignatureBytes = std::size_t{60} << 10;
+inline constexpr std::uint32_t kMaxDepth = 64;
+
+using FrameKind = wire::Frame::KindCase;
+
+struct FrameHeader {
+  FrameKind kind;
+  std::size_t header_bytes;
+  std::size_t body_bytes;
+};
+
+// Empty if `bytes` ends within the header. Throws kProtocol if it is none, or announces more than
+// `limit`.
+std::optional<FrameHeader> ReadHeader(std::string_view bytes, std::size_t limit);
+
+// The views of a frame that was read point into its bytes. `references` holds packed varints.
+struct CallFrame {
+  std::uint64_t id = 0;
+  std::uint64_t target = 0;
+  std::uint64_t binding = 0;
+  std::uint64_t timeout_ms = 0;
+  std::uint64_t chain = 0;
+  std::uint64_t depth = 0;
+  std::uint64_t flags = 0;
+  std::uint64_t promise = 0;
+  std::string_view references;
+  std::string_view arguments;
+};
+
+struct ReturnFrame {
+  std::uint64_t id = 0;
+  std::string_view references;
+  std::string_view failure;  // A serialized wire.Failure, or empty.
+  std::string_view result;
+};
+
+struct ReleaseFrame {
+  std::uint64_t id = 0;
+  std::uint64_t count = 0;
+};
+
+struct BindFrame {
+  std::uint64_t number = 0;
+  std::string_view message;  // A serialized wire.Message.
+};
+
+void Write(const CallFrame& frame, Buffer& out);
+void Write(const ReturnFrame& frame, Buffer& out);
+void Write(const ReleaseFrame& frame, Buffer& out);
+void Write(FrameKind kind, const google::protobuf::MessageLite& body, Buffer& out);
+void Write(const BindFrame& frame, Buffer& out);
+
+// All throw kProtocol.
+CallFrame ReadCall(std::string_view body);
+ReturnFrame ReadReturn(std::string_view body);
+ReleaseFrame ReadRelease(std::string_view body);
+BindFrame ReadBind(std::string_view body);
+void Parse(std::string_view bytes, google::protobuf::MessageLite& into);
+
+template <class Body>
+Body Parse(std::string_view bytes) {
+  Body body;
+  Parse(bytes, body);
+  return body;
+}
+
+// Escapes text that is not UTF-8, and cuts a very long message.
+wire::Failure ToWire(const Error& error);
+Error FromWire(const wire::Failure& failure);
+
+}  // namespace objwire::proto

@@ -1,0 +1,195 @@
+#include "objwire/proto/schema.h"
+
+#include <google/protobuf/descriptor.pb.h>
+
+#include <map>
+
+#include "objwire/proto/coder.h"
+
+namespace objwire::proto {
+namespace {
+
+using google::protobuf::DescriptorProto;
+using google::protobuf::FieldDescriptorProto;
+using google::protobuf::FileDescriptorProto;
+
+constexpr int kMaxTypes = 1024;
+constexpr int kMaxArguments = 64;
+
+std::uint32_t AddType(const Type& type, wire::Signature& out,
+                      std::map<const Type*, std::uint32_t>& indices) {
+  if (type.kind == Kind::kOpaque) {
+    throw Error(
+        Code::kBadArguments,
+        ToString(type) + " cannot travel to another process; declare it with OBJWIRE_STRUCT");
+  }
+  const auto [known, added] = indices.try_emplace(&type, out.types_size());
+  if (!added) return known->second;
+  wire::Type& entry = *out.add_types();
+  entry.set_kind(static_cast<wire::Type::Kind>(type.kind));
+  entry.set_bits(type.kind == Kind::kBool ? 0 : type.bits);
+  entry.set_length(type.length);
+  entry.set_name(type.name);
+  for (const Enumerator& enumerator : type.enumerators) {
+    wire::Type::Enumerator& added_enumerator = *entry.add_enumerators();
+    added_enumerator.set_name(enumerator.name);
+    added_enumerator.set_number(enumerator.number);
+  }
+  for (const Field& field : type.fields) {
+    wire::Type::Field& added_field = *entry.add_fields();
+    added_field.set_name(field.name);
+    added_field.set_type(AddType(*field.type, out, indices));
+  }
+  return known->second;
+}
+
+void Require(bool condition, const char* what) {
+  if (!condition) throw Error(Code::kProtocol, std::string("a signature has ") + what);
+}
+
+void CheckShape(const Type& type) {
+  const std::size_t count = type.fields.size();
+  const bool is_record = type.kind == Kind::kTuple || type.kind == Kind::kStruct;
+  const bool is_callback = type.kind == Kind::kCallback;
+  Require(is_record || (is_callback ? count >= 1 : count == (IsFieldShape(type) ? 1 : 0)),
+          "a type with the wrong number of fields");
+  Require(type.kind != Kind::kMap ||
+              (type.item().kind == Kind::kTuple && type.item().fields.size() == 2),
+          "a map whose entry is not a pair");
+  for (const Field& field : std::span(type.fields).subspan(is_callback ? 1 : 0)) {
+    Require(field.type->kind != Kind::kVoid, "a void field");
+  }
+}
+
+class DescriptorWriter {
+ public:
+  FileDescriptorProto Write(const Signature& signature) {
+    file_.set_name("objwire/method.proto");
+    file_.add_dependency(wire::Value::descriptor()->file()->name());
+    DescriptorProto& arguments = NewMessage("Arguments");
+    for (const Type* argument : signature.arguments) AddField(arguments, "", *argument);
+    DescriptorProto& result = NewMessage("Result");
+    if (signature.result->kind != Kind::kVoid) AddField(result, "", *signature.result);
+    return std::move(file_);
+  }
+
+ private:
+  DescriptorProto& NewMessage(const std::string& name) {
+    DescriptorProto& message = *file_.add_message_type();
+    message.set_name(name);
+    return message;
+  }
+
+  // The message of a struct or tuple, or the wrapper of a list, map or optional.
+  std::string MessageFor(const Type& type) {
+    const auto [known, added] =
+        names_.try_emplace(&type, "Type" + std::to_string(names_.size() + 1));
+    if (!added) return known->second;
+    DescriptorProto& message = NewMessage(known->second);
+    if (IsFieldShape(type)) {
+      AddField(message, "", type);
+    } else {
+      for (const Field& field : type.fields) AddField(message, field.name, *field.type);
+    }
+    return known->second;
+  }
+
+  void AddField(DescriptorProto& message, const std::string& name, const Type& type) {
+    FieldDescriptorProto& field = *message.add_field();
+    field.set_number(message.field_size());
+    field.set_name(name.empty() ? "field" + std::to_string(field.number()) : name);
+    const Type& item = IsFieldShape(type) ? type.item() : type;
+    const bool repeats = type.kind == Kind::kList || type.kind == Kind::kMap;
+    field.set_label(repeats ? FieldDescriptorProto::LABEL_REPEATED
+                            : FieldDescriptorProto::LABEL_OPTIONAL);
+    if (repeats && IsPacked(item)) field.mutable_options()->set_packed(true);
+    field.set_type(FieldTypeOf(item));
+    if (field.type() != FieldDescriptorProto::TYPE_MESSAGE) return;
+    field.set_type_name(item.kind == Kind::kValue ? ".objwire.wire.Value" : MessageFor(item));
+  }
+
+  static FieldDescriptorProto::Type FieldTypeOf(const Type& type) {
+    switch (type.kind) {
+      case Kind::kBool:
+        return FieldDescriptorProto::TYPE_BOOL;
+      case Kind::kInt:
+      case Kind::kEnum:
+      case Kind::kDuration:
+      case Kind::kTime:
+        return FieldDescriptorProto::TYPE_INT64;
+      case Kind::kUint:
+      case Kind::kObject:
+      case Kind::kCallback:
+        return FieldDescriptorProto::TYPE_UINT64;
+      case Kind::kFloat:
+        return FieldDescriptorProto::TYPE_FLOAT;
+      case Kind::kDouble:
+        return FieldDescriptorProto::TYPE_DOUBLE;
+      case Kind::kString:
+      case Kind::kSelector:
+        return FieldDescriptorProto::TYPE_STRING;
+      case Kind::kBytes:
+      case Kind::kMessage:
+        return FieldDescriptorProto::TYPE_BYTES;
+      default:
+        return FieldDescriptorProto::TYPE_MESSAGE;
+    }
+  }
+
+  FileDescriptorProto file_;
+  std::map<const Type*, std::string> names_;
+};
+
+}  // namespace
+
+wire::Signature ToWire(const Signature& signature) {
+  wire::Signature out;
+  std::map<const Type*, std::uint32_t> indices;
+  out.set_result(AddType(*signature.result, out, indices));
+  for (const Type* argument : signature.arguments)
+    out.add_arguments(AddType(*argument, out, indices));
+  if (out.types_size() > kMaxTypes || out.arguments_size() > kMaxArguments) {
+    throw Error(Code::kTooLarge, "a signature may have at most 64 arguments and 1024 types");
+  }
+  return out;
+}
+
+ForeignSignature::ForeignSignature(const wire::Signature& description) {
+  Require(description.types_size() <= kMaxTypes && description.arguments_size() <= kMaxArguments,
+          "too many types or arguments");
+  types_.resize(description.types_size());
+  const auto type_at = [this](std::uint32_t index) {
+    Require(index < types_.size(), "a type index out of range");
+    return &types_[index];
+  };
+  for (std::size_t i = 0; i < types_.size(); ++i) {
+    const wire::Type& entry = description.types(static_cast<int>(i));
+    Type& type = types_[i];
+    Require(wire::Type::Kind_IsValid(entry.kind()), "an unknown kind of type");
+    type.kind = static_cast<Kind>(entry.kind());
+    if (type.kind == Kind::kInt || type.kind == Kind::kUint || type.kind == Kind::kEnum) {
+      Require(entry.bits() >= 8 && entry.bits() <= 64 && std::has_single_bit(entry.bits()),
+              "an integer of an odd width");
+      type.bits = static_cast<std::uint8_t>(entry.bits());
+    }
+    if (type.kind == Kind::kBool) type.bits = 8;
+    type.length = entry.length();
+    type.name = entry.name();
+    for (const auto& field : entry.fields())
+      type.fields.push_back({field.name(), type_at(field.type())});
+    for (const auto& enumerator : entry.enumerators())
+      type.enumerators.push_back({enumerator.name(), enumerator.number()});
+  }
+  for (const Type& type : types_) CheckShape(type);
+  signature_.result = type_at(description.result());
+  for (const std::uint32_t index : description.arguments()) {
+    signature_.arguments.push_back(type_at(index));
+    Require(signature_.arguments.back()->kind != Kind::kVoid, "a void argument");
+  }
+}
+
+FileDescriptorProto DescriptorOf(const Signature& signature) {
+  return DescriptorWriter().Write(signature);
+}
+
+}  // namespace objwire::proto

@@ -1,0 +1,38 @@
+// Signatures as they travel between processes, and as protobuf descriptors.
+#pragma once
+
+#include <vector>
+
+#include "objwire/proto/value.pb.h"
+#include "objwire/runtime/type.h"
+
+namespace google::protobuf {
+class FileDescriptorProto;
+}
+
+namespace objwire::proto {
+
+// Throws kBadArguments if it holds a type that cannot travel.
+wire::Signature ToWire(const Signature& signature);
+
+// A signature that another process described. Its types have no layout, and live as long as it
+// does.
+class ForeignSignature {
+ public:
+  // Throws kProtocol unless the description is well-formed and within the limits.
+  explicit ForeignSignature(const wire::Signature& description);
+  ForeignSignature(const ForeignSignature&) = delete;
+  ForeignSignature& operator=(const ForeignSignature&) = delete;
+
+  const Signature& get() const { return signature_; }
+
+ private:
+  std::vector<Type> types_;
+  Signature signature_;
+};
+
+// A file with the messages `Arguments` and `Result`, through which stock protobuf reads and writes
+// the payloads of `signature`. It imports value.proto.
+google::protobuf::FileDescriptorProto DescriptorOf(const Signature& signature);
+
+}  // namespace objwire::proto

@@ -1,0 +1,100 @@
+// The deadline and stop token that govern the sends of the current thread.
+#pragma once
+
+#include <chrono>
+#include <optional>
+#include <stop_token>
+
+#include "objwire/runtime/ref.h"
+
+namespace objwire {
+
+using Clock = std::chrono::steady_clock;
+
+// Takes any duration; one too long for the clock, such as `hours::max()`, means a century.
+class Timeout {
+ public:
+  template <class Rep, class Period>
+  constexpr Timeout(std::chrono::duration<Rep, Period> duration) {
+    const std::chrono::duration<double> seconds = duration;
+    if (seconds < kLongest) {
+      duration_ =
+          seconds.count() > 0 ? std::chrono::ceil<Clock::duration>(duration) : Clock::duration{};
+    }
+  }
+  constexpr Clock::duration duration() const { return duration_; }
+
+  static constexpr std::chrono::hours kLongest{100 * 365 * 24};
+
+ private:
+  Clock::duration duration_ = kLongest;
+};
+
+struct CallOptions {
+  // Replaces the node's default, but never extends an enclosing deadline.
+  std::optional<Timeout> timeout;
+  // Cancels the calls; replaces an enclosing token.
+  std::stop_token stop;
+};
+
+namespace internal {
+
+// The remote call that a thread is serving.
+class Activity {
+ public:
+  virtual std::stop_token StopToken() = 0;
+
+ protected:
+  ~Activity() = default;
+};
+
+}  // namespace internal
+
+// Applies to every remote call that this thread starts while the scope lives. A method that was
+// called remotely runs in a scope with its caller's deadline, so nested calls inherit it.
+// Do not keep one across a co_await, which may resume on another thread.
+class [[nodiscard]] CallScope {
+ public:
+  explicit CallScope(const CallOptions& options);
+  // Inherits nothing.
+  CallScope(internal::Activity* activity, Clock::time_point deadline)
+      : outer_(std::exchange(current_, this)), activity_(activity), deadline_(deadline) {}
+  CallScope(const CallScope&) = delete;
+  CallScope& operator=(const CallScope&) = delete;
+  ~CallScope() { current_ = outer_; }
+
+  static constexpr Clock::time_point kNoDeadline = Clock::time_point::max();
+
+  static Clock::time_point Deadline() {
+    return current_ != nullptr ? current_->deadline_ : kNoDeadline;
+  }
+  // What a method's std::stop_token parameter receives.
+  static std::stop_token StopToken();
+  static internal::Activity* activity() {
+    return current_ != nullptr ? current_->activity_ : nullptr;
+  }
+  static bool Active() { return current_ != nullptr; }
+
+ private:
+  static constinit thread_local CallScope* current_;
+
+  CallScope* outer_;
+  internal::Activity* activity_;
+  Clock::time_point deadline_;
+  std::stop_token stop_;
+};
+
+// The result of Ref::With; it lives for one expression.
+class ScopedRef {
+ public:
+  ScopedRef(const Ref& ref, const CallOptions& options) : ref_(ref), scope_(options) {}
+  const Ref* operator->() const&& { return &ref_; }
+
+ private:
+  const Ref& ref_;
+  CallScope scope_;
+};
+
+inline ScopedRef Ref::With(const CallOptions& options) const { return {*this, options}; }
+
+}  // namespace objwire

@@ -1,0 +1,332 @@
+// Gives an unmodified C++ class a class in the runtime.
+//
+//   objwire::Define<Scope>("Scope")
+//       .Method("read:", &Scope::Read, {"channel"}, objwire::kIdempotent).Doc("Reads one channel.")
+//       .Property("gain", &Scope::gain, &Scope::set_gain);
+//
+// A method is a member pointer, a function or a lambda. Besides its arguments it may take the
+// `T&` (first), `Self`, `std::stop_token` and `Reply<R>`; the runtime supplies those.
+#pragma once
+
+#include <mutex>
+
+#include "objwire/runtime/internal/draft.h"
+#include "objwire/runtime/object.h"
+#include "objwire/runtime/observe.h"
+
+namespace objwire {
+namespace internal {
+
+// The part of Builder that needs no types.
+class BuilderBase {
+ public:
+  explicit BuilderBase(Draft draft);
+  BuilderBase(const BuilderBase&) = delete;
+  BuilderBase& operator=(const BuilderBase&) = delete;
+  ~BuilderBase() noexcept(false);
+
+  Class Register();
+  operator Class() { return Register(); }
+
+ protected:
+  // Throws kMisuse once the class is registered.
+  Draft& draft();
+  void AddMethod(MethodDraft method);
+  void AddIvar(std::string name, const Type& type);
+  void AddProperty(Property property, std::optional<ImpDraft> getter,
+                   std::optional<ImpDraft> setter);
+  void AddEvent(Event event);
+  void SetDoc(std::string text);
+
+ private:
+  enum class Last : std::uint8_t { kClass, kMethod, kProperty, kEvent };
+
+  std::optional<Draft> draft_;
+  Class registered_;
+  Last last_ = Last::kClass;
+  int exceptions_at_start_ = std::uncaught_exceptions();
+};
+
+// The ivar behind a property that the runtime holds, and the lock that makes it atomic.
+class HeldProperty {
+ public:
+  HeldProperty(std::string ivar, bool atomic) : ivar_(std::move(ivar)), atomic_(atomic) {}
+  void* Address(const Self& self) const;
+  std::unique_lock<std::recursive_mutex> Lock(const Self& self) const;
+
+ private:
+  std::string ivar_;
+  bool atomic_;
+};
+
+template <class... Args>
+using EventPayload =
+    std::tuple_element_t<sizeof...(Args) < 2 ? 0 : sizeof...(Args) + 1,
+                         std::tuple<Owned<Args>..., void, std::tuple<Owned<Args>...>>>;
+
+// Stands in a C++ object's own callback member, and passes each call on to observers.
+template <class... Args>
+struct EventHook {
+  std::shared_ptr<EventSource> source;
+  std::function<void(Args...)> previous;
+
+  void operator()(Args... arguments) const {
+    if (previous) previous(arguments...);
+    if constexpr (sizeof...(Args) == 0) {
+      source->Emit({});
+    } else {
+      source->Emit(Value::From(EventPayload<Args...>(arguments...)));
+    }
+  }
+};
+
+}  // namespace internal
+
+// Describes a class or category, and registers it at the end of the statement, on conversion to
+// Class, or on Register(). Registration throws kMisuse or kNameTaken for a faulty description.
+template <class T>
+class Builder : public internal::BuilderBase {
+ public:
+  using Names = std::vector<std::string>;
+  using BuilderBase::BuilderBase;
+
+  template <class F>
+  Builder& Method(Selector selector, F function, Names names = {}, MethodFlags flags = kNoFlags) {
+    return Add<T, true>(selector, std::move(function),
+                        {.argument_names = std::move(names), .flags = flags});
+  }
+  // With the pointer as a template argument, the method is inlined into its entry.
+  template <auto Pointer>
+  Builder& Method(Selector selector, Names names = {}, MethodFlags flags = kNoFlags) {
+    return Method(selector, internal::Constant<Pointer>{}, std::move(names), flags);
+  }
+  template <class F>
+  Builder& ClassMethod(Selector selector, F function, Names names = {},
+                       MethodFlags flags = kNoFlags) {
+    return Add<void, true>(
+        selector, std::move(function),
+        {.level = Level::kClass, .argument_names = std::move(names), .flags = flags});
+  }
+
+  // These are never exported, and so may take and return any C++ type.
+  template <class F>
+  Builder& LocalMethod(Selector selector, F function) {
+    return Add<T, false>(selector, std::move(function), {.local = true});
+  }
+  template <class F>
+  Builder& LocalClassMethod(Selector selector, F function) {
+    return Add<void, false>(selector, std::move(function), {.level = Level::kClass, .local = true});
+  }
+
+  // Exports a selector that is inherited, resolved or forwarded.
+  Builder& Export(Selector selector, MethodFlags flags = kNoFlags, Level level = Level::kInstance) {
+    AddMethod({.selector = selector, .level = level, .flags = flags | kExported});
+    return *this;
+  }
+
+  // A data member, or a getter alone for a read-only property.
+  template <class Getter>
+    requires(!std::is_same_v<Getter, PropertyOptions>)
+  Builder& Property(std::string name, Getter getter, PropertyOptions options = {}) {
+    if constexpr (std::is_member_object_pointer_v<Getter>) {
+      using Member = std::remove_reference_t<std::invoke_result_t<Getter, T&>>;
+      const auto get = [getter](const T& object) { return object.*getter; };
+      if constexpr (std::is_const_v<Member>) {
+        return Property(std::move(name), get, std::move(options));
+      } else {
+        return Property(
+            std::move(name), get,
+            [getter](T& object, Member value) { object.*getter = std::move(value); },
+            std::move(options));
+      }
+    } else {
+      options.readonly = true;
+      AddProperty({std::move(name), nullptr, std::move(options)}, Accessor<0>(std::move(getter)),
+                  {});
+      return *this;
+    }
+  }
+
+  template <class Getter, class Setter>
+    requires(!std::is_same_v<Setter, PropertyOptions>)
+  Builder& Property(std::string name, Getter getter, Setter setter, PropertyOptions options = {}) {
+    AddProperty({std::move(name), nullptr, std::move(options)}, Accessor<0>(std::move(getter)),
+                Accessor<1>(std::move(setter)));
+    return *this;
+  }
+
+  // A property whose value the runtime holds, in an ivar named with a leading underscore.
+  template <class V>
+  Builder& Property(const std::string& name, const PropertyOptions& options = {}) {
+    if (options.dynamic) {
+      AddProperty({name, &TypeOf<V>(), options}, {}, {});
+    } else if (options.ownership != Ownership::kWeak) {
+      AddHeld<V, V>(name, options);
+    } else if constexpr (internal::KindOf<V>() == Kind::kObject) {
+      AddHeld<V, Weak>(name, options);
+    } else {
+      throw Error(Code::kMisuse, "the property " + name + " is no object, so it cannot be weak");
+    }
+    return *this;
+  }
+
+  // An event that the program raises with Emit.
+  template <class V = void>
+  Builder& Event(std::string name) {
+    AddEvent({std::move(name), &TypeOf<V>()});
+    return *this;
+  }
+
+  // An event that the C++ object raises by calling its own std::function member. The member is
+  // hooked when the object is made or first wrapped; a function already in it is still called.
+  template <class Owner, class... Args>
+  Builder& Event(const std::string& name, std::function<void(Args...)> Owner::* member) {
+    draft().event_hooks.push_back([name, member](internal::Object* object) {
+      auto& callback = internal::InstanceOf<T>(object).*member;
+      using Hook = internal::EventHook<Args...>;
+      if (callback.template target<Hook>() == nullptr) {
+        callback = Hook{std::make_shared<internal::EventSource>(name), std::move(callback)};
+      }
+      callback.template target<Hook>()->source->Bind(Ref::Retain(object));
+    });
+    return Event<internal::EventPayload<Args...>>(name);
+  }
+
+  // Storage in each instance, value-initialized. Throws kMisuse for a name that the class has,
+  // in a category, and after registration.
+  template <class V>
+  Builder& Ivar(std::string name) {
+    static_assert(std::is_default_constructible_v<V>,
+                  "objwire: an ivar needs a default constructor");
+    AddIvar(std::move(name), TypeOf<V>());
+    return *this;
+  }
+
+  Builder& Adopts(Protocol protocol) {
+    draft().protocols.push_back(protocol);
+    return *this;
+  }
+
+  Builder& Calls(Concurrency concurrency) {
+    draft().concurrency = concurrency;
+    return *this;
+  }
+
+  // Documents the member added last, or the class if there is none yet.
+  Builder& Doc(std::string text) {
+    SetDoc(std::move(text));
+    return *this;
+  }
+
+ private:
+  template <class Instance, bool kMustTravel, class F>
+  Builder& Add(Selector selector, F function, internal::MethodDraft method) {
+    using Adapter = internal::Adapter<Instance, F>;
+    static_assert(!kMustTravel || Adapter::kTravels,
+                  "objwire: a parameter or the result cannot travel; declare it with "
+                  "OBJWIRE_STRUCT, take it by value or const reference, or use LocalMethod");
+    method.selector = selector;
+    method.imp = Adapter::Draft(std::move(function));
+    AddMethod(std::move(method));
+    return *this;
+  }
+
+  template <std::size_t kArguments, class F>
+  static internal::ImpDraft Accessor(F function) {
+    static_assert(internal::Parameters<T, typename internal::Callable<F>::Type>::Count(
+                      internal::Role::kArgument) == kArguments,
+                  "objwire: a getter takes no argument, and a setter takes one");
+    static_assert(internal::Adapter<T, F>::kTravels,
+                  "objwire: declare this property's type with OBJWIRE_STRUCT");
+    return internal::Adapter<T, F>::Draft(std::move(function));
+  }
+
+  template <class V, class Held>
+  void AddHeld(const std::string& name, const PropertyOptions& options) {
+    const internal::HeldProperty held("_" + name, !options.nonatomic);
+    const auto get = [held](Self self) {
+      const auto lock = held.Lock(self);
+      const Held& value = internal::Cast<Held>(held.Address(self));
+      if constexpr (std::is_same_v<Held, V>)
+        return value;
+      else
+        return Value(value.Lock()).As<V>();
+    };
+    const auto set = [held, copy = options.ownership == Ownership::kCopy](Self self, V value) {
+      Held next = [&]() -> Held {
+        if constexpr (internal::KindOf<V>() == Kind::kObject) {
+          const Ref ref = internal::ObjectTraits<V>::ToRef(value);
+          if constexpr (!std::is_same_v<Held, V>)
+            return ref;
+          else
+            return copy ? Value(ref.Send<Ref, "copy">()).As<V>() : std::move(value);
+        } else {
+          static_cast<void>(copy);
+          return std::move(value);
+        }
+      }();
+      const auto lock = held.Lock(self);
+      std::swap(internal::Cast<Held>(held.Address(self)), next);
+    };
+    AddIvar("_" + name, TypeOf<Held>());
+    AddProperty({name, &TypeOf<V>(), options, "_" + name}, Accessor<0>(get), Accessor<1>(set));
+  }
+};
+
+// Names a class by handle or by name. A name need not be registered yet: the definition waits.
+struct ClassName : internal::ClassName {
+  ClassName() = default;
+  ClassName(Class cls) : internal::ClassName{.cls = cls} {
+    if (!cls) throw Error(Code::kMisuse, "the null class can be neither inherited nor extended");
+  }
+  ClassName(const char* name) : internal::ClassName{.name = name} {}
+};
+
+// A class whose instances hold a T. With no T, a class that adds no C++ type to its superclass.
+template <class T = void>
+Builder<T> Define(std::string name, ClassName superclass = {}) {
+  internal::Draft draft{.name = std::move(name),
+                        .base = std::move(superclass),
+                        .type = internal::InstanceTypeOf<T>()};
+  if constexpr (!std::is_void_v<T>) internal::DescribeConstruction<T>(draft.layout);
+  return Builder<T>(std::move(draft));
+}
+
+// A subclass of Base's class, which may be defined later.
+template <class T, class Base>
+Builder<T> Define(std::string name) {
+  static_assert(
+      requires(Base* base) { static_cast<T*>(base); } && std::is_base_of_v<Base, T>,
+      "objwire: Base must be a public, non-virtual base of T");
+  internal::Draft draft{.name = std::move(name),
+                        .base = {.type = internal::InstanceTypeOf<Base>()},
+                        .type = internal::InstanceTypeOf<T>()};
+  internal::DescribeConstruction<T>(draft.layout);
+  alignas(T) static constexpr std::byte kAnchor{};  // Only its address is used.
+  const auto* derived = reinterpret_cast<const T*>(&kAnchor);
+  draft.offset_from_base =
+      &kAnchor - reinterpret_cast<const std::byte*>(static_cast<const Base*>(derived));
+  return Builder<T>(std::move(draft));
+}
+
+// A class with no superclass, and so with none of Object's methods.
+inline Builder<void> DefineRoot(std::string name) {
+  return Builder<void>({.form = internal::Draft::Form::kRoot, .name = std::move(name)});
+}
+
+// A category: adds methods to a class and overrides its own. New ones are exported only with
+// kExported. The class may be defined later.
+template <class T>
+Builder<T> Extend() {
+  return Builder<T>(
+      {.form = internal::Draft::Form::kCategory, .base = {.type = internal::InstanceTypeOf<T>()}});
+}
+inline Builder<void> Extend(ClassName cls) {
+  return Builder<void>({.form = internal::Draft::Form::kCategory, .base = std::move(cls)});
+}
+
+// Loads a shared library, whose namespace-scope definitions then take effect. It is never
+// unloaded. Throws kMisuse if it cannot be loaded, and otherwise its first faulty definition.
+void LoadPlugin(const std::string& path);
+
+}  // namespace objwire

@@ -1,0 +1,85 @@
+#include "objwire/runtime/error.h"
+
+#include <cxxabi.h>
+
+namespace objwire {
+
+std::string_view ToString(Code code) {
+  switch (code) {
+    case Code::kRaised:
+      return "raised";
+    case Code::kBadArguments:
+      return "bad arguments";
+    case Code::kNoSuchName:
+      return "no such name";
+    case Code::kNoSuchSelector:
+      return "no such selector";
+    case Code::kUnreachable:
+      return "unreachable";
+    case Code::kPeerLost:
+      return "peer lost";
+    case Code::kGone:
+      return "object gone";
+    case Code::kDeadline:
+      return "deadline passed";
+    case Code::kCancelled:
+      return "cancelled";
+    case Code::kDenied:
+      return "denied";
+    case Code::kOverloaded:
+      return "overloaded";
+    case Code::kTooLarge:
+      return "too large";
+    case Code::kTooDeep:
+      return "too deep";
+    case Code::kNameTaken:
+      return "name taken";
+    case Code::kProtocol:
+      return "protocol error";
+    case Code::kMisuse:
+      return "misuse";
+  }
+  return "unknown error";
+}
+
+Error Error::Raised(std::int64_t application_code, std::string message) {
+  Error error(Code::kRaised, std::move(message), Ran::kMaybe);
+  error.application_code_ = application_code;
+  return error;
+}
+
+Error Error::Current() {
+  try {
+    throw;
+  } catch (const Error& error) {
+    return error;
+  } catch (const std::exception& exception) {
+    return Raised(0, exception.what());
+  } catch (const abi::__forced_unwind&) {
+    throw;  // pthread_exit must be allowed to finish.
+  } catch (...) {
+    return Raised(0, "an exception that is not a std::exception");
+  }
+}
+
+Error Error::With(Code code) && {
+  code_ = code;
+  return std::move(*this);
+}
+
+Error Error::With(Ran ran) && {
+  ran_ = ran;
+  return std::move(*this);
+}
+
+Error Error::Within(std::string_view context) && {
+  message_.insert(0, std::string(context) + ": ");
+  return std::move(*this);
+}
+
+Error Error::AsRemote() && {
+  remote_ = true;
+  return std::move(*this);
+}
+
+}  // namespace objwire

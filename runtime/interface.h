@@ -1,0 +1,55 @@
+// A typed view of an object, so that the compiler checks its sends.
+//
+//   struct ScopeApi : objwire::Interface {
+//     objwire::Stub<Reading(int), "read:"> Read{ref};
+//   };
+//   ScopeApi scope{node.Lookup("lab.scope")};
+//   Reading now = scope.Read(2);
+//
+// An interface is itself a value that travels as its object, so a Stub may take or return one.
+#pragma once
+
+#include "objwire/runtime/send.h"
+
+namespace objwire {
+
+struct Interface {
+  Ref ref;
+};
+
+template <class Signature, SelectorLiteral Name>
+class Stub;
+
+template <class R, class... Params, SelectorLiteral Name>
+class Stub<R(Params...), Name> {
+ public:
+  explicit Stub(Ref ref) : ref_(std::move(ref)) {}
+
+  R operator()(const std::decay_t<Params>&... arguments) const {
+    return ref_.Send<R, Name>(arguments...);
+  }
+  Result<R> Try(const std::decay_t<Params>&... arguments) const {
+    return ref_.TrySend<R, Name>(arguments...);
+  }
+  Future<R> Async(const std::decay_t<Params>&... arguments) const {
+    return ref_.SendAsync<R, Name>(arguments...);
+  }
+  void Oneway(const std::decay_t<Params>&... arguments) const {
+    ref_.SendOneway<Name>(arguments...);
+  }
+
+ private:
+  Ref ref_;
+};
+
+template <std::derived_from<Interface> T>
+struct internal::ObjectTraits<T> {
+  static void Describe(Type& /*type*/) {}
+  static Ref ToRef(const T& interface) { return interface.ref; }
+  static bool FromRef(T& interface, const Ref& ref) {
+    interface = T{{ref}};
+    return true;
+  }
+};
+
+}  // namespace objwire

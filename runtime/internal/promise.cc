@@ -1,0 +1,82 @@
+#include "objwire/runtime/internal/promise.h"
+
+namespace objwire::internal {
+
+PromisePtr Promise::Make(const Type& type) {
+  auto promise = PromisePtr::Adopt(new Promise);
+  promise->Prepare(type);
+  return promise;
+}
+
+PromisePtr Promise::Follow(PromisePtr source, const Type& type) {
+  if (&source->type() == &type) return source;
+  PromisePtr follower = Make(type);
+  Then(std::move(source), [follower](const Promise& done) {
+    if (done.error() != nullptr) return follower->Fail(*done.error());
+    const Result<void> converted =
+        Try([&] { Convert(done.type(), done.result(), follower->type(), follower->result()); });
+    if (!converted.ok()) return follower->Fail(Error(converted.error()).With(Ran::kMaybe));
+    follower->Finish();
+  });
+  return follower;
+}
+
+void Promise::Prepare(const Type& type, void* storage) {
+  const Layout& layout = type.layout;
+  type_ = &type;
+  result_ = storage;
+  if (storage != nullptr || layout.construct == nullptr) return;
+  const bool fits =
+      layout.size <= sizeof small_result_ && layout.alignment <= alignof(std::max_align_t);
+  result_ = fits ? small_result_ : operator new(layout.size, std::align_val_t{layout.alignment});
+  layout.construct(result_);
+  owns_result_ = true;
+}
+
+void Promise::Clear() {
+  if (std::exchange(owns_result_, false)) {
+    if (type_->layout.destroy != nullptr) type_->layout.destroy(result_);
+    if (result_ != small_result_)
+      operator delete(result_, std::align_val_t{type_->layout.alignment});
+  }
+  error_.reset();
+  state_.store(0, std::memory_order_relaxed);
+  count_.store(1, std::memory_order_relaxed);
+}
+
+void Promise::Finish() {
+  const std::uint32_t before = state_.fetch_or(kDone, std::memory_order_acq_rel);
+  if ((before & kAwaited) != 0) Wake();
+  if ((before & kContinued) != 0) ScheduleContinuation();
+}
+
+void Promise::Fail(Error error) {
+  error_ = std::make_unique<Error>(std::move(error));
+  Finish();
+}
+
+void Promise::Continue() {
+  if ((state_.fetch_or(kContinued, std::memory_order_acq_rel) & kDone) != 0) ScheduleContinuation();
+}
+
+void Promise::RunContinuation() {
+  const auto self = PromisePtr::Adopt(this);
+  continuation_(*this);
+}
+
+void Promise::Await() {
+  if (!done()) Block();
+  if (error_ != nullptr) throw Error(*error_);
+}
+
+void Promise::Block() {
+  std::uint32_t state = state_.fetch_or(kAwaited, std::memory_order_acq_rel) | kAwaited;
+  for (; (state & kDone) == 0; state = state_.load(std::memory_order_acquire)) state_.wait(state);
+}
+
+Ref Promise::Pipeline() {
+  Await();
+  return type_->layout.get_ref(result_);
+}
+
+}  // namespace objwire::internal

@@ -1,0 +1,105 @@
+// The state that a Future shares with whoever carries out its call.
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <new>
+
+#include "objwire/runtime/internal/counted.h"
+#include "objwire/runtime/type.h"
+
+namespace objwire::internal {
+
+// One thread finishes it, once; one thread waits for it or gives it a continuation.
+class Promise {
+ public:
+  Promise(const Promise&) = delete;
+  Promise& operator=(const Promise&) = delete;
+
+  // One that waits by sleeping, and runs its continuation on the thread that finishes it.
+  static Counted<Promise> Make(const Type& type);
+  // A promise of `type` that follows `source`.
+  static Counted<Promise> Follow(Counted<Promise> source, const Type& type);
+
+  void Retain() { count_.fetch_add(1, std::memory_order_relaxed); }
+  void Release() {
+    if (count_.load(std::memory_order_acquire) == 1 ||
+        count_.fetch_sub(1, std::memory_order_acq_rel) == 1) {
+      Destroy();
+    }
+  }
+
+  const Type& type() const { return *type_; }
+  void* result() const { return result_; }
+  const Error* error() const { return error_.get(); }
+  bool done() const { return (state_.load(std::memory_order_acquire) & kDone) != 0; }
+
+  // Store the result first.
+  void Finish();
+  void Fail(Error error);
+
+  // Returns once it is done; throws its error.
+  void Await();
+
+  // `function(promise)` runs once it is done. Whoever calls this gives up its count of `promise`.
+  template <class F>
+  static void Then(Counted<Promise> promise, F function) {
+    if constexpr (sizeof(F) > kClosureBytes || alignof(F) > alignof(std::max_align_t)) {
+      Then(std::move(promise),
+           [held = std::make_unique<F>(std::move(function))](Promise& done) { (*held)(done); });
+    } else {
+      new (promise->closure_) F(std::move(function));
+      promise->continuation_ = [](Promise& done) {
+        F* const closure = std::launder(reinterpret_cast<F*>(done.closure_));
+        const std::unique_ptr<F, void (*)(F*)> destroy(closure, [](F* used) { used->~F(); });
+        (*closure)(done);
+      };
+      promise.Leak()->Continue();
+    }
+  }
+
+  virtual void Cancel() {}
+  // Where to send messages meant for the object that this will return.
+  virtual Ref Pipeline();
+
+ protected:
+  static constexpr std::uint32_t kDone = 1;
+  static constexpr std::uint32_t kContinued = 2;
+  static constexpr std::uint32_t kAwaited = 4;
+
+  Promise() = default;
+  virtual ~Promise() { Clear(); }
+
+  // Makes room for a result, or uses `storage` if that is given.
+  void Prepare(const Type& type, void* storage = nullptr);
+  // Back to the state of a new promise with one count.
+  void Clear();
+  // Gives up the count that Then took over.
+  void RunContinuation();
+
+  virtual void Destroy() { delete this; }
+  // Block sets kAwaited before it sleeps, and Finish then calls Wake.
+  virtual void Block();
+  virtual void Wake() { state_.notify_all(); }
+  virtual void ScheduleContinuation() { RunContinuation(); }
+
+  std::atomic<std::uint32_t> state_{0};
+  std::atomic<std::uint32_t> count_{1};
+
+ private:
+  static constexpr std::size_t kClosureBytes = 48;
+
+  void Continue();
+
+  const Type* type_ = nullptr;
+  void* result_ = nullptr;
+  bool owns_result_ = false;
+  std::unique_ptr<Error> error_;
+  void (*continuation_)(Promise&) = nullptr;
+  alignas(std::max_align_t) std::byte closure_[kClosureBytes];
+  alignas(std::max_align_t) std::byte small_result_[48];
+};
+
+using PromisePtr = Counted<Promise>;
+
+}  // namespace objwire::internal

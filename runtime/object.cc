@@ -1,0 +1,221 @@
+#include "objwire/runtime/object.h"
+
+#include <cstdio>
+#include <cstdlib>
+#include <ostream>
+
+#include "objwire/runtime/internal/dispatch.h"
+#include "objwire/runtime/internal/side.h"
+
+namespace objwire {
+namespace internal {
+namespace {
+
+using Owner = std::shared_ptr<const void>;
+
+// The objects that stand for C++ objects held by shared_ptr, by Object::instance. A member at the
+// start of a C++ object has the same address, so several may share a key.
+struct Wrappers {
+  std::mutex mutex;
+  std::unordered_multimap<const void*, Object*> by_instance;
+};
+
+Wrappers& AllWrappers() {
+  static auto* const wrappers = new Wrappers;
+  return *wrappers;
+}
+
+std::byte* At(Object* object, std::size_t offset) {
+  return reinterpret_cast<std::byte*>(object) + offset;
+}
+
+std::size_t OwnerOffset(const Storage& storage) {
+  return (storage.ivars_end + alignof(Owner) - 1) / alignof(Owner) * alignof(Owner);
+}
+
+void DestroyIvars(Object* object, const Storage& storage, std::size_t count) {
+  while (count-- > 0) {
+    const Ivar& ivar = storage.ivars[count];
+    if (ivar.type->layout.destroy != nullptr) ivar.type->layout.destroy(At(object, ivar.offset));
+  }
+}
+
+// A header and ivars, followed by whatever `finish` builds.
+template <class Finish>
+Ref Build(ClassData& cls, std::size_t size, Finish finish) {
+  const Storage& storage = cls.storage;
+  void* memory = storage.alignment <= alignof(std::max_align_t)
+                     ? std::malloc(size)
+                     : std::aligned_alloc(storage.alignment, (size + storage.alignment - 1) &
+                                                                 ~(storage.alignment - 1));
+  if (memory == nullptr) throw std::bad_alloc();
+  auto* object = new (memory) Object{{&cls}, {kOneCount}, nullptr, {nullptr}};
+  std::size_t built = 0;
+  try {
+    for (; built < storage.ivars.size(); ++built) {
+      storage.ivars[built].type->layout.construct(At(object, storage.ivars[built].offset));
+    }
+    finish(object);
+  } catch (...) {
+    DestroyIvars(object, storage, built);
+    std::free(memory);
+    throw;
+  }
+  if (cls.is_disposable) cls.instances.fetch_add(1, std::memory_order_relaxed);
+  Ref ref = Ref::Adopt(object);
+  for (const auto& hook : storage.event_hooks) hook(object);
+  return ref;
+}
+
+bool SameChain(const ClassData* a, const ClassData* b) {
+  while (a->super()->storage.type != nullptr) a = a->super();
+  return Inherits(b, a);
+}
+
+// Needs the wrappers' mutex.
+Ref FindWrapper(const void* instance, const ClassData& cls) {
+  for (auto [at, end] = AllWrappers().by_instance.equal_range(instance); at != end; ++at) {
+    if (SameChain(&cls, BirthClass(at->second)) && TryRetain(at->second))
+      return Ref::Adopt(at->second);
+  }
+  return nullptr;
+}
+
+void ForgetWrapper(Object* object) {
+  Wrappers& wrappers = AllWrappers();
+  const std::lock_guard lock(wrappers.mutex);
+  for (auto [at, end] = wrappers.by_instance.equal_range(object->instance); at != end; ++at) {
+    if (at->second == object) return void(wrappers.by_instance.erase(at));
+  }
+}
+
+void DestroySide(Object* object, const ClassData& birth) {
+  Side* const side = object->side.load(std::memory_order_acquire);
+  if (side == nullptr) return;
+  if (Attachment* attachment = side->attachment.load(std::memory_order_acquire))
+    attachment->Release();
+  if (ClassData* last = DataOf(VisibleClass(object)); last != &birth && last->is_disposable)
+    --last->instances;
+  std::unique_ptr<Extras> extras;
+  {
+    const std::lock_guard lock(side->lock);
+    extras = std::move(side->extras);
+  }
+  side->Release();
+  if (extras == nullptr || extras->hidden_class == nullptr) return;
+  const std::unique_ptr<ClassData> hidden(extras->hidden_class);
+  const std::lock_guard lock(TheRegistry().mutex);
+  Reparent(*hidden, nullptr);
+}
+
+}  // namespace
+
+Class DefinedClass(const InstanceType& type) {
+  if (const Class cls = Class::Of(type)) return cls;
+  throw Error(Code::kMisuse,
+              Demangle(*type.identity) +
+                  " has no class yet; call objwire::Define for it and for its superclass first");
+}
+
+Ref Allocate(Class cls, void (*construct)(void*, void*), void* context) {
+  ClassData& data = *DataOf(cls);
+  const Storage& storage = data.storage;
+  if (!data.ready.load(std::memory_order_acquire)) [[unlikely]] {
+    if (data.is_metaclass) throw Error(Code::kMisuse, "a metaclass has no instances but its class");
+    Initialize(data);
+  }
+  return Build(data, storage.size, [&](Object* object) {
+    if (storage.type == nullptr) return;
+    std::byte* const memory = At(object, storage.instance_start);
+    object->instance = memory - storage.type->offset;
+    if (construct != nullptr) return construct(memory, context);
+    if (storage.layout.construct != nullptr) return storage.layout.construct(memory);
+    throw Error(Code::kMisuse,
+                data.name + " has no default constructor; make one with New<T>(arguments...)");
+  });
+}
+
+Ref WrapInstance(const InstanceType& type, void* address, Owner owner) {
+  ClassData& cls = *DataOf(DefinedClass(type));
+  void* const instance = static_cast<std::byte*>(address) - type.offset;
+  Initialize(cls);
+  Wrappers& wrappers = AllWrappers();
+  const std::lock_guard lock(wrappers.mutex);
+  if (Ref existing = FindWrapper(instance, cls)) return existing;
+  Ref wrapper = Build(cls, OwnerOffset(cls.storage) + sizeof(Owner), [&](Object* object) {
+    new (At(object, OwnerOffset(cls.storage))) Owner(std::move(owner));
+    object->instance = instance;
+    object->count.store(kOneCount | kWrapped | kRevivable, std::memory_order_relaxed);
+  });
+  wrappers.by_instance.emplace(instance, wrapper.object());
+  return wrapper;
+}
+
+bool Holds(const Object* object, const InstanceType& type) {
+  return object != nullptr && Inherits(IsaOf(object), type.cls.load(std::memory_order_acquire));
+}
+
+void Deallocate(Object* object) noexcept {
+  const bool wrapped = (object->count.load(std::memory_order_relaxed) & kWrapped) != 0;
+  object->count.store(kDeallocating + kOneCount, std::memory_order_relaxed);
+  ClassData* birth = IsaOf(object);
+  if (Side* side = object->side.load(std::memory_order_acquire)) [[unlikely]] {
+    birth = BirthClass(object);
+    const std::lock_guard lock(side->lock);
+    side->object = nullptr;
+  }
+  if (wrapped) ForgetWrapper(object);
+  if (const Slot* hook = FindHook<void, "dealloc">(object)) SendThrough<void>(object, hook);
+
+  const Storage& storage = birth->storage;
+  if (wrapped) {
+    Cast<Owner>(At(object, OwnerOffset(storage))).~Owner();
+  } else if (storage.layout.destroy != nullptr) {
+    storage.layout.destroy(At(object, storage.instance_start));
+  }
+  DestroyIvars(object, storage, storage.ivars.size());
+  DestroySide(object, *birth);
+  if (object->count.load(std::memory_order_acquire) >= kDeallocating + 2 * kOneCount) [[unlikely]] {
+    std::fprintf(stderr, "objwire: dealloc of %s kept a reference to the object\n",
+                 birth->name.c_str());
+    std::abort();
+  }
+  if (birth->is_disposable) birth->instances.fetch_sub(1, std::memory_order_release);
+  std::free(object);
+}
+
+}  // namespace internal
+
+Class Ref::GetClass() const { return object_ != nullptr ? VisibleClass(object_) : Class(); }
+
+bool Ref::DropIfShared() {
+  std::uint64_t count = object_ != nullptr ? object_->count.load(std::memory_order_relaxed) : 0;
+  while (count >= 2 * internal::kOneCount) {
+    if (object_->count.compare_exchange_weak(count, count - internal::kOneCount,
+                                             std::memory_order_acq_rel)) {
+      object_ = nullptr;
+      return true;
+    }
+  }
+  return false;
+}
+
+bool Ref::IsKindOf(Class cls) const { return GetClass().IsSubclassOf(cls); }
+
+bool Ref::ConformsTo(Protocol protocol) const {
+  return Send<bool, "conformsToProtocol:">(protocol.name());
+}
+
+std::string ToString(const Ref& ref) {
+  if (!ref) return "nil";
+  if (ref.GetClass().InstancesRespondTo("description"))
+    return ref.Send<std::string, "description">();
+  // A proxy leaves `description` to its remote object, and prints itself through this.
+  if (ref.GetClass().InstancesRespondTo("objwire.print"))
+    return ref.Send<std::string, "objwire.print">();
+  return "<" + std::string(ref.GetClass().name()) + ">";
+}
+
+std::ostream& operator<<(std::ostream& out, const Ref& ref) { return out << ToString(ref); }
+
+}  // namespace objwire

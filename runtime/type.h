@@ -1,0 +1,177 @@
+// A Type describes a C++ type at run time. Boxing, the wire codec, type encodings and JSON all
+// read this one description, so none of them needs code for each type.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "objwire/runtime/value.h"
+
+namespace objwire {
+
+// The numbers are part of the wire protocol.
+enum class Kind : std::uint8_t {
+  kVoid,
+  kBool,
+  kInt,
+  kUint,
+  kFloat,
+  kDouble,
+  kEnum,
+  kString,
+  kBytes,
+  kDuration,
+  kTime,
+  kOptional,  // One field: the value.
+  kList,      // One field: the item.
+  kMap,       // One field: the entry, a tuple of key and value.
+  kTuple,
+  kStruct,
+  kMessage,  // A generated protobuf message.
+  kValue,
+  kSelector,
+  kObject,
+  kCallback,  // Fields: the result, then the arguments.
+  kOpaque,    // Any other C++ type; it passes only between identical local signatures.
+};
+
+struct Type;
+
+struct Field {
+  std::string name;
+  const Type* type = nullptr;
+  std::size_t offset = 0;
+};
+
+struct Enumerator {
+  std::string name;
+  std::int64_t number = 0;
+};
+
+// How to reach a C++ value. Each kind fills the accessors that it needs; a setter returns false
+// for what does not fit. A Type that came from another process has no layout.
+struct Layout {
+  struct Items {
+    const void* data;
+    std::size_t size;
+  };
+  using Visitor = void (*)(void* context, const void* item);
+
+  std::size_t size = 0;
+  std::size_t alignment = 1;
+  const std::type_info* identity = nullptr;
+  void (*construct)(void* memory) = nullptr;
+  void (*destroy)(void* value) = nullptr;              // Null if trivial.
+  void (*copy)(void* to, const void* from) = nullptr;  // Null if it cannot be copied.
+  void (*move)(void* to, void* from) = nullptr;
+
+  // Enums, and durations and time points as nanoseconds.
+  bool (*get_number)(const void* value, std::int64_t& number) = nullptr;
+  bool (*set_number)(void* value, std::int64_t number) = nullptr;
+
+  // Strings, bytes, selectors and messages.
+  std::string_view (*get_text)(const void* value, std::string& scratch) = nullptr;
+  bool (*set_text)(void* value, std::string_view text) = nullptr;
+
+  // Objects and callbacks.
+  Ref (*get_ref)(const void* value) = nullptr;
+  bool (*set_ref)(void* value, const Ref& ref) = nullptr;
+
+  // Optionals and lists whose items lie side by side.
+  Items (*items)(const void* value) = nullptr;
+  void* (*resize)(void* value, std::size_t size) = nullptr;
+
+  // Other lists, and maps. `insert` moves from the item.
+  void (*each)(const void* value, Visitor visit, void* context) = nullptr;
+  bool (*insert)(void* value, void* item) = nullptr;
+  void (*clear)(void* value) = nullptr;
+};
+
+struct Type {
+  Kind kind = Kind::kVoid;
+  std::uint8_t bits = 0;   // Of an integer.
+  std::size_t length = 0;  // Of a list that has a fixed one.
+  std::string name;        // Of a struct, enum, message, class or opaque type.
+  std::vector<Field> fields;
+  std::vector<Enumerator> enumerators;
+  Layout layout;
+
+  const Type& item() const { return *fields[0].type; }
+};
+
+struct Signature {
+  const Type* result = nullptr;
+  std::vector<const Type*> arguments;
+};
+
+// Such as "list<Reading>" and "(int64, int64) -> int64".
+std::string ToString(const Type& type);
+std::string ToString(const Signature& signature);
+
+// The Objective-C type encoding. A signature's is the result, "@:", then the arguments.
+std::string Encoding(const Type& type);
+std::string Encoding(const Signature& signature);
+
+Value Box(const Type& type, const void* value);
+
+// Assigns without loss, or throws kBadArguments. A string view refers into `boxed`.
+void Unbox(const Value& boxed, const Type& type, void* value);
+
+namespace internal {
+
+// Copies between equal types, and boxes between others. A void `to_type` discards.
+void Convert(const Type& from_type, const void* from, const Type& to_type, void* to);
+
+// Reads and writes an integer or bool of `type`, whose own layout has no accessors.
+std::int64_t LoadInteger(const Type& type, const void* value);
+void StoreInteger(const Type& type, void* value, std::int64_t bits);
+
+// Whether an integer type holds `bits`, read as a uint64 if the type is one and else as an int64.
+inline bool Holds(const Type& type, std::int64_t bits) {
+  if (type.bits == 64) return true;
+  const std::int64_t span = std::int64_t{1} << type.bits;
+  return type.kind == Kind::kUint ? bits >= 0 && bits < span : bits >= -span / 2 && bits < span / 2;
+}
+
+// For enums, durations and time points.
+std::int64_t LoadNumber(const Type& type, const void* value);
+Value BoxNumber(const Type& type, std::int64_t number);
+std::int64_t UnboxNumber(const Value& boxed, const Type& type);
+
+// The field of a struct for the key at `position` in a Map. A name that the struct lacks gives null
+// if it comes after all the struct's own, where a newer build would have added it. Anywhere else
+// it is taken for a slip, and throws.
+const Field* FieldFor(const Type& type, const Value& key, std::size_t position);
+
+[[noreturn]] void ThrowMisfit(const Value& value, const Type& type, Ran ran = Ran::kNo);
+
+// Default-constructed values of the given types; on the stack while they are small.
+class Values {
+ public:
+  explicit Values(std::span<const Type* const> types);
+  explicit Values(const Type& type) : only_(&type) { Construct({&only_, 1}); }
+  Values(const Values&) = delete;
+  Values& operator=(const Values&) = delete;
+  ~Values() { Destroy(); }
+
+  void* operator[](std::size_t index) const { return addresses_[index]; }
+  void* const* data() const { return addresses_; }
+
+ private:
+  void Construct(std::span<const Type* const> types);
+  void Destroy();
+
+  const Type* only_ = nullptr;
+  const Type* const* types_ = nullptr;
+  std::size_t count_ = 0;
+  void** addresses_ = nullptr;
+  std::byte* heap_ = nullptr;
+  alignas(std::max_align_t) std::byte inline_[192];
+};
+
+}  // namespace internal
+}  // namespace objwire

@@ -1,0 +1,20 @@
+#!/usr/bin/env bash
+# Usage: install.sh PREFIX, from the top of the repository, after `bazel build //:installed`.
+set -euo pipefail
+prefix=$1
+built=${BUILT:-bazel-bin}
+version=$("$built/client/cli/objwire" --version | cut -d ' ' -f 2)
+
+install -D -t "$prefix/bin" "$built"/{broker/objwired,client/cli/objwire,examples/objwire-demo,bench/objwire-bench}
+install -D -m 644 -t "$prefix/lib" "$built"/{runtime/libobjwire-runtime.so,client/libobjwire.so}
+install -D -m 644 -t "$prefix/share/objwire/proto" proto/*.proto
+for header in runtime/*.h runtime/internal/*.h client/*.h; do
+  target=$header
+  [[ $header != client/objwire.h ]] || target=objwire.h
+  install -D -m 644 "$header" "$prefix/include/objwire/$target"
+done
+
+mkdir -p "$prefix/lib/pkgconfig" "$prefix/lib/cmake/objwire"
+sed "s/@VERSION@/$version/" tools/objwire.pc.in >"$prefix/lib/pkgconfig/objwire.pc"
+install -m 644 tools/objwire-config.cmake "$prefix/lib/cmake/objwire"
+echo "installed objwire $version in $prefix"

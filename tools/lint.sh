@@ -1,0 +1,36 @@
+#!/usr/bin/env bash
+# Usage: lint.sh [--fix], from the top of the repository, with compile_commands.json in place.
+set -uo pipefail
+
+files() { git ls-files --cached --others --exclude-standard -- "$@"; }
+mapfile -t cpp < <(files '*.cc' '*.h' '*.proto')
+mapfile -t starlark < <(files '*BUILD' '*WORKSPACE' '*.bzl')
+mapfile -t shell < <(files '*.sh' dev .ci/run)
+mapfile -t python < <(files '*.py')
+
+if [[ ${1-} == --fix ]]; then
+  clang-format-19 -i "${cpp[@]}"
+  buildifier "${starlark[@]}"
+  ruff format --quiet "${python[@]}"
+fi
+
+tidy() {
+  python3 -c 'import json; print(*(entry["file"] for entry in json.load(open("compile_commands.json"))), sep="\n")' |
+    xargs -d '\n' -n 1 -P "$(nproc)" clang-tidy-19 -p . --quiet 2> >(grep -v ' generated\.$' >&2)
+}
+
+status=0
+check() {
+  echo "lint: $1"
+  "$@" || status=1
+}
+check clang-format-19 --dry-run --Werror "${cpp[@]}"
+# The build uses Bazel's built-in C++ rules on purpose; see .bazelrc.
+check buildifier -mode=check -lint=warn \
+  -warnings=-native-cc-binary,-native-cc-library,-native-cc-test,-native-cc-import,-native-cc-toolchain,-native-cc-toolchain-suite,-native-sh-test "${starlark[@]}"
+check shellcheck -x "${shell[@]}"
+check ruff check --quiet "${python[@]}"
+check ruff format --quiet --check "${python[@]}"
+check mypy --strict --no-error-summary "${python[@]}"
+check tidy
+exit $status

@@ -1,0 +1,57 @@
+"""The project's C++ rules: one set of warnings, and headers under `objwire/`."""
+
+VERSION = "0.1.0"
+
+_COPTS = [
+    "-Wall",
+    "-Wextra",
+    "-Werror",
+    # Designated initializers leave out the fields that keep their defaults.
+    "-Wno-missing-field-initializers",
+    "-fno-plt",
+    "-fno-semantic-interposition",
+    "-ftls-model=initial-exec",
+]
+
+def objwire_library(name, copts = [], include_prefix = None, **kwargs):
+    native.cc_library(
+        name = name,
+        copts = _COPTS + copts,
+        include_prefix = include_prefix or "objwire/" + native.package_name(),
+        linkstatic = True,
+        **kwargs
+    )
+
+def objwire_binary(name, copts = [], linkopts = [], **kwargs):
+    native.cc_binary(
+        name = name,
+        copts = _COPTS + copts,
+        linkopts = linkopts + ["-Wl,--as-needed", "-Wl,-rpath,$$ORIGIN/../lib"],
+        **kwargs
+    )
+
+def objwire_shared_library(name, **kwargs):
+    """A library that a process loads once and never unloads, as its classes outlive any handle."""
+    native.cc_binary(
+        name = name,
+        copts = _COPTS,
+        linkopts = [
+            "-Wl,-soname," + name,
+            "-Wl,-Bsymbolic-functions",
+            "-Wl,-z,nodelete",
+            "-Wl,-rpath,$$ORIGIN",
+        ],
+        linkshared = True,
+        **kwargs
+    )
+
+def objwire_test(name, deps, srcs = None, size = "small", copts = [], **kwargs):
+    native.cc_test(
+        name = name,
+        srcs = srcs or [name + ".cc"],
+        size = size,
+        copts = _COPTS + copts,
+        deps = deps + ["@system//:gmock_main"],
+        linkstatic = True,
+        **kwargs
+    )

@@ -1,0 +1,114 @@
+# shellcheck shell=bash
+# Finds or installs what ./dev needs. Sourced from the top of the repository.
+
+tools_folder=${XDG_CACHE_HOME:-$HOME/.cache}/objwire/tools
+bazel_version=$(<.bazelversion)
+bazel_command=()
+
+build_packages=(g++ pkg-config python3 libasio-dev libprotobuf-dev protobuf-compiler libspdlog-dev
+  libcli11-dev nlohmann-json3-dev libutfcpp-dev libgtest-dev libgmock-dev libbenchmark-dev
+  librapidcheck-dev)
+lint_packages=(clang-format-19 clang-tidy-19 shellcheck mypy)
+
+say() { echo "dev: $*" >&2; }
+die() { say "$@" && exit 1; }
+have() { command -v "$1" >/dev/null; }
+bazel() { "${bazel_command[@]}" "$@"; }
+
+# Installs those of the Debian packages that are missing.
+apt_install() {
+  local package missing=() as_root=()
+  for package; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  say "installing ${missing[*]}"
+  if ((EUID != 0)); then
+    have sudo || die "that needs root, and there is no sudo; run as root: apt-get install ${missing[*]}"
+    as_root=(sudo)
+  fi
+  "${as_root[@]}" apt-get update -qq >&2
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
+}
+
+libraries_present() {
+  have protoc && have python3 && have pkg-config &&
+    pkg-config --exists protobuf spdlog CLI11 nlohmann_json gmock_main benchmark &&
+    printf '#include <%s>\n' asio/version.hpp utf8.h rapidcheck/Seq.h | "${CXX:-c++}" -E -x c++ - >/dev/null 2>&1
+}
+
+# Installs conda-forge packages into a folder of their own. Fails if there is no conda tool.
+conda_install() {
+  local folder=$1 tool
+  shift
+  for tool in micromamba mamba conda; do
+    have "$tool" || continue
+    say "installing $* from conda-forge into $folder"
+    rm -rf "$folder"
+    "$tool" create -y -q -p "$folder" --override-channels -c conda-forge "$@" >&2 || die "$tool could not install $*"
+    return 0
+  done
+  return 1
+}
+
+download_bazel() {
+  local target=$1 machine checksum
+  case $(uname -sm) in
+    "Linux x86_64") machine=x86_64 checksum=115a1b62be95f29e5821d4dddffba1b058905a48019b499919c285e7f708d5e2 ;;
+    "Linux aarch64") machine=arm64 checksum=71df04ec724f1b577f1f47ec9a6b81d13f39683f6c3215cacf45fdaf40b2c5c1 ;;
+    *) die "install Bazel $bazel_version or bazelisk, and put it on PATH" ;;
+  esac
+  if ! have curl; then
+    have apt-get || die "install curl, or put Bazel $bazel_version on PATH"
+    apt_install curl ca-certificates
+  fi
+  say "downloading Bazel $bazel_version to $target"
+  mkdir -p "$(dirname "$target")"
+  curl -fsSL -o "$target.part" "https://github.com/bazelbuild/bazel/releases/download/$bazel_version/bazel-$bazel_version-linux-$machine"
+  sha256sum --check --status <<<"$checksum  $target.part" || die "the downloaded Bazel has the wrong checksum"
+  chmod +x "$target.part"
+  mv "$target.part" "$target"
+}
+
+need_bazel() {
+  local conda=$tools_folder/bazel official=$tools_folder/bazel-$bazel_version name path
+  for name in bazelisk bazel; do
+    path=$(type -P "$name") || continue
+    if [[ $("$path" --version 2>/dev/null) == "bazel ${bazel_version%%.*}."* ]]; then
+      bazel_command=("$path")
+      return
+    fi
+  done
+  if [[ ! -x $official ]] &&
+    { compgen -G "$conda/conda-meta/bazel-$bazel_version-*" >/dev/null || conda_install "$conda" "bazel=$bazel_version"; }; then
+    # The environment is not activated, as the compiler and libraries are the system's.
+    bazel_command=(env "JAVA_HOME=$conda/lib/jvm" "$conda/bin/bazel")
+    return
+  fi
+  [[ -x $official ]] || download_bazel "$official"
+  bazel_command=("$official")
+}
+
+need_build_tools() {
+  if ! libraries_present; then
+    have apt-get || die "install your system's equivalents of these Debian packages: ${build_packages[*]}"
+    apt_install "${build_packages[@]}"
+  fi
+  need_bazel
+}
+
+need_linters() {
+  local linter
+  PATH=$PATH:$tools_folder/linters
+  if ! have buildifier || ! have ruff; then
+    conda_install "$tools_folder/lint" buildifier ruff ||
+      die "buildifier and ruff are missing; put them on PATH, or install micromamba so that they can come from conda-forge"
+    mkdir -p "$tools_folder/linters"
+    ln -sf "$tools_folder"/lint/bin/{buildifier,ruff} "$tools_folder/linters"
+  fi
+  for linter in "${lint_packages[@]}"; do
+    have "$linter" && continue
+    have apt-get || die "$linter is missing; install your system's equivalents of: ${lint_packages[*]}"
+    apt_install "${lint_packages[@]}"
+  done
+}
