@@ -1,6 +1,9 @@
-load("//tools:rules.bzl", "objwire_library", "objwire_test")
+load("//tools:rules.bzl", "objwire_binary", "objwire_library", "objwire_test")
 
-package(default_visibility = ["//client:__subpackages__"])
+package(default_visibility = [
+    "//client:__subpackages__",
+    "//tests:__subpackages__",
+])
 
 _PROTOS = [
     "value.proto",
@@ -36,11 +39,32 @@ objwire_library(
     name = "proto",
     srcs = glob(
         ["*.cc"],
-        exclude = ["*_test.cc"],
+        exclude = [
+            "*_benchmark.cc",
+            "*_test.cc",
+        ],
     ) + [
         "value.pb.cc",
         "wire.pb.cc",
     ],
     deps = [":headers"],
     alwayslink = True,
+)
+
+objwire_test(
+    name = "codec_test",
+    deps = [
+        ":proto",
+        "//tests/support:errors",
+        "@system//:rapidcheck",
+    ],
+)
+
+objwire_binary(
+    name = "codec_benchmark",
+    srcs = ["codec_benchmark.cc"],
+    deps = [
+        ":proto",
+        "@system//:benchmark",
+    ],
 )

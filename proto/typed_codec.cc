@@ -85,6 +85,7 @@ class TypedEncoder : Encoder {
     const Layout::Items items =
         type.layout.items != nullptr ? type.layout.items(value) : Layout::Items{};
     if (type.layout.items != nullptr && items.size == 0) return;
+    const std::size_t before = out_.size();
     std::size_t start = 0;
     if (packed) {
       out_.Varint(tag);
@@ -105,7 +106,7 @@ class TypedEncoder : Encoder {
           [](void* context, const void* one) { (*static_cast<decltype(write)*>(context))(one); },
           &write);
     }
-    if (packed) out_.Close(start);
+    if (packed) out_.size() == start ? out_.Commit(out_.data() + before) : out_.Close(start);
   }
 
   std::string scratch_;

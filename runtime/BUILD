@@ -2,7 +2,10 @@ load("//tools:rules.bzl", "objwire_library", "objwire_shared_library", "objwire_
 
 objwire_library(
     name = "headers",
-    hdrs = glob(["**/*.h"]),
+    hdrs = glob(
+        ["**/*.h"],
+        exclude = ["testdata/**"],
+    ),
 )
 
 # Always a shared library, so that a process has one runtime however many libraries use it.
@@ -28,3 +31,29 @@ objwire_library(
     visibility = ["//visibility:public"],
     deps = [":headers"],
 )
+
+objwire_library(
+    name = "family",
+    testonly = True,
+    hdrs = ["testdata/family.h"],
+    deps = [":runtime"],
+)
+
+objwire_shared_library(
+    name = "plugin.so",
+    testonly = True,
+    srcs = ["testdata/plugin.cc"],
+    deps = [":runtime"],
+)
+
+[
+    objwire_test(
+        name = source.removesuffix(".cc"),
+        data = [":plugin.so"] if source == "method_test.cc" else [],
+        deps = [
+            ":family",
+            "//tests/support:errors",
+        ],
+    )
+    for source in glob(["*_test.cc"])
+]

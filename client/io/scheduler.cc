@@ -254,7 +254,9 @@ void Scheduler::LeadAndRun(Thread& thread) {
       if (baton_wanted_.load(memory_order_relaxed) && !HasTask() && baton_wanted_.exchange(false) &&
           followers_ <= 1) {
         FlushAll();
-        break;
+        DropBaton(thread);
+        baton_wanted_.exchange(false);  // Orders the drop before the next line.
+        return last_follower_.load()->Wake();
       }
       continue;
     }
@@ -278,22 +280,23 @@ void Scheduler::WaitUntil(Condition done, Clock::time_point deadline) {
   const auto over = [&] {
     return done() || (deadline != CallScope::kNoDeadline && Clock::now() >= deadline);
   };
-  if (over()) return;
-  if (TakeBaton(thread)) {
-    const bool finished = LeadWhileWaiting(thread, over, deadline);
-    const bool has_work = HasTask();
-    FlushAll();
-    DropBaton(thread);
-    if (!finished || has_work || followers_.load() > 0) Summon();
-    if (finished) return;
+  while (!over()) {
+    const bool led = TakeBaton(thread);
+    if (led) {
+      const bool finished = LeadWhileWaiting(thread, over, deadline);
+      const bool has_work = HasTask();
+      FlushAll();
+      DropBaton(thread);
+      if (!finished || has_work || followers_.load() > 0) Summon();
+      if (finished) return;
+    }
+    ++followers_;
+    last_follower_ = &thread;
+    const Clock::time_point now = Clock::now();
+    if (now - std::exchange(thread.last_followed, now) < kTick && !led) baton_wanted_ = true;
+    if ((led || baton_) && !over()) thread.Sleep(deadline);
+    --followers_;
   }
-  ++followers_;
-  const Clock::time_point now = Clock::now();
-  if (now - std::exchange(thread.last_followed, now) < kTick)
-    baton_wanted_.store(true, memory_order_relaxed);
-  if (!baton_) Summon();
-  while (!over()) thread.Sleep(deadline);
-  --followers_;
 }
 
 bool Scheduler::LeadWhileWaiting(Thread& thread, Condition done, Clock::time_point deadline) {

@@ -125,6 +125,7 @@ class Scheduler : public std::enable_shared_from_this<Scheduler> {
   std::atomic<bool> stopping_{false};
   std::atomic<std::uint64_t> polls_{0};  // The watchdog's sign of life.
   std::atomic<int> followers_{0};        // Threads that wait while another leads.
+  std::atomic<Thread*> last_follower_{nullptr};
   std::atomic<bool> baton_wanted_{false};
 
   // Guarded by the baton.

@@ -246,6 +246,10 @@ void Session::End(const Error& reason) {
 
   // Whoever reacts to a failed call must already find the connection and its objects gone.
   OnEnd(reason);
+  lock.lock();
+  out_ = {};
+  sent_bindings_ = {};
+  lock.unlock();
   for (const Ref& proxy : proxies) calls::RouteOf(proxy)->MarkGone();
   const std::string lost = "the connection to " + name_ + " ended: " + reason.message();
   for (const Sent& one : sent) {
@@ -259,10 +263,6 @@ void Session::End(const Error& reason) {
   }
   for (Ref& object : exported) calls::Drop(std::move(object));
   context_->NoteRoom();
-
-  lock.lock();
-  out_ = {};
-  sent_bindings_ = {};
 }
 
 bool Session::TakeOutput(proto::Buffer& empty) {

@@ -7,3 +7,33 @@ objwire_library(
     srcs = ["process.cc"],
     hdrs = ["process.h"],
 )
+
+objwire_library(
+    name = "errors",
+    testonly = True,
+    hdrs = ["errors.h"],
+    deps = ["//runtime"],
+)
+
+objwire_library(
+    name = "network",
+    testonly = True,
+    srcs = [
+        "network.cc",
+        "raw_socket.cc",
+    ],
+    hdrs = [
+        "network.h",
+        "raw_socket.h",
+    ],
+    data = [
+        "//broker:objwired",
+        "//examples:objwire-demo",
+    ],
+    deps = [
+        ":errors",
+        ":process",
+        "//broker",
+        "@system//:gmock_main",
+    ],
+)

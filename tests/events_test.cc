@@ -1,0 +1,148 @@
+// Events, watched properties and topics.
+#include "objwire/tests/support/network.h"
+#include "objwire/tests/support/raw_socket.h"
+
+namespace objwire::testing {
+namespace {
+
+using ::testing::ElementsAre;
+
+ON_BOTH_ROUTES(Events);
+
+// Updates as text: "key=value", with "gap " in front after a gap.
+class Recorder : public Inbox<std::string> {
+ public:
+  std::function<void(const Update&)> Callback() {
+    return [this](const Update& update) {
+      Add((update.gap ? "gap " : "") + update.key +
+          (update.value ? "=" + ToString(*update.value) : ""));
+    };
+  }
+};
+
+Class Thermostat() { return FreshClass().Property<int>("target").Event<std::string>("alarm"); }
+
+TEST_P(Events, PropertyWatchGivesTheCurrentValueThenEachChange) {
+  Recorder remote;
+  Recorder local;
+  Pair pair = Serve(Thermostat());
+  pair.object.Set("target", 18);
+  Handle watch = pair.client.Watch(pair.proxy, "target", remote.Callback());
+  const Handle own = pair.server.Watch(pair.object, "target", local.Callback());
+  pair.proxy.Set("target", 19);
+  pair.object.Set("target", 20);
+  EXPECT_THAT(remote.Await(3), ElementsAre("target=18", "target=19", "target=20"));
+  watch.Reset();
+  pair.object.Set("target", 21);
+  EXPECT_EQ(local.Await(4).back(), "target=21");
+  EXPECT_EQ(remote.items().size(), 3U);
+  EXPECT_ERROR(kNoSuchSelector, "no property or event",
+               pair.client.Watch(pair.proxy, "absent", remote.Callback()));
+}
+
+TEST_P(Events, WatchResumesWithAGapAfterTheOwnerRestarts) {
+  Recorder targets;
+  Recorder alarms;
+  const Class cls = Thermostat();
+  Pair pair = Serve(cls);
+  const Handle target_watch = pair.client.Watch(pair.proxy, "target", targets.Callback());
+  const Handle alarm_watch = pair.client.Watch(pair.proxy, "alarm", alarms.Callback());
+  targets.Await(1);
+  pair.server.Close();
+  ASSERT_TRUE(Eventually([&] { return pair.client.Names().empty(); }));
+  Node successor = Join();
+  const Ref object = Instance(cls);
+  object.Set("target", 5);
+  const Handle lease = successor.Publish(cls.name(), object);
+  EXPECT_THAT(targets.Await(2), ElementsAre("target=0", "gap target=5"));
+  alarms.Await(1);
+  Emit(object, "alarm", "hot");
+  EXPECT_THAT(alarms.Await(2), ElementsAre("gap alarm", "alarm=\"hot\""));
+}
+
+TEST_P(Events, WatchesOutlastTheBroker) {
+  Recorder targets;
+  Recorder topics;
+  Pair pair = Serve(Thermostat());
+  const Handle target_watch = pair.client.Watch(pair.proxy, "target", targets.Callback());
+  const Handle topic_watch = pair.client.Watch("lab.*", topics.Callback());
+  targets.Await(1);
+  StopBroker();
+  pair.object.Set("target", 7);
+  StartBroker();
+  EXPECT_EQ(targets.Await(2).at(1), GetParam() == Route::kDirect ? "target=7" : "gap target=7");
+  topics.Await(1);
+  pair.client.Emit("lab.door", true);
+  EXPECT_THAT(topics.Await(2), ElementsAre("gap lab.*", "lab.door=true"));
+}
+
+TEST_P(Events, WatchOnAPlainReferenceEndsWithAGap) {
+  Recorder alarms;
+  Pair pair = Serve(FreshClass().Method("child", [] { return Instance(Thermostat()); }));
+  const Handle watch =
+      pair.client.Watch(pair.proxy.Send<Ref, "child">(), "alarm", alarms.Callback());
+  pair.server.Close();
+  EXPECT_THAT(alarms.Await(1), ElementsAre("gap alarm"));
+}
+
+TEST_P(Events, TopicPatternsMatchWholeParts) {
+  std::array<Recorder, 3> seen;
+  Node emitter = Join();
+  Node listener = Join();
+  const Handle exact = listener.Watch("lab.a", seen[0].Callback());
+  const Handle one = listener.Watch("*.a", seen[1].Callback());
+  const Handle rest = listener.Watch("lab.**", seen[2].Callback());
+  for (const char* topic : {"lab", "lab.a.b", "shop.a", "lab.ab", "lab.a"}) emitter.Emit(topic, 1);
+  EXPECT_THAT(seen[0].Await(1), ElementsAre("lab.a=1"));
+  EXPECT_THAT(seen[1].Await(2), ElementsAre("shop.a=1", "lab.a=1"));
+  EXPECT_THAT(seen[2].Await(3), ElementsAre("lab.a.b=1", "lab.ab=1", "lab.a=1"));
+  EXPECT_ERROR(kBadArguments, "no topic pattern", listener.Watch("**.a", seen[0].Callback()));
+  EXPECT_ERROR(kBadArguments, "no topic", emitter.Emit("lab.*"));
+}
+
+TEST_P(Events, EmitterWhoseLinkBreaksLeavesAGap) {
+  Recorder seen;
+  FaultyRelay relay(tcp_address_);
+  Node listener = Join();
+  const Handle watch = listener.Watch("news", seen.Callback());
+  Node emitter = Node::Connect({.broker = relay.address(), .token = Options().token});
+  emitter.Emit("news", 1);
+  seen.Await(1);
+  relay.Swallow(true);
+  emitter.Emit("news", 2);
+  ASSERT_TRUE(Eventually([&] { return emitter.Stats().queued_bytes == 0; }));
+  relay.Cut();
+  EXPECT_THAT(seen.Await(2), ElementsAre("news=1", "gap news"));
+}
+
+TEST_P(Events, SlowSubscriberNeverHoldsThePublisherAndIsToldWhatItMissed) {
+  constexpr int kEvents = 100'000;
+  Latch release;
+  Latch finished;
+  int next = 0;
+  int gaps = 0;
+  Pair pair = Serve(FreshClass().Event<int>("tick"));
+  const Handle watch = pair.client.Watch(pair.proxy, "tick", [&](const Update& update) {
+    if (next == 0) release.Wait();
+    const int tick = update.value.value().As<int>();
+    EXPECT_EQ(update.gap, tick != next);
+    gaps += update.gap ? 1 : 0;
+    next = tick + 1;
+    if (next == kEvents) finished.Open();
+  });
+  for (int tick = 0; tick < kEvents; ++tick) Emit(pair.object, "tick", tick);
+  release.Open();
+  ASSERT_TRUE(finished.Wait());
+  EXPECT_GE(gaps, 1);
+}
+
+TEST_P(Events, EventThatCannotBeSentBecomesAGap) {
+  Recorder alarms;
+  Pair pair = Serve(Thermostat());
+  const Handle watch = pair.client.Watch(pair.proxy, "alarm", alarms.Callback());
+  Emit(pair.object, "alarm", "\xff");
+  EXPECT_THAT(alarms.Await(1), ElementsAre("gap alarm"));
+}
+
+}  // namespace
+}  // namespace objwire::testing

@@ -1,0 +1,230 @@
+// Restarts, broken links, names and replicas, and harm to the host process.
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <future>
+
+#include "objwire/proto/frame.h"
+#include "objwire/tests/support/network.h"
+#include "objwire/tests/support/raw_socket.h"
+
+namespace objwire::testing {
+namespace {
+
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+
+ON_BOTH_ROUTES(Recovery);
+
+Class Pinger() {
+  return FreshClass().Method("ping", [] { return 1; });
+}
+
+bool Answers(const Ref& proxy) { return proxy.TrySend<int, "ping">().ok(); }
+
+TEST_P(Recovery, NamesAndProxiesComeBackAfterTheBrokerRestarts) {
+  Pair pair = Serve(Pinger());
+  StopBroker();
+  ASSERT_TRUE(Eventually(
+      [&] { return Failed(Try([&] { return pair.client.Names(); }), Code::kUnreachable); }));
+  StartBroker();
+  EXPECT_TRUE(Eventually([&] { return Answers(pair.proxy); }));
+  EXPECT_TRUE(Join().WaitFor(pair.object.GetClass().name()));
+}
+
+TEST_P(Recovery, NodesWaitForABrokerThatStartsLate) {
+  StopBroker();
+  Node server = Join();
+  Node client = Join();
+  EXPECT_ERROR(kUnreachable, "cannot reach", client.Lookup("late"));
+  auto lease =
+      std::async(std::launch::async, [&] { return server.Publish("late", Instance(Pinger())); });
+  auto found = std::async(std::launch::async, [&] { return client.WaitFor("late"); });
+  StartBroker();
+  const Handle kept = lease.get();
+  EXPECT_TRUE(Answers(found.get()));
+  const CallScope brief({.timeout = 30ms});
+  EXPECT_ERROR(kDeadline, "nothing is published", client.WaitFor("never"));
+}
+
+TEST_P(Recovery, SilentLinkIsNoticedAtBothEndsWhichFreeNamesAndReferences) {
+  StopBroker();
+  StartBroker({.silence_timeout = 400ms});
+  NodeOptions touchy = Options();
+  touchy.silence_timeout = 400ms;
+  const auto demo = StartDemo();
+  Node client = Node::Connect(touchy);
+  const Ref proxy = client.Lookup("demo");
+  Ref lent = Instance(Class::Root());
+  const Weak weak = lent;
+  demo->Suspend();
+  Future<Value> pending =
+      proxy.SendAsync<Value, "echo:">(std::tuple(std::exchange(lent, nullptr), Bytes(8 << 20)));
+  EXPECT_ERROR(kPeerLost, "nothing came from the peer", pending.Get());
+  EXPECT_TRUE(Eventually([&] { return weak.expired() && client.Names().empty(); }));
+  demo->Signal(SIGCONT);
+  EXPECT_TRUE(Eventually([&] { return proxy.TrySend<int, "pid">().ok(); }));
+}
+
+TEST_P(Recovery, OwnerBehindAHalfOpenLinkTakesItsOwnNameBack) {
+  FaultyRelay relay(tcp_address_);
+  NodeOptions through_relay = Options();
+  through_relay.broker = relay.address();
+  through_relay.silence_timeout = through_relay.connect_timeout = 400ms;
+  const Pair pair = Serve(Pinger(), through_relay);
+  relay.Swallow(true);
+  EXPECT_ERROR(kPeerLost, "", pair.proxy.Send<int, "ping">());
+  relay.Swallow(false);
+  EXPECT_TRUE(Eventually([&] { return Answers(pair.proxy); }));
+}
+
+TEST_P(Recovery, OnlyIdempotentCallsAreRetriedAfterTheLinkDrops) {
+  FaultyRelay relay(tcp_address_);
+  NodeOptions through_relay = Options();
+  through_relay.broker = relay.address();
+  int runs = 0;
+  const auto cut_once = [&] {
+    if (++runs % 2 == 1) relay.Cut();
+    return runs;
+  };
+  const Pair pair =
+      Serve(FreshClass().Method("increment", cut_once).Method("read", cut_once, {}, kIdempotent),
+            {}, through_relay);
+  EXPECT_EQ((pair.proxy.Send<int, "read">()), 2);
+  const Error error = pair.proxy.TrySend<int, "increment">().error();
+  EXPECT_TRUE(IsError(error, Code::kPeerLost, "may have run"));
+  EXPECT_TRUE(error.may_have_run());
+  EXPECT_EQ((pair.proxy.Send<int, "increment">()), 4);
+}
+
+TEST_P(Recovery, CallsToANameThatChangesHandsRunOnceAndInOrder) {
+  Inbox<int> ran;
+  const Class cls = FreshClass().Method("note:", [&ran](int n) { ran.Add(n); });
+  Pair pair = Serve(cls);
+  Node successor = Join();
+  pair.lease.Reset();
+  const Handle lease = successor.Publish(cls.name(), Instance(cls));
+  for (int n = 0; n < 500; ++n) pair.proxy.SendOneway<"note:">(n);
+  EXPECT_TRUE(std::ranges::is_sorted(ran.Await(500)));
+}
+
+TEST_P(Recovery, NameHasOneOwnerAndBadNamesFailOnlyThatRequest) {
+  Pair pair = Serve(Pinger());
+  const std::string name(pair.object.GetClass().name());
+  EXPECT_ERROR(kNameTaken, "is held by", pair.client.Publish(name, Instance(Pinger())));
+  for (const std::string& bad :
+       {std::string(), std::string(300, 'x'), std::string("a\nb"), std::string("a b")}) {
+    EXPECT_ERROR(kBadArguments, "is no name", pair.client.Publish(bad, pair.object));
+  }
+  EXPECT_EQ(pair.server.Lookup(name), pair.object);
+  pair.lease.Reset();
+  EXPECT_ERROR(kNoSuchName, name, pair.client.Lookup(name));
+  const Handle lease = pair.client.Publish(name, Instance(Pinger()));
+  EXPECT_THAT(pair.server.Names(), ElementsAre(name));
+}
+
+TEST_P(Recovery, ReplicasTakeTurnsAndIdempotentCallsMoveWhenOneDies) {
+  const auto first = StartDemo("pool", true);
+  const auto second = StartDemo("pool", true);
+  Node client = Join();
+  const Ref pool = client.Lookup("pool");
+  EXPECT_NE((pool.Send<int, "pid">()), (pool.Send<int, "pid">()));
+  first->Suspend();
+  std::array calls{pool.SendAsync<int, "pid">(), pool.SendAsync<int, "pid">()};
+  ASSERT_TRUE(Eventually([&] { return calls[0].ready() || calls[1].ready(); }));
+  first->Signal(SIGKILL);
+  for (Future<int>& call : calls) EXPECT_EQ(call.Get(), second->id());
+}
+
+TEST_P(Recovery, CloseFinishesRunningCallsAndDeliversOnewayOnes) {
+  Latch started;
+  Latch release;
+  std::atomic<int> notes = 0;
+  Pair pair =
+      Serve(FreshClass().Method("note:", [&notes](const Bytes&) { ++notes; }).Method("slow", [&] {
+        return started.Open(), release.Wait();
+      }));
+  {
+    Node leaving = Join();
+    const Ref proxy = leaving.Lookup(pair.object.GetClass().name());
+    for (int i = 0; i < 1000; ++i) proxy.SendOneway<"note:">(Bytes(5000));
+  }
+  EXPECT_TRUE(Eventually([&] { return notes == 1000; }));
+
+  Future<bool> running = pair.proxy.SendAsync<bool, "slow">();
+  ASSERT_TRUE(started.Wait());
+  const std::jthread closer([&] { pair.server.Close(); });
+  EXPECT_TRUE(Eventually(
+      [&] { return Failed(Try([&] { return pair.proxy.RespondsTo("slow"); }), Code::kGone); }));
+  release.Open();
+  EXPECT_TRUE(running.Get());
+}
+
+TEST_P(Recovery, JunkAndOversizeFramesCloseOnlyTheirOwnConnection) {
+  const Pair pair = Serve(Pinger());
+  wire::Frame frame;
+  frame.mutable_hello()->set_version(proto::kVersion);
+  frame.mutable_hello()->set_token(Options().token);
+  const std::string hello = frame.SerializeAsString();
+  frame.mutable_hello()->set_version(99);
+  const std::pair<std::string, const char*> cases[] = {
+      {"GET / HTTP/1.1\r\n\r\n", "does not speak"},
+      {"\x0a\xff\xff\x03", "longer than the limit of 4096"},
+      {frame.SerializeAsString(), "versions 99 and 1"},
+      {hello + hello, "second hello"},
+      {hello + "\x22\xff\xff\xff\x7f", "longer than the limit"},
+      {hello + "\x22\x01\xff", "malformed"},
+      {hello + "\x22\x02\x18\x07", "not bound"},
+      {hello + "\x2a\x02\x08\x07", "call that was not made"},
+      {hello + "\x32\x04\x08\x07\x10\x01", "not given"}};
+  for (const auto& [bytes, reason] : cases) {
+    const RawSocket intruder = RawSocket::Connect(Options().broker);
+    intruder.Write(bytes);
+    EXPECT_THAT(intruder.ReadToEnd(), HasSubstr(reason));
+  }
+  EXPECT_TRUE(Answers(pair.proxy));
+}
+
+TEST_P(Recovery, WritingToAKilledPeerRaisesNoSignal) {
+  std::signal(SIGPIPE, SIG_DFL);
+  const auto demo = StartDemo();
+  Node client = Join();
+  const Ref counter = client.Lookup("demo").Send<Ref, "newCounter">();
+  demo->Signal(SIGKILL);
+  EXPECT_TRUE(Eventually(
+      [&] { return Failed(Try([&] { counter.SendOneway<"increment">(); }), Code::kGone); }));
+}
+
+TEST_P(Recovery, SpawnedChildrenInheritNoSockets) {
+  const Pair pair = Serve(Pinger());
+  // Through system(), which bypasses the fork handlers, so only close-on-exec protects them.
+  const std::string listing = folder_.Path("descriptors");
+  ASSERT_EQ(std::system(("ls -l /proc/self/fd/ </dev/null >" + listing + " 2>&1").c_str()), 0);
+  EXPECT_THAT(Process({"cat", listing}).Wait().out,
+              ::testing::AllOf(HasSubstr("/dev/null"), ::testing::Not(HasSubstr("socket:"))));
+}
+
+TEST_P(Recovery, ForkedChildGetsDeadNodesAndKeepsNoPortAlive) {
+  Pair pair = Serve(Pinger());
+  ASSERT_TRUE(Answers(pair.proxy));
+  const pid_t child = fork();
+  if (child == 0) {
+    const bool dead = pair.proxy.TrySend<int, "ping">().error().code() == Code::kGone;
+    pair.lease.Reset();
+    pair.client.Close();
+    raise(SIGSTOP);
+    _exit(dead ? 0 : 1);
+  }
+  int status = 0;
+  waitpid(child, &status, WUNTRACED);
+  EXPECT_TRUE(Answers(pair.proxy));
+  StopBroker();
+  StartBroker();
+  kill(child, SIGCONT);
+  waitpid(child, &status, 0);
+  EXPECT_EQ(status, 0);
+}
+
+}  // namespace
+}  // namespace objwire::testing

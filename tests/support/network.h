@@ -1,0 +1,105 @@
+// A broker and nodes on real sockets, for tests that run on each route from one body.
+#pragma once
+
+#include <objwire/objwire.h>
+
+#include <condition_variable>
+#include <mutex>
+#include <optional>
+
+#include "objwire/broker/broker.h"
+#include "objwire/tests/support/errors.h"
+#include "objwire/tests/support/process.h"
+
+namespace objwire::testing {
+
+using namespace std::chrono_literals;
+
+// Far beyond what anything should take; only a failing test waits this long.
+inline constexpr std::chrono::seconds kPatience{20};
+
+// Waits for a condition that nothing signals.
+[[nodiscard]] bool Eventually(const std::function<bool()>& condition);
+
+class Latch {
+ public:
+  void Open();
+  // False if it stayed shut, or `stop` came first.
+  bool Wait(const std::stop_token& stop = {});
+
+ private:
+  std::mutex mutex_;
+  std::condition_variable_any opened_;
+  bool open_ = false;
+};
+
+// What callbacks have delivered, from any thread.
+template <class T>
+class Inbox {
+ public:
+  void Add(T item) {
+    const std::lock_guard lock(mutex_);
+    items_.push_back(std::move(item));
+  }
+  std::vector<T> items() const {
+    const std::lock_guard lock(mutex_);
+    return items_;
+  }
+  // Waits until there are at least `count`.
+  std::vector<T> Await(std::size_t count) const {
+    EXPECT_TRUE(Eventually([&] { return items().size() >= count; }))
+        << "fewer than " << count << " came";
+    return items();
+  }
+
+ private:
+  mutable std::mutex mutex_;
+  std::vector<T> items_;
+};
+
+// Starts a class with a name of its own.
+Builder<void> FreshClass();
+Ref Instance(Class cls);
+
+enum class Route : bool { kDirect, kRelayed };
+std::ostream& operator<<(std::ostream& out, Route route);
+
+// A test declares what its methods refer to before its nodes, so that the nodes close first.
+class Network : public ::testing::TestWithParam<Route> {
+ public:
+  // One object published by a node of its own, and a client's proxy for it.
+  struct Pair {
+    Node server;
+    Node client;
+    Ref object;
+    Handle lease;
+    Ref proxy;
+  };
+
+ protected:
+  Network();
+
+  NodeOptions Options() const;
+  Node Join() const { return Node::Connect(Options()); }
+  void StopBroker() { broker_.reset(); }
+  void StartBroker(NodeOptions options = {});
+  // objwire-demo in a process of its own, once it has published `name`.
+  std::unique_ptr<Process> StartDemo(const std::string& name = "demo", bool replica = false) const;
+
+  Pair Serve(Class cls, std::optional<NodeOptions> server_options = {},
+             std::optional<NodeOptions> client_options = {}) const;
+
+  TemporaryFolder folder_;
+  std::string unix_address_ = "unix://" + folder_.Path("broker");
+  std::string tcp_address_ = "tcp://127.0.0.1:0";
+  std::optional<broker::Broker> broker_;
+};
+
+#define ON_BOTH_ROUTES(Suite)                                                                     \
+  using Suite = ::objwire::testing::Network;                                                      \
+  INSTANTIATE_TEST_SUITE_P(                                                                       \
+      On, Suite,                                                                                  \
+      ::testing::Values(::objwire::testing::Route::kDirect, ::objwire::testing::Route::kRelayed), \
+      ::testing::PrintToStringParamName())
+
+}  // namespace objwire::testing
