@@ -1,4 +1,6 @@
-# What `./dev install` copies, apart from headers.
+exports_files(["README.md"])
+
+# What `./dev install` needs.
 filegroup(
     name = "installed",
     srcs = [
@@ -7,7 +9,12 @@ filegroup(
         "//client:libobjwire.so",
         "//client/cli:objwire",
         "//examples:objwire-demo",
+        "//client:installed_headers",
+        "//proto:value.proto",
+        "//proto:wire.proto",
+        "//runtime:installed_headers",
         "//runtime:libobjwire-runtime.so",
+        "//tools:install",
     ],
     visibility = ["//tests:__pkg__"],
 )

@@ -7,6 +7,8 @@ objwire_library(
         exclude = ["main.cc"],
     ),
     hdrs = glob(["*.h"]),
+    # Where a loop of a few cycles falls in its cache line otherwise decides its speed.
+    copts = ["-falign-loops=64"],
     deps = ["//client"],
 )
 

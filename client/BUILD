@@ -64,3 +64,18 @@ objwire_library(
         ":internal_headers",
     ],
 )
+
+filegroup(
+    name = "installed_headers",
+    srcs = glob(["*.h"]),
+    visibility = ["//:__pkg__"],
+)
+
+objwire_test(
+    name = "session_test",
+    srcs = ["session/session_test.cc"],
+    deps = [
+        ":internals",
+        "//tests/support:errors",
+    ],
+)

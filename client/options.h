@@ -16,11 +16,11 @@ using Executor = std::function<void(std::function<void()>)>;
 struct NodeOptions {
   // Comma-separated addresses, tried in order: a broker's, or a listening node's. By default
   // $OBJWIRE_BROKER, or else the user's own broker on this host.
-  std::string broker;
+  std::string broker{};
 
   // What Connect presents and Listen demands. Connect's default is $OBJWIRE_TOKEN, or else the
   // content of the file that $OBJWIRE_TOKEN_FILE names.
-  std::string token;
+  std::string token{};
 
   // Allows TCP beyond loopback, which is not encrypted, and listening on TCP with no token.
   bool insecure = false;
@@ -43,7 +43,7 @@ struct NodeOptions {
   std::size_t max_threads = 256;
 
   // If set, methods, callbacks and completions run here instead of on the node's threads.
-  Executor executor;
+  Executor executor{};
 };
 
 // The one token in a file, without a byte-order mark or the white space around it.

@@ -16,3 +16,33 @@ objwire_binary(
     srcs = ["demo/client.cc"],
     deps = ["//client"],
 )
+
+[
+    objwire_binary(
+        name = example + "_" + side,
+        srcs = ["%s/%s.cc" % (example, side)] + (["lab/scope.h"] if example == "lab" else []),
+        deps = ["//client"],
+    )
+    for example in ("hello", "lab")
+    for side in ("client", "server")
+]
+
+objwire_binary(
+    name = "life_cycle_example",
+    srcs = ["life_cycle/main.cc"],
+    deps = ["//runtime"],
+)
+
+# Every example, with its source and the output expected of it.
+filegroup(
+    name = "examples",
+    srcs = glob(["*/*"]) + [
+        ":demo_client",
+        ":hello_client",
+        ":hello_server",
+        ":lab_client",
+        ":lab_server",
+        ":life_cycle_example",
+        ":objwire-demo",
+    ],
+)

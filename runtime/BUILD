@@ -1,11 +1,19 @@
 load("//tools:rules.bzl", "objwire_library", "objwire_shared_library", "objwire_test")
 
+_HEADERS = glob(
+    ["**/*.h"],
+    exclude = ["testdata/**"],
+)
+
+filegroup(
+    name = "installed_headers",
+    srcs = _HEADERS,
+    visibility = ["//:__pkg__"],
+)
+
 objwire_library(
     name = "headers",
-    hdrs = glob(
-        ["**/*.h"],
-        exclude = ["testdata/**"],
-    ),
+    hdrs = _HEADERS,
 )
 
 # Always a shared library, so that a process has one runtime however many libraries use it.

@@ -32,9 +32,9 @@ class Timeout {
 
 struct CallOptions {
   // Replaces the node's default, but never extends an enclosing deadline.
-  std::optional<Timeout> timeout;
+  std::optional<Timeout> timeout{};
   // Cancels the calls; replaces an enclosing token.
-  std::stop_token stop;
+  std::stop_token stop{};
 };
 
 namespace internal {

@@ -56,13 +56,13 @@ struct ImpCode {
 // Code with no captured state is interned and immortal. A closure is counted, and its ImpData is
 // reused but never freed, so a sender may try to count one that a stale slot names.
 struct ImpData {
-  std::atomic<Entry> entry;
-  std::atomic<std::uint32_t> count;
+  std::atomic<Entry> entry{};
+  std::atomic<std::uint32_t> count{};
   bool immortal = false;
-  ImpCode code;
-  ClassHead* owner;                                     // Super sends start above it.
+  ImpCode code{};
+  ClassHead* owner{};                                     // Super sends start above it.
   alignas(void*) std::byte pointer[2 * sizeof(void*)];  // To a function or member.
-  std::shared_ptr<void> closure;
+  std::shared_ptr<void> closure{};
 
   void Retain() {
     if (!immortal) count.fetch_add(1, std::memory_order_relaxed);
@@ -72,9 +72,9 @@ struct ImpData {
 
 // A callable that has yet to be given a class.
 struct ImpDraft {
-  ImpCode code;
+  ImpCode code{};
   std::array<std::byte, 2 * sizeof(void*)> pointer{};
-  std::shared_ptr<void> closure;
+  std::shared_ptr<void> closure{};
 };
 
 Counted<ImpData> MakeImp(const ImpDraft& draft, ClassHead* owner);

@@ -50,16 +50,16 @@ struct PropertyOptions {
   bool dynamic = false;    // No ivar and no accessors: a resolver or forwarder supplies them.
   bool nonatomic = false;  // The accessors take no lock.
   bool local = false;      // The accessors are not exported.
-  std::string getter;      // By default the property's name.
-  std::string setter;      // By default "setName:".
+  std::string getter{};      // By default the property's name.
+  std::string setter{};      // By default "setName:".
 };
 
 struct Property {
-  std::string name;
+  std::string name{};
   const Type* type = nullptr;
-  PropertyOptions options;
-  std::string ivar;  // Empty unless the runtime holds the value.
-  std::string doc;
+  PropertyOptions options{};
+  std::string ivar{};  // Empty unless the runtime holds the value.
+  std::string doc{};
 
   Selector getter() const;
   // Null if it is read-only.
@@ -69,9 +69,9 @@ struct Property {
 };
 
 struct Event {
-  std::string name;
+  std::string name{};
   const Type* type = nullptr;  // Void, its one argument, or a tuple of several.
-  std::string doc;
+  std::string doc{};
 };
 
 }  // namespace objwire

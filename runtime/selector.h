@@ -14,8 +14,8 @@ namespace internal {
 struct Key;
 
 struct SelectorRecord {
-  std::string name;
-  mutable std::atomic<const Key*> keys;  // One for each signature that it has been sent with.
+  std::string name{};
+  mutable std::atomic<const Key*> keys{};  // One for each signature that it has been sent with.
 };
 
 // A name with colons takes one argument for each; a plain name takes any number.

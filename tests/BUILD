@@ -14,3 +14,25 @@ load("//tools:rules.bzl", "objwire_test")
         "threads_test",
     ]
 ]
+
+objwire_test(
+    name = "programs_test",
+    size = "medium",
+    data = [
+        "//:README.md",
+        "//client/cli:objwire",
+        "//examples",
+    ],
+    deps = ["//tests/support:network"],
+)
+
+sh_test(
+    name = "install_test",
+    size = "medium",
+    srcs = ["install_test.sh"],
+    data = [
+        "//:installed",
+        "//examples",
+    ],
+    tags = ["no-sanitizer"],
+)

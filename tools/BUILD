@@ -1,0 +1,9 @@
+filegroup(
+    name = "install",
+    srcs = [
+        "install.sh",
+        "objwire.pc.in",
+        "objwire-config.cmake",
+    ],
+    visibility = ["//:__pkg__"],
+)

@@ -6,17 +6,21 @@ _COPTS = [
     "-Wall",
     "-Wextra",
     "-Werror",
-    # Designated initializers leave out the fields that keep their defaults.
-    "-Wno-missing-field-initializers",
     "-fno-plt",
     "-fno-semantic-interposition",
     "-ftls-model=initial-exec",
 ]
 
+def _copts():
+    # Designated initializers leave out what keeps its default. These two packages hold the public
+    # headers to the warning that this sets off, as users may have it on.
+    strict = native.package_name() in ("examples", "runtime")
+    return _COPTS + ([] if strict else ["-Wno-missing-field-initializers"])
+
 def objwire_library(name, copts = [], include_prefix = None, **kwargs):
     native.cc_library(
         name = name,
-        copts = _COPTS + copts,
+        copts = _copts() + copts,
         include_prefix = include_prefix or "objwire/" + native.package_name(),
         linkstatic = True,
         **kwargs
@@ -25,7 +29,7 @@ def objwire_library(name, copts = [], include_prefix = None, **kwargs):
 def objwire_binary(name, copts = [], linkopts = [], **kwargs):
     native.cc_binary(
         name = name,
-        copts = _COPTS + copts,
+        copts = _copts() + copts,
         linkopts = linkopts + ["-Wl,--as-needed", "-Wl,-rpath,$$ORIGIN/../lib"],
         **kwargs
     )
@@ -34,7 +38,7 @@ def objwire_shared_library(name, **kwargs):
     """A library that a process loads once and never unloads, as its classes outlive any handle."""
     native.cc_binary(
         name = name,
-        copts = _COPTS,
+        copts = _copts(),
         linkopts = [
             "-Wl,-soname," + name,
             "-Wl,-Bsymbolic-functions",
@@ -50,7 +54,7 @@ def objwire_test(name, deps, srcs = None, size = "small", copts = [], **kwargs):
         name = name,
         srcs = srcs or [name + ".cc"],
         size = size,
-        copts = _COPTS + copts,
+        copts = _copts() + copts,
         deps = deps + ["@system//:gmock_main"],
         linkstatic = True,
         **kwargs

@@ -1,4 +1,4 @@
-load("//tools:rules.bzl", "VERSION", "objwire_binary", "objwire_library", "objwire_test")
+load("//tools:rules.bzl", "VERSION", "objwire_binary", "objwire_library")
 
 package(default_visibility = ["//visibility:public"])
 

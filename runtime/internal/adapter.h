@@ -12,9 +12,15 @@ namespace objwire::internal {
 // A member or function pointer that is known at compile time, so that its call can be inlined.
 template <auto Pointer>
 struct Constant {
+  template <class First, class... Args>
+    requires std::is_member_pointer_v<decltype(Pointer)>
+  decltype(auto) operator()(First& object, Args&&... arguments) const {
+    return (object.*Pointer)(std::forward<Args>(arguments)...);
+  }
   template <class... Args>
+    requires std::is_pointer_v<decltype(Pointer)>
   decltype(auto) operator()(Args&&... arguments) const {
-    return std::invoke(Pointer, std::forward<Args>(arguments)...);
+    return Pointer(std::forward<Args>(arguments)...);
   }
 };
 
@@ -175,10 +181,10 @@ struct Adapter<T, F, Params, std::index_sequence<N...>> {
 
   // What a call needs besides its arguments.
   struct Context {
-    Object* self;
-    Selector selector;
-    ImpData* imp;
-    PromisePtr* promise;
+    Object* self{};
+    Selector selector{};
+    ImpData* imp{};
+    PromisePtr* promise{};
   };
 
   template <std::size_t I, class Source>

@@ -11,19 +11,19 @@
 namespace objwire::internal {
 
 struct MethodDraft {
-  Selector selector;
-  std::optional<ImpDraft> imp;  // Absent for a selector that is only exported.
+  Selector selector{};
+  std::optional<ImpDraft> imp{};  // Absent for a selector that is only exported.
   Level level = Level::kInstance;
-  std::vector<std::string> argument_names;
+  std::vector<std::string> argument_names{};
   MethodFlags flags = kNoFlags;
   bool local = false;
-  std::string doc;
+  std::string doc{};
 };
 
 // Names a class that may not be registered yet, in one of three ways; by default the root.
 struct ClassName {
-  Class cls;
-  std::string name;
+  Class cls{};
+  std::string name{};
   const InstanceType* type = nullptr;
 };
 
@@ -31,20 +31,20 @@ struct Draft {
   enum class Form : std::uint8_t { kClass, kRoot, kCallback, kCategory };
 
   Form form = Form::kClass;
-  std::string name;
-  ClassName base;  // The superclass, or the class that a category extends.
+  std::string name{};
+  ClassName base{};  // The superclass, or the class that a category extends.
   InstanceType* type = nullptr;
-  Layout layout;
+  Layout layout{};
   std::ptrdiff_t offset_from_base = 0;
-  std::optional<Concurrency> concurrency;
+  std::optional<Concurrency> concurrency{};
 
-  std::string doc;
-  std::vector<MethodDraft> methods;
-  std::vector<Ivar> ivars;
-  std::vector<Property> properties;
-  std::vector<Event> events;
-  std::vector<std::function<void(Object*)>> event_hooks;
-  std::vector<Protocol> protocols;
+  std::string doc{};
+  std::vector<MethodDraft> methods{};
+  std::vector<Ivar> ivars{};
+  std::vector<Property> properties{};
+  std::vector<Event> events{};
+  std::vector<std::function<void(Object*)>> event_hooks{};
+  std::vector<Protocol> protocols{};
 };
 
 // Registers the draft and runs +load, now or as soon as its base is registered. The result is

@@ -1,0 +1,164 @@
+// The connection state machine with no socket, thread or real clock. The test plays the peer with
+// the generated protobuf classes, so it also holds the hand-written frames to wire.proto.
+#include "objwire/client/session/session.h"
+
+#include "objwire/proto/schema.h"
+#include "objwire/tests/support/errors.h"
+
+namespace objwire::session {
+namespace {
+
+using namespace std::chrono_literals;
+using wire::Frame;
+
+class Unplugged final : public Session {
+ public:
+  using Session::Session;
+  std::optional<Error> end;
+
+ private:
+  void WantWrite(Urgency /*urgency*/, std::size_t /*bytes*/) override {}
+  void WantTimer() override {}
+  void OnEnd(const Error& reason) override { end = reason; }
+};
+
+class Sessions : public ::testing::Test {
+ protected:
+  Sessions() {
+    context_->scheduler().Stop(0s);  // So that tasks run where they are posted.
+    const Ref root = Define(::testing::UnitTest::GetInstance()->current_test_info()->name())
+                         .Method("kept", [this] { return kept_; })
+                         .Register()
+                         .Send<Ref, "new">();
+    session_ =
+        std::make_shared<Unplugged>(context_, SessionOptions{.name = "the peer", .root = root});
+    session_->Begin(now_);
+  }
+  ~Sessions() override { session_->End(Error(Code::kPeerLost, "the test is over")); }
+
+  void Greet() {
+    Frame frame;
+    frame.mutable_hello()->set_version(proto::kVersion);
+    Give(frame);
+    ASSERT_TRUE(Output().at(0).has_hello());
+  }
+
+  // A byte at a time, as a socket might.
+  void Give(const Frame& frame) {
+    std::string pending;
+    for (const char byte : frame.SerializeAsString()) {
+      pending += byte;
+      pending.erase(0, session_->Receive(pending, now_));
+    }
+  }
+
+  std::vector<Frame> Output() {
+    proto::Buffer bytes;
+    session_->TakeOutput(bytes);
+    std::vector<Frame> frames;
+    for (std::string_view rest = bytes.view(); !rest.empty();) {
+      const proto::FrameHeader header = proto::ReadHeader(rest, SIZE_MAX).value();
+      frames.push_back(
+          proto::Parse<Frame>(rest.substr(0, header.header_bytes + header.body_bytes)));
+      rest.remove_prefix(header.header_bytes + header.body_bytes);
+    }
+    return frames;
+  }
+
+  void Advance(Clock::duration time) {
+    for (const Clock::time_point until = now_ + time; now_ < until;)
+      session_->OnTimer(now_ += 100ms);
+  }
+
+  // Calls `kept` on the root, and returns the export that it answers with.
+  std::uint64_t AskForKept() {
+    Frame frame;
+    frame.mutable_bind()->mutable_message()->set_selector("kept");
+    *frame.mutable_bind()->mutable_message()->mutable_signature() =
+        proto::ToWire(internal::SignatureOf<Ref>());
+    Give(frame);
+    frame.mutable_call();
+    Give(frame);
+    return Output().at(0).answer().references(0) / 2;
+  }
+
+  void Release(std::uint64_t id, std::uint64_t count) {
+    Frame frame;
+    frame.mutable_release()->set_id(id);
+    frame.mutable_release()->set_count(count);
+    Give(frame);
+  }
+
+  const std::shared_ptr<calls::Context> context_ = std::make_shared<calls::Context>(NodeOptions{});
+  Clock::time_point now_ = Clock::now();
+  const Ref kept_ = Class::Root().Send<Ref, "new">();
+  std::shared_ptr<Unplugged> session_;
+};
+
+TEST_F(Sessions, PeerThatSendsNoHelloIsDropped) {
+  Advance(4900ms);
+  EXPECT_FALSE(session_->end);
+  Advance(200ms);
+  EXPECT_TRUE(testing::IsError(session_->end.value(), Code::kDeadline, "no hello came within 5 s"));
+}
+
+TEST_F(Sessions, HeartbeatsKeepItAliveAndSilenceEndsIt) {
+  Greet();
+  Frame heartbeat;
+  heartbeat.mutable_heartbeat();
+  for (int i = 0; i < 10; ++i) {
+    Advance(8s);
+    EXPECT_TRUE(Output().at(0).has_heartbeat());
+    Give(heartbeat);
+  }
+  session_->OnTimer(now_ += 1h);  // This process was suspended, which is not the peer's fault.
+  EXPECT_FALSE(session_->end);
+  Advance(10s);
+  EXPECT_TRUE(testing::IsError(session_->end.value(), Code::kPeerLost, "nothing came"));
+}
+
+TEST_F(Sessions, SelectorIsBoundOnceAndTheDeadlineTravelsAsTimeLeft) {
+  Greet();
+  const Ref root = session_->RootProxy();
+  const CallScope scope({.timeout = 2s});
+  std::array calls{root.SendAsync<int, "twice:">(1), root.SendAsync<int, "twice:">(2)};
+  const std::vector<Frame> frames = Output();
+  ASSERT_EQ(frames.size(), 3U);
+  EXPECT_EQ(frames[0].bind().message().selector(), "twice:");
+  EXPECT_EQ(frames[2].call().arguments(), "\x08\x02");
+  EXPECT_LE(frames[2].call().timeout_ms(), 2020U);
+
+  Frame answer;
+  answer.mutable_answer()->set_id(frames[2].call().id());
+  answer.mutable_answer()->set_result("\x08\x04");
+  Give(answer);
+  EXPECT_EQ(calls[1].Get(), 4);
+  now_ = CallScope::Deadline();
+  Advance(100ms);
+  EXPECT_ERROR(kDeadline, "may have run", calls[0].Get());
+  EXPECT_EQ(Output().at(0).cancel().id(), frames[1].call().id());
+}
+
+TEST_F(Sessions, ReleaseCrossingAResendKeepsTheExportAndIdsAreNotReused) {
+  Greet();
+  const std::uint64_t id = AskForKept();
+  EXPECT_EQ(AskForKept(), id);
+  Release(id, 1);
+  EXPECT_EQ(session_->Stats().exports, 1U);
+  Release(id, 1);
+  EXPECT_EQ(session_->Stats().exports, 0U);
+  const std::uint64_t next = AskForKept();
+  EXPECT_NE(next, id);
+  Release(next, 2);
+  EXPECT_TRUE(testing::IsError(session_->end.value(), Code::kProtocol, "released more"));
+}
+
+TEST_F(Sessions, CallsThatNeverLeftDidNotRun) {
+  Future<void> call = session_->RootProxy().SendAsync<void, "early">();
+  EXPECT_TRUE(Output().empty());
+  session_->End(Error(Code::kPeerLost, "unplugged"));
+  EXPECT_FALSE(call.TryGet().error().may_have_run());
+}
+
+}  // namespace
+}  // namespace objwire::session
