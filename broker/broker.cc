@@ -52,8 +52,8 @@ void DefineRootClass() {
                   },
                   {"owner"})
           .Method("emit:value:",
-                  [](const Root& root, const std::string& topic, const Value& value) {
-                    root.topics->Emit(topic, value, Caller());
+                  [](const Root& root, const std::string& topic, Value value) {
+                    root.topics->Emit(topic, std::move(value), Caller());
                   },
                   {"topic", "value"})
           .Method(

@@ -106,6 +106,7 @@ node::Binding Directory::Lookup(std::string_view name, const session::Link& aske
 
 void Directory::Await(const std::string& name, Reply<void> reply, const std::stop_token& stop) {
   node::CheckName(name);
+  if (calls::Call::Current()->oneway()) return reply.Send();  // Nothing would ever end the wait.
   std::unique_lock lock(mutex_);
   if (const auto entry = entries_.find(name);
       entry != entries_.end() && std::ranges::any_of(entry->second.owners, IsLive)) {

@@ -16,7 +16,7 @@ class Topics : public std::enable_shared_from_this<Topics> {
  public:
   // Returns the subscription object.
   Ref Subscribe(const std::string& pattern, const Ref& sink, bool resumed);
-  void Emit(const std::string& topic, const Value& value, const session::Link& emitter);
+  void Emit(const std::string& topic, Value value, const session::Link& emitter);
 
   // What an emitter had on its way when its connection broke is lost, so its topics get a gap.
   void LinkEnded(const session::Link& link);
@@ -27,8 +27,7 @@ class Topics : public std::enable_shared_from_this<Topics> {
   // Past this many topics, the loss of an emitter is a gap on all of them.
   static constexpr std::size_t kMostRemembered = 1024;
 
-  // Needs the mutex.
-  void Deliver(const Update& update);
+  void Deliver(Update update);
 
   std::mutex mutex_;
   std::map<std::string, Feeds> exact_;

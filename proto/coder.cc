@@ -136,8 +136,8 @@ Ref Decoder::ReadReference(Reader& in) const {
 
 void Decoder::Charge(std::size_t count, std::size_t bytes_each) {
   if (count * bytes_each > budget_) {
-    throw Error(Code::kTooLarge, "the data would take more than the limit of " +
-                                     std::to_string(kMaxDecodedBytes >> 20) + " MiB once decoded");
+    throw Error(Code::kTooLarge,
+                "the data would take too much memory once decoded; the limit is 512 MiB");
   }
   budget_ -= count * bytes_each;
 }

@@ -75,7 +75,8 @@ class Encoder {
 
 class Decoder {
  protected:
-  explicit Decoder(std::span<const Ref> references) : references_(references) {}
+  explicit Decoder(std::span<const Ref> references, std::size_t budget = kMaxDecodedBytes)
+      : references_(references), budget_(budget) {}
 
   static std::string_view ReadString(Reader& in);
   Ref ReadReference(Reader& in) const;
@@ -90,7 +91,7 @@ class Decoder {
   Value::List ReadValues(std::string_view message);
 
   std::span<const Ref> references_;
-  std::size_t budget_ = kMaxDecodedBytes;
+  std::size_t budget_;
 };
 
 }  // namespace objwire::proto

@@ -111,7 +111,9 @@ class DynamicEncoder : Encoder {
 
 class DynamicDecoder : Decoder {
  public:
-  explicit DynamicDecoder(std::span<const Ref> references) : Decoder(references) {}
+  // The types may be a peer's, and can make much of nothing, so the budget follows the bytes.
+  DynamicDecoder(std::span<const Ref> references, std::size_t bytes)
+      : Decoder(references, std::min(kMaxDecodedBytes, (bytes + 64) * 4096)) {}
 
   // `type_of(i)` is the type of field i + 1.
   template <class TypeAt>
@@ -210,7 +212,7 @@ class DynamicDecoder : Decoder {
       case Kind::kDuration:
       case Kind::kTime: {
         Value boxed = internal::BoxNumber(type, static_cast<std::int64_t>(in.Varint()));
-        Charge(1, boxed.Footprint() - sizeof(Value));
+        Charge(1, boxed.Footprint() - sizeof(Value) + type.enumerators.size());  // The search too.
         return boxed;
       }
       case Kind::kString:
@@ -252,7 +254,7 @@ void EncodeDynamic(Types types, std::span<const Value> values, Payload& out) {
 
 std::vector<Value> DecodeDynamic(std::string_view bytes, std::span<const Ref> references,
                                  Types types) {
-  return DynamicDecoder(references)
+  return DynamicDecoder(references, bytes.size())
       .Tuple(bytes, types.size(), [types](std::size_t i) -> const Type& { return *types[i]; });
 }
 

@@ -320,6 +320,31 @@ void ThrowMisfit(const Value& value, const Type& type, Ran ran) {
   throw Error(Code::kBadArguments, message, ran);
 }
 
+void CheckUnits(const Type& from, const Type& to) {
+  constexpr std::size_t kMostPairs = 1000;  // Types can be recursive.
+  const auto has_unit = [](const Type* type) {
+    return type->kind == Kind::kDuration || type->kind == Kind::kTime;
+  };
+  if (from.fields.empty() && to.fields.empty() && !has_unit(&from) && !has_unit(&to)) return;
+  std::vector<std::pair<const Type*, const Type*>> pairs = {{&from, &to}};
+  for (std::size_t next = 0; next < std::min(pairs.size(), kMostPairs); ++next) {
+    const auto [a, b] = pairs[next];
+    if (a->kind == Kind::kOptional || b->kind == Kind::kOptional) {
+      pairs.emplace_back(a->kind == Kind::kOptional ? &a->item() : a,
+                         b->kind == Kind::kOptional ? &b->item() : b);
+    } else if ((has_unit(a) || has_unit(b)) && a->kind != b->kind && a->kind != Kind::kValue &&
+               b->kind != Kind::kValue) {
+      throw Error(Code::kBadArguments, ToString(*a) + " does not convert to " + ToString(*b) +
+                                           ", as the unit would be a guess");
+    } else if (a->kind == b->kind) {
+      for (std::size_t i = 0; i < std::min(a->fields.size(), b->fields.size()); ++i) {
+        if (a->fields[i].name == b->fields[i].name)
+          pairs.emplace_back(a->fields[i].type, b->fields[i].type);
+      }
+    }
+  }
+}
+
 void Convert(const Type& from_type, const void* from, const Type& to_type, void* to) {
   if (to_type.kind == Kind::kVoid) return;
   const bool same =
@@ -334,6 +359,7 @@ void Convert(const Type& from_type, const void* from, const Type& to_type, void*
   } else if (to_type.kind == Kind::kString) {
     ThrowMisfit(Box(from_type, from), to_type);  // A view would outlive the boxed text.
   } else {
+    CheckUnits(from_type, to_type);
     Unbox(Box(from_type, from), to_type, to);
   }
 }

@@ -8,6 +8,7 @@
 namespace objwire::internal {
 
 template <class R, class... Args>
+  requires(CallbackTravels(static_cast<std::function<R(Args...)>*>(nullptr)))
 struct ObjectTraits<std::function<R(Args...)>> {
   using Function = std::function<R(Args...)>;
 
@@ -41,13 +42,8 @@ struct ObjectTraits<std::function<R(Args...)>> {
   }
 
   static bool FromRef(Function& function, const Ref& ref) {
-    if (const Local* local = ref.As<Local>()) {
-      function = local->function;
-    } else if constexpr (std::is_same_v<R, Owned<R>> && !(MutableReference<Args> || ...)) {
-      function = ref ? Function(Sender{ref}) : nullptr;
-    } else {
-      return false;
-    }
+    const Local* local = ref.As<Local>();
+    function = local != nullptr ? local->function : ref ? Function(Sender{ref}) : nullptr;
     return true;
   }
 };

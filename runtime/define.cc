@@ -61,8 +61,7 @@ void BuilderBase::AddProperty(Property property, std::optional<ImpDraft> getter,
                               std::optional<ImpDraft> setter) {
   if (property.type == nullptr && getter) property.type = getter->code.declared->result;
   const bool local = property.options.local;
-  const MethodFlags exported =
-      draft().form == Draft::Form::kCategory && getter ? kNoFlags : kExported;
+  const MethodFlags exported = draft().form == Draft::Form::kCategory ? kNoFlags : kExported;
   AddMethod({.selector = property.getter(),
              .imp = std::move(getter),
              .flags = exported | kIdempotent,

@@ -69,6 +69,7 @@ template <class... Args>
 struct EventHook {
   std::shared_ptr<EventSource> source;
   std::function<void(Args...)> previous;
+  const void* home;  // The member that it was put in.
 
   void operator()(Args... arguments) const {
     if (previous) previous(arguments...);
@@ -131,7 +132,8 @@ class Builder : public internal::BuilderBase {
     if constexpr (std::is_member_object_pointer_v<Getter>) {
       using Member = std::remove_reference_t<std::invoke_result_t<Getter, T&>>;
       const auto get = [getter](const T& object) { return object.*getter; };
-      if constexpr (std::is_const_v<Member>) {
+      // A view could be set only to text that is about to go.
+      if constexpr (!std::is_same_v<Member, internal::Owned<Member>>) {
         return Property(std::move(name), get, std::move(options));
       } else {
         return Property(
@@ -158,6 +160,8 @@ class Builder : public internal::BuilderBase {
   // A property whose value the runtime holds, in an ivar named with a leading underscore.
   template <class V>
   Builder& Property(const std::string& name, const PropertyOptions& options = {}) {
+    static_assert(std::is_same_v<V, internal::Owned<V>>,
+                  "objwire: a property owns its value; use std::string");
     if (options.dynamic) {
       AddProperty({name, &TypeOf<V>(), options}, {}, {});
     } else if (options.ownership != Ownership::kWeak) {
@@ -184,8 +188,11 @@ class Builder : public internal::BuilderBase {
     draft().event_hooks.push_back([name, member](internal::Object* object) {
       auto& callback = internal::InstanceOf<T>(object).*member;
       using Hook = internal::EventHook<Args...>;
-      if (callback.template target<Hook>() == nullptr) {
-        callback = Hook{std::make_shared<internal::EventSource>(name), std::move(callback)};
+      // A copy of a C++ object has a copy of the other's hook.
+      Hook* const hook = callback.template target<Hook>();
+      if (hook == nullptr || hook->home != &callback) {
+        callback = Hook{std::make_shared<internal::EventSource>(name),
+                        std::move(hook != nullptr ? hook->previous : callback), &callback};
       }
       callback.template target<Hook>()->source->Bind(Ref::Retain(object));
     });

@@ -61,7 +61,7 @@ struct ImpData {
   bool immortal = false;
   ImpCode code{};
   ClassHead* owner{};                                     // Super sends start above it.
-  alignas(void*) std::byte pointer[2 * sizeof(void*)];  // To a function or member.
+  alignas(void*) std::byte pointer[2 * sizeof(void*)]{};  // To a function or member.
   std::shared_ptr<void> closure{};
 
   void Retain() {

@@ -12,15 +12,47 @@ using internal::ClassData;
 using internal::Interposer;
 using internal::TheRegistry;
 
+// What a hook needs of an invocation whose sender has moved on.
+struct SavedCall {
+  explicit SavedCall(const Invocation& invocation)
+      : target(invocation.target()), key(invocation.key()), arguments(key->signature->arguments) {
+    boxed.reserve(key->signature->arguments.size());
+    for (const Type* type : key->signature->arguments) {
+      const std::size_t index = boxed.size();
+      if (type->kind == Kind::kOpaque) {
+        boxed.emplace_back();
+        internal::Convert(*type, invocation.argument_addresses()[index], *type, arguments[index]);
+      } else {
+        Unbox(boxed.emplace_back(invocation.argument(index)), *type, arguments[index]);
+      }
+    }
+  }
+
+  const Ref target;
+  const internal::Key* const key;
+  std::vector<Value> boxed;  // Holds the text that `arguments` view.
+  const internal::Values arguments;
+};
+
+void RunAfter(const Interposer& hook, Invocation& invocation) {
+  if (invocation.mode() == Invocation::Mode::kBlocking) internal::Dispatcher::Settle(invocation);
+  internal::PromisePtr later = internal::Dispatcher::TakeDeferred(invocation);
+  if (!later) return hook(invocation);
+  const auto run_hook = [hook, saved = std::make_shared<SavedCall>(invocation)](void* result) {
+    Invocation finished(saved->target.object(), saved->key, saved->arguments.data(), result,
+                        Invocation::Mode::kBlocking);
+    hook(finished);
+  };
+  invocation.Defer(
+      internal::Promise::Follow(std::move(later), *invocation.signature().result, run_hook));
+}
+
 Interposer Arrange(When when, Interposer hook) {
   if (when == When::kInstead) return hook;
   return [when, hook = std::move(hook)](Invocation& invocation) {
     if (when == When::kBefore) hook(invocation);
     invocation.Proceed();
-    if (when == When::kAfter) {
-      internal::Dispatcher::Settle(invocation);
-      hook(invocation);
-    }
+    if (when == When::kAfter) RunAfter(hook, invocation);
   };
 }
 

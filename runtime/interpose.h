@@ -14,7 +14,7 @@ namespace objwire {
 
 enum class When : std::uint8_t {
   kBefore,   // May change the arguments, or throw to stop the call.
-  kAfter,    // May change the result. Skipped if the method throws.
+  kAfter,    // Runs when the method has answered, and may change the result; not if it failed.
   kInstead,  // The method runs only if the hook calls Proceed().
 };
 

@@ -9,8 +9,8 @@ namespace objwire {
 // The sender's arguments are never written to; a changed one lives here.
 struct Invocation::Replacements {
   std::vector<void*> addresses;
-  std::deque<Value> boxed;
-  std::deque<internal::Values> typed;
+  std::deque<Value> boxed{};
+  std::deque<internal::Values> typed{};
 };
 
 void Invocation::DeleteReplacements::operator()(Replacements* replacements) const {

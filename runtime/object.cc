@@ -33,7 +33,8 @@ std::size_t OwnerOffset(const Storage& storage) {
   return (storage.ivars_end + alignof(Owner) - 1) / alignof(Owner) * alignof(Owner);
 }
 
-void DestroyIvars(Object* object, const Storage& storage, std::size_t count) {
+[[gnu::always_inline]] inline void DestroyIvars(Object* object, const Storage& storage,
+                                                std::size_t count) {
   while (count-- > 0) {
     const Ivar& ivar = storage.ivars[count];
     if (ivar.type->layout.destroy != nullptr) ivar.type->layout.destroy(At(object, ivar.offset));
@@ -67,21 +68,28 @@ Ref Build(ClassData& cls, std::size_t size, Finish finish) {
   return ref;
 }
 
-bool SameChain(const ClassData* a, const ClassData* b) {
-  while (a->super()->storage.type != nullptr) a = a->super();
-  return Inherits(b, a);
-}
-
 // Needs the wrappers' mutex.
-Ref FindWrapper(const void* instance, const ClassData& cls) {
+Ref FindWrapper(const void* instance, ClassData& cls) {
   for (auto [at, end] = AllWrappers().by_instance.equal_range(instance); at != end; ++at) {
-    if (SameChain(&cls, BirthClass(at->second)) && TryRetain(at->second))
-      return Ref::Adopt(at->second);
+    Object* const wrapper = at->second;
+    const ClassData* birth = BirthClass(wrapper);
+    // One that was made through a pointer to a base becomes the subclass, and so keeps its
+    // identity.
+    const bool grows = birth != &cls && Inherits(&cls, birth) && IsaOf(wrapper) == birth &&
+                       birth->storage.ivars.size() == cls.storage.ivars.size();
+    if ((!grows && !Inherits(birth, &cls)) || !TryRetain(wrapper)) continue;
+    if (grows) {
+      wrapper->isa.store(&cls, std::memory_order_release);
+      for (const auto& hook :
+           std::span(cls.storage.event_hooks).subspan(birth->storage.event_hooks.size()))
+        hook(wrapper);
+    }
+    return Ref::Adopt(wrapper);
   }
   return nullptr;
 }
 
-void ForgetWrapper(Object* object) {
+[[gnu::noinline]] void ForgetWrapper(Object* object) {
   Wrappers& wrappers = AllWrappers();
   const std::lock_guard lock(wrappers.mutex);
   for (auto [at, end] = wrappers.by_instance.equal_range(object->instance); at != end; ++at) {
@@ -89,9 +97,8 @@ void ForgetWrapper(Object* object) {
   }
 }
 
-void DestroySide(Object* object, const ClassData& birth) {
+[[gnu::noinline]] void DestroySide(Object* object, const ClassData& birth) {
   Side* const side = object->side.load(std::memory_order_acquire);
-  if (side == nullptr) return;
   if (Attachment* attachment = side->attachment.load(std::memory_order_acquire))
     attachment->Release();
   if (ClassData* last = DataOf(VisibleClass(object)); last != &birth && last->is_disposable)
@@ -151,6 +158,11 @@ Ref WrapInstance(const InstanceType& type, void* address, Owner owner) {
   return wrapper;
 }
 
+Owner OwnerOf(Object* object) {
+  if ((object->count.load(std::memory_order_relaxed) & kWrapped) == 0) return nullptr;
+  return Cast<Owner>(At(object, OwnerOffset(BirthClass(object)->storage)));
+}
+
 bool Holds(const Object* object, const InstanceType& type) {
   return object != nullptr && Inherits(IsaOf(object), type.cls.load(std::memory_order_acquire));
 }
@@ -174,7 +186,7 @@ void Deallocate(Object* object) noexcept {
     storage.layout.destroy(At(object, storage.instance_start));
   }
   DestroyIvars(object, storage, storage.ivars.size());
-  DestroySide(object, *birth);
+  if (object->side.load(std::memory_order_relaxed) != nullptr) DestroySide(object, *birth);
   if (object->count.load(std::memory_order_acquire) >= kDeallocating + 2 * kOneCount) [[unlikely]] {
     std::fprintf(stderr, "objwire: dealloc of %s kept a reference to the object\n",
                  birth->name.c_str());

@@ -19,6 +19,8 @@ Ref Allocate(Class cls, void (*construct)(void* memory, void* context) = nullptr
 
 // `address` is of a C++ object whose exact type is `type`.
 Ref WrapInstance(const InstanceType& type, void* address, std::shared_ptr<const void> owner);
+// Null unless Wrap made the object.
+std::shared_ptr<const void> OwnerOf(Object* object);
 const InstanceType* FindInstanceType(const std::type_info& identity);
 
 bool Holds(const Object* object, const InstanceType& type);
@@ -30,24 +32,6 @@ struct RefHolder {
 };
 
 }  // namespace internal
-
-// Sends `alloc` and then `init` to the class of T. With arguments, T's constructor takes the
-// place of `alloc`.
-template <class T, class... Args>
-Ref New(Args&&... arguments) {
-  const Class cls = internal::DefinedClass(*internal::InstanceTypeOf<T>());
-  if constexpr (sizeof...(Args) == 0) {
-    static_assert(std::is_default_constructible_v<T>,
-                  "objwire: pass New the arguments of T's constructor");
-    return cls.Send<Ref, "alloc">().Send<Ref, "init">();
-  } else {
-    auto construct = [&](void* memory) { new (memory) T(std::forward<Args>(arguments)...); };
-    const auto call = [](void* memory, void* context) {
-      internal::Cast<decltype(construct)>(context)(memory);
-    };
-    return internal::Allocate(cls, call, &construct).template Send<Ref, "init">();
-  }
-}
 
 // The object for a C++ object that lives elsewhere: the same one for as long as it is referenced,
 // and of the class of the dynamic type if that has one. It is sent neither `alloc` nor `init`.
@@ -70,6 +54,26 @@ Ref Wrap(const std::shared_ptr<T>& instance) {
   return internal::WrapInstance(*internal::InstanceTypeOf<T>(), instance.get(), instance);
 }
 
+// Sends `alloc` and then `init` to the class of T. With arguments, or if T uses
+// shared_from_this, T's constructor takes the place of `alloc`.
+template <class T, class... Args>
+Ref New(Args&&... arguments) {
+  const Class cls = internal::DefinedClass(*internal::InstanceTypeOf<T>());
+  if constexpr (requires(T& instance) { instance.weak_from_this(); }) {
+    return Wrap(std::make_shared<T>(std::forward<Args>(arguments)...)).template Send<Ref, "init">();
+  } else if constexpr (sizeof...(Args) == 0) {
+    static_assert(std::is_default_constructible_v<T>,
+                  "objwire: pass New the arguments of T's constructor");
+    return cls.Send<Ref, "alloc">().Send<Ref, "init">();
+  } else {
+    auto construct = [&](void* memory) { ::new (memory) T(std::forward<Args>(arguments)...); };
+    const auto call = [](void* memory, void* context) {
+      internal::Cast<decltype(construct)>(context)(memory);
+    };
+    return internal::Allocate(cls, call, &construct).template Send<Ref, "init">();
+  }
+}
+
 template <class T>
 T* Ref::As() const {
   return Holds(object_, *internal::InstanceTypeOf<T>()) ? &internal::InstanceOf<T>(object_)
@@ -79,7 +83,9 @@ T* Ref::As() const {
 template <class T>
 std::shared_ptr<T> Ref::Share() const {
   T* const instance = As<T>();
-  return instance != nullptr ? std::shared_ptr<T>(instance, internal::RefHolder{*this}) : nullptr;
+  if (instance == nullptr) return nullptr;
+  if (auto owner = OwnerOf(object_)) return {std::move(owner), instance};
+  return {instance, internal::RefHolder{*this}};
 }
 
 template <class T>

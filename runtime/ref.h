@@ -102,7 +102,7 @@ class Ref : public Receiver<Ref> {
   // The C++ object inside, or null if there is no T. A proxy holds none.
   template <class T>
   T* As() const;
-  // The same, keeping this object alive.
+  // The same, keeping the C++ object alive. For a wrapped one it shares with the original owners.
   template <class T>
   std::shared_ptr<T> Share() const;
 

@@ -123,6 +123,10 @@ void Unbox(const Value& boxed, const Type& type, void* value);
 
 namespace internal {
 
+// Boxing drops the unit of a duration or time point. Throws kBadArguments if a value of one of
+// these types would lose or gain a unit on its way to the other.
+void CheckUnits(const Type& from, const Type& to);
+
 // Copies between equal types, and boxes between others. A void `to_type` discards.
 void Convert(const Type& from_type, const void* from, const Type& to_type, void* to);
 

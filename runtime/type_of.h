@@ -105,6 +105,45 @@ concept Collection = requires(T& collection, typename T::value_type item) {
 };
 
 template <class T>
+concept StringLike =
+    std::is_same_v<T, std::string> || std::is_same_v<T, std::string_view> ||
+    std::is_same_v<T, const char*> || std::is_same_v<T, char*> || std::is_same_v<T, Text>;
+
+// A result owns its text.
+template <class R>
+using Owned = std::conditional_t<StringLike<std::decay_t<R>>, std::string, std::decay_t<R>>;
+
+template <class P>
+concept MutableReference =
+    std::is_lvalue_reference_v<P> && !std::is_const_v<std::remove_reference_t<P>>;
+
+// Whether a T can be boxed and sent to another process.
+template <class T>
+constexpr bool Travels();
+
+template <class R, class... Args>
+constexpr bool CallbackTravels(std::function<R(Args...)>* /*function*/) {
+  return std::is_same_v<R, Owned<R>> && Travels<Owned<R>>() &&
+         ((!MutableReference<Args> && Travels<Owned<Args>>()) && ...);
+}
+
+// A container claims to be copyable even when its items are not, and a copy of a base would slice.
+template <class T>
+constexpr bool SafelyCopyable() {
+  if constexpr (!std::is_copy_assignable_v<T> || std::is_polymorphic_v<T>) {
+    return false;
+  } else if constexpr (kIs<T, std::pair>) {
+    return SafelyCopyable<typename T::first_type>() && SafelyCopyable<typename T::second_type>();
+  } else if constexpr (requires { typename T::mapped_type; }) {
+    return SafelyCopyable<typename T::mapped_type>();
+  } else if constexpr (requires { requires !std::is_same_v<typename T::value_type, T>; }) {
+    return SafelyCopyable<typename T::value_type>();
+  } else {
+    return true;
+  }
+}
+
+template <class T>
 constexpr Kind KindOf() {
   using std::is_same_v;
   if constexpr (std::is_void_v<T>)
@@ -136,14 +175,14 @@ constexpr Kind KindOf() {
   else if constexpr (kIs<T, std::tuple> || kIs<T, std::pair>)
     return Kind::kTuple;
   else if constexpr (kIs<T, std::function>)
-    return Kind::kCallback;
+    return CallbackTravels(static_cast<T*>(nullptr)) ? Kind::kCallback : Kind::kOpaque;
   else if constexpr (requires { &ObjectTraits<T>::ToRef; })
     return Kind::kObject;
   else if constexpr (Declared<T>)
     return Kind::kStruct;
   else if constexpr (requires(T message) { message.SerializeAsString(); })
     return Kind::kMessage;
-  else if constexpr (requires { typename T::mapped_type; })
+  else if constexpr (is_same_v<T, Value::Map> || requires { typename T::mapped_type; })
     return Kind::kMap;
   else if constexpr (kArrayLength<T> != 0 || Collection<T>)
     return Kind::kList;
@@ -151,7 +190,6 @@ constexpr Kind KindOf() {
     return Kind::kOpaque;
 }
 
-// Whether a T can be boxed and sent to another process.
 template <class T>
 constexpr bool Travels() {
   constexpr Kind kKind = KindOf<T>();
@@ -310,7 +348,7 @@ void DescribeConstruction(Layout& layout) {
   layout.alignment = alignof(T);
   layout.identity = &typeid(T);
   if constexpr (std::is_default_constructible_v<T>) {
-    layout.construct = [](void* memory) { new (memory) T(); };
+    layout.construct = [](void* memory) { ::new (memory) T(); };
   }
   if constexpr (!std::is_trivially_destructible_v<T> && !std::is_abstract_v<T> &&
                 std::is_destructible_v<T>) {
@@ -321,7 +359,7 @@ void DescribeConstruction(Layout& layout) {
 template <class T>
 void DescribeLifetime(Layout& layout) {
   DescribeConstruction<T>(layout);
-  if constexpr (std::is_copy_assignable_v<T>) {
+  if constexpr (SafelyCopyable<T>()) {
     layout.copy = [](void* to, const void* from) { Cast<T>(to) = Cast<T>(from); };
   }
   if constexpr (std::is_move_assignable_v<T>) {
@@ -348,7 +386,10 @@ void Describe(Type& type) {
                        kKind == kMessage) {
     DescribeText<T>(type);
   } else if constexpr (kKind == kMap) {
-    DescribeCollection<T, std::pair<typename T::key_type, typename T::mapped_type>>(type);
+    using Entry = typename T::value_type;
+    DescribeCollection<
+        T, std::pair<std::remove_const_t<typename Entry::first_type>, typename Entry::second_type>>(
+        type);
   } else if constexpr (kKind == kOptional ||
                        (kKind == kList && requires(T list) { list.data()[0]; })) {
     DescribeContiguous<T>(type);
@@ -390,7 +431,7 @@ const Type& TypeOf() {
 template <class T>
 Value Value::From(const T& value) {
   if constexpr (std::is_convertible_v<const T&, std::string_view>) {
-    return std::string_view(value);
+    return Value(value);
   } else {
     static_assert(internal::Travels<T>(), "objwire: declare this type with OBJWIRE_STRUCT");
     return Box(TypeOf<T>(), std::addressof(value));

@@ -41,7 +41,7 @@ class Value {
   Value(double number);
   Value(std::string text);
   Value(std::string_view text) : Value(std::string(text)) {}
-  Value(const char* text) : Value(std::string(text)) {}
+  Value(const char* text) : Value(text != nullptr ? Value(std::string(text)) : Value()) {}
   Value(Bytes bytes);
   Value(List list);
   Value(Map map);

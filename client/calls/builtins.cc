@@ -92,7 +92,7 @@ Ref Watch(Self self, const std::string& key, const Ref& sink, bool resumed) {
   } else if (resumed) {
     feed->Push({key, std::nullopt, true});
   }
-  return MakeSubscription(std::move(observer), self);
+  return MakeSubscription(feed, std::move(observer), self);
 }
 
 }  // namespace

@@ -9,9 +9,14 @@ namespace {
 using std::memory_order_relaxed;
 using std::memory_order_release;
 
+constexpr std::size_t kKeptMessageBytes = 512;
 constexpr std::size_t kKeptArgumentBytes = std::size_t{256} << 10;
 
 }  // namespace
+
+Error TooDeep() {
+  return {Code::kTooDeep, "calls are nested more than 64 deep; look for endless recursion"};
+}
 
 // Spare calls, with their buffers, so that a warm call allocates nothing. Each thread keeps its
 // own.
@@ -60,11 +65,13 @@ void Call::Destroy() {
     if (*ref) Drop(std::move(*ref));
   }
   origin.reset();
+  if (message_owner_ != nullptr && message_owner_->serialized().size() > kKeptMessageBytes)
+    message_owner_.reset();
   parent = {};
   supervisor = nullptr;
   first_failure.reset();
   chain = sequence = depth = attempts = 0;
-  only_if_idempotent = internal_continuation = blocking_ = started_ = false;
+  only_if_idempotent = own_continuation = past_gone = blocking_ = started_ = false;
   settled_.store(false, memory_order_relaxed);
   interruption_.store({}, memory_order_relaxed);
   if (stop_.stop_possible()) stop_ = std::stop_source(std::nostopstate);
@@ -103,16 +110,17 @@ void Call::Answer(std::string_view result, std::span<const Ref> references) {
     if (!promise.As<PromiseRoute>()->Resolve(object)) {
       // Pipelined calls are still on their way to the object by another path than later calls
       // would take. The answer waits for a last message along that path.
-      return Ping(context(), promise, [self = CallPtr(this), result = std::string(result), object] {
-        self->Deliver(result, {&object, object ? 1U : 0U});
-      });
+      return Then(Ping(context(), promise, deadline),
+                  [self = CallPtr(this), result = std::string(result), object](Promise& /*ping*/) {
+                    self->Deliver(result, {&object, 1});
+                  });
     }
   }
   Deliver(result, references);
 }
 
 void Call::Deliver(std::string_view result, std::span<const Ref> references) {
-  if (origin != nullptr) return origin->Return(origin_id_, result, references, nullptr);
+  if (origin != nullptr) return origin->Return(origin_id_, *this, result, references, nullptr);
   if (settled_.exchange(true, std::memory_order_acq_rel)) return;
   if (const Type* wanted = &type(); wanted->kind != Kind::kVoid) {
     try {
@@ -131,12 +139,14 @@ void Call::Reject(Error error) {
   if (first_failure != nullptr && first_failure->may_have_run() && !error.may_have_run())
     error = *first_failure;
   if (promise) promise.As<PromiseRoute>()->Break(error);
-  if (origin != nullptr) return origin->Return(origin_id_, {}, {}, &error);
+  if (origin != nullptr) return origin->Return(origin_id_, *this, {}, {}, &error);
   FailSender(std::move(error));
 }
 
 std::string Call::Describe() const {
-  return "[" + RouteOf(sent_to)->Name() + " " + Printable(message().name()) + "]";
+  const Route* route = RouteOf(sent_to);
+  return "[" + (route != nullptr ? route->Name() : std::string(sent_to.GetClass().name())) + " " +
+         Printable(message().name()) + "]";
 }
 
 void Call::FailSender(Error error) {
@@ -165,7 +175,11 @@ void Call::Interrupt(Code reason) {
   if (peer != nullptr) peer->Cancel(id, *this);
   stop.request_stop();
   if (withdrawn) return service_.Abandon(InterruptionError(Ran::kNo));
-  if (origin == nullptr) FailSender(InterruptionError(ran));
+  if (origin == nullptr) return FailSender(InterruptionError(ran));
+  // A relayed call is now charged to the next connection alone, which may be the one that is stuck.
+  if (peer == nullptr) return;
+  const Error error = InterruptionError(ran);
+  origin->Return(origin_id_, *this, {}, {}, &error);
 }
 
 void Call::ReportWaiting(const std::string& reason) {
@@ -193,7 +207,7 @@ bool Call::MarkSent(Peer& peer, std::uint32_t id) {
   if (interrupted()) return false;
   sent_on_ = &peer;
   sent_id_ = id;
-  started_ = true;
+  started_ = started_ || id != Peer::kNotYetSent;
   return true;
 }
 
@@ -221,7 +235,6 @@ void Call::Block() {
 }
 
 void Call::AwaitServingChain(io::Thread& thread) {
-  const Yield yield;
   for (;;) {
     context().scheduler().WaitUntil([&] { return done() || thread.has_mail(); });
     if (!thread.has_mail()) return;
@@ -230,7 +243,7 @@ void Call::AwaitServingChain(io::Thread& thread) {
 }
 
 void Call::LogFailure() {
-  internal_continuation = true;
+  own_continuation = true;
   Then(CallPtr(this), [](const Promise& done) {
     if (done.error() != nullptr)
       io::LogWarning("a one-way call failed: " + done.error()->message());
@@ -238,7 +251,7 @@ void Call::LogFailure() {
 }
 
 void Call::ScheduleContinuation() {
-  if (internal_continuation) return RunContinuation();
+  if (own_continuation) return RunContinuation();
   if (!context().options().executor) return context().scheduler().Post(this);
   // An executor that drops the function has the continuation run at that moment instead.
   const auto once = std::make_shared<Handle>([this] { Run(); });
@@ -246,12 +259,12 @@ void Call::ScheduleContinuation() {
 }
 
 io::Task* Call::Run() {
-  try {
-    RunContinuation();
-  } catch (...) {
-    io::LogWarning("a completion threw: " + Error::Current().message());
-  }
+  RunContinuation();
   return nullptr;
+}
+
+void Call::ContinuationThrew(const Error& error) {
+  io::LogWarning("a completion threw: " + error.message());
 }
 
 }  // namespace objwire::calls

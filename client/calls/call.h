@@ -24,9 +24,13 @@ using CallPtr = internal::Counted<Call>;
 // A connection, as its calls see it.
 class Peer : public std::enable_shared_from_this<Peer> {
  public:
-  // For calls that came from it. `failure` is null for a result.
-  virtual void Return(std::uint32_t id, std::string_view result, std::span<const Ref> references,
-                      const Error* failure) = 0;
+  // The id of a call that waits for room on the connection.
+  static constexpr std::uint32_t kNotYetSent = UINT32_MAX;
+
+  // For calls that came from it; both do nothing after the first Return. `failure` is null for a
+  // result.
+  virtual void Return(std::uint32_t id, const Call& call, std::string_view result,
+                      std::span<const Ref> references, const Error* failure) = 0;
   virtual void ReportWaiting(std::uint32_t id, const Call& call, const std::string& reason) = 0;
   // For a call that was sent on it; does nothing if that has been answered.
   virtual void Cancel(std::uint32_t id, const Call& call) = 0;
@@ -34,6 +38,8 @@ class Peer : public std::enable_shared_from_this<Peer> {
  protected:
   ~Peer() = default;
 };
+
+Error TooDeep();
 
 class Call final : public internal::Promise, public io::Task, public internal::Activity {
  public:
@@ -86,12 +92,12 @@ class Call final : public internal::Promise, public io::Task, public internal::A
   Clock::time_point deadline;
   std::uint64_t chain = 0;
   std::uint32_t depth = 0;
-  std::shared_ptr<Peer> origin;  // Null if it was sent from this process.
-  Ref sent_to;                   // The proxy that a sender here named; it keeps the context alive.
-  CallPtr parent;                // The call whose method is waiting for this one.
-  Ref promise;                   // A PromiseRoute, if later calls may be pipelined on this one.
-  // Its continuation is the library's own and never blocks, so it runs where the call ends.
-  bool internal_continuation = false;
+  std::shared_ptr<Peer> origin;   // Null if it was sent from this process.
+  Ref sent_to;                    // The proxy that a sender here named; it keeps the context alive.
+  CallPtr parent;                 // The call whose method is waiting for this one.
+  Ref promise;                    // A PromiseRoute, if later calls may be pipelined on this one.
+  bool own_continuation = false;  // The library's, which runs where the call ends.
+  bool past_gone = false;         // It is sent even to an object that is marked gone.
 
   // Belong to whoever holds the call.
   Route* supervisor = nullptr;  // May retry it.
@@ -119,6 +125,7 @@ class Call final : public internal::Promise, public io::Task, public internal::A
   void Block() override;
   void Wake() override { waiter_.load(std::memory_order_acquire)->Wake(); }
   void ScheduleContinuation() override;
+  void ContinuationThrew(const Error& error) override;
 
   io::Task* Run() override;  // The continuation.
 

@@ -42,9 +42,17 @@ void Context::Execute(std::function<void()> function) {
 void Context::Guard(CallPtr call) {
   if (call->origin != nullptr || call->deadline == CallScope::kNoDeadline) return;
   const std::lock_guard lock(guarded_mutex_);
+  if (abandoned()) return;
   guarded_.push_back(std::move(call));
   if (!std::exchange(sweeping_, true))
     scheduler_->Lead([self = shared_from_this()] { self->Sweep(); });
+}
+
+void Context::Abandon() {
+  std::vector<CallPtr> calls;
+  const std::lock_guard lock(guarded_mutex_);
+  abandoned_ = true;
+  calls.swap(guarded_);
 }
 
 void Context::Sweep() {

@@ -51,6 +51,9 @@ class Context : public std::enable_shared_from_this<Context> {
 
   // The node has begun to close.
   std::atomic<bool> closed{false};
+  // The grace of its close is over: no more methods start, and no deadlines are kept.
+  void Abandon();
+  bool abandoned() const { return abandoned_.load(std::memory_order_relaxed); }
 
   // Set before the node starts. Tells every peer that holds `object` that it takes no more calls.
   std::function<void(const Ref& object)> revoke = [](const Ref& /*object*/) {};
@@ -68,6 +71,7 @@ class Context : public std::enable_shared_from_this<Context> {
   std::mutex guarded_mutex_;
   std::vector<internal::Counted<Call>> guarded_;
   bool sweeping_ = false;
+  std::atomic<bool> abandoned_{false};
 
   internal::SpinLock waiters_lock_;
   std::vector<io::Thread*> waiters_;

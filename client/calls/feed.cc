@@ -8,9 +8,10 @@ namespace {
 
 constexpr std::size_t kBatchBytes = std::size_t{256} << 10;
 
+// Its members go in the reverse of this order.
 struct Subscription {
-  Subscription(Handle kept, Ref from) : source(std::move(from)), registration(std::move(kept)) {}
   Ref source;
+  Handle stop_feed;
   Handle registration;
 };
 
@@ -22,23 +23,31 @@ std::shared_ptr<Feed> Feed::To(Ref sink) {
   return std::make_shared<Feed>(call->context().shared_from_this(), std::move(sink));
 }
 
-void Feed::Push(Update update) {
+void Feed::Push(const std::shared_ptr<const Update>& update) {
   if (context_->forked() || IsGone(sink_)) return;
   const std::size_t bytes =
-      sizeof(Queued) + update.key.size() + (update.value ? update.value->Footprint() : 0);
+      sizeof(Update) + update->key.size() + (update->value ? update->value->Footprint() : 0);
   std::vector<Queued> dropped;  // Destroyed after the lock is released.
   {
     const std::lock_guard lock(mutex_);
-    queue_.push_back({std::move(update), bytes});
+    if (stopped_) return;
+    queue_.push_back({update, bytes, update->gap});
     bytes_ += bytes;
     while (queue_.size() > kMostUpdates || (bytes_ > kMostBytes && queue_.size() > 1)) {
       bytes_ -= dropped.emplace_back(std::move(queue_.front())).bytes;
       queue_.pop_front();
-      queue_.front().update.gap = true;
+      queue_.front().gap = true;
     }
     if (std::exchange(sending_, true)) return;
   }
   context_->scheduler().Post([self = shared_from_this()] { self->SendBatch(); });
+}
+
+void Feed::Stop() {
+  std::deque<Queued> dropped;
+  const std::lock_guard lock(mutex_);
+  stopped_ = true;
+  dropped.swap(queue_);
 }
 
 void Feed::SendBatch() {
@@ -46,41 +55,50 @@ void Feed::SendBatch() {
   {
     const std::lock_guard lock(mutex_);
     for (std::size_t bytes = 0;
-         !queue_.empty() && (bytes == 0 || bytes + queue_.front().bytes <= kBatchBytes);
+         !queue_.empty() && (batch.empty() || bytes + queue_.front().bytes <= kBatchBytes);
          queue_.pop_front()) {
       bytes += queue_.front().bytes;
       bytes_ -= queue_.front().bytes;
-      batch.push_back(std::move(queue_.front().update));
+      batch.emplace_back(*queue_.front().update).gap = queue_.front().gap;
     }
     sending_ = !batch.empty();
     if (!sending_) return;
   }
   // A sink may take as long as it likes; only the loss of its connection ends the wait.
-  const CallScope patient(nullptr, Clock::now() + Timeout::kLongest);
-  sink_.SendAsync<void, "call">(batch).Then(
+  const internal::Key* deliver = KeyOf(internal::SiteFor<void, "call", std::vector<Update>>());
+  internal::Promise::Then(
+      SendInternal(*context_, sink_, *deliver, internal::Addresses(batch).data(),
+                   Clock::now() + Timeout::kLongest),
       [self = shared_from_this(), key = batch.back().key,
-       only_a_gap = batch.size() == 1 && !batch[0].value](const Result<void>& result) {
-        self->BatchEnded(result, key, only_a_gap);
+       only_a_gap = batch.size() == 1 && !batch[0].value](const internal::Promise& sent) {
+        self->BatchEnded(sent.error(), key, only_a_gap);
       });
 }
 
-void Feed::BatchEnded(const Result<void>& result, const std::string& last_key, bool only_a_gap) {
-  if (!result.ok()) {
+void Feed::BatchEnded(const Error* failure, const std::string& last_key, bool only_a_gap) {
+  {
     const std::lock_guard lock(mutex_);
-    if (IsGone(sink_) || result.error().code() == Code::kGone)
-      return;  // The watcher learns of that itself.
-    if (result.error().code() != Code::kPeerLost)
-      io::LogWarning("updates were lost: " + result.error().message());
-    if (queue_.empty()) queue_.push_back({{last_key}, 0});
-    queue_.front().update.gap = true;
+    // A watcher learns by itself that its connection has gone.
+    if (stopped_ || (failure != nullptr && (IsGone(sink_) || failure->code() == Code::kGone)))
+      return;
+    if (failure != nullptr) {
+      if (failure->code() != Code::kPeerLost && !only_a_gap)
+        io::LogWarning("updates were lost: " + failure->message());
+      if (queue_.empty()) queue_.push_back({std::make_shared<const Update>(Update{last_key})});
+      queue_.front().gap = true;
+    }
+    sending_ = !queue_.empty();
+    if (!sending_) return;
   }
-  const auto pause = !result.ok() && only_a_gap ? std::chrono::seconds(1) : Clock::duration{};
+  const auto pause = failure != nullptr && only_a_gap ? std::chrono::seconds(1) : Clock::duration{};
   context_->scheduler().Post([self = shared_from_this()] { self->SendBatch(); }, pause);
 }
 
-Ref MakeSubscription(Handle registration, Ref source) {
+Ref MakeSubscription(std::shared_ptr<Feed> feed, Handle registration, Ref source) {
   [[maybe_unused]] static const Class cls = Define<Subscription>("objwire.Subscription");
-  return New<Subscription>(std::move(registration), std::move(source));
+  return New<Subscription>(Subscription{std::move(source),
+                                        Handle([feed = std::move(feed)] { feed->Stop(); }),
+                                        std::move(registration)});
 }
 
 }  // namespace objwire::calls

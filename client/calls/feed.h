@@ -22,16 +22,21 @@ class Feed : public std::enable_shared_from_this<Feed> {
   Feed(std::shared_ptr<Context> context, Ref sink)
       : context_(std::move(context)), sink_(std::move(sink)) {}
 
-  void Push(Update update);
+  // An update may be shared among feeds.
+  void Push(const std::shared_ptr<const Update>& update);
+  void Push(Update update) { Push(std::make_shared<const Update>(std::move(update))); }
+  // Drops what is queued, and sends no more.
+  void Stop();
 
  private:
   struct Queued {
-    Update update;
-    std::size_t bytes;
+    std::shared_ptr<const Update> update;
+    std::size_t bytes = 0;
+    bool gap = false;
   };
 
   void SendBatch();
-  void BatchEnded(const Result<void>& result, const std::string& last_key, bool only_a_gap);
+  void BatchEnded(const Error* failure, const std::string& last_key, bool only_a_gap);
 
   const std::shared_ptr<Context> context_;
   const Ref sink_;
@@ -39,9 +44,10 @@ class Feed : public std::enable_shared_from_this<Feed> {
   std::deque<Queued> queue_;
   std::size_t bytes_ = 0;
   bool sending_ = false;
+  bool stopped_ = false;
 };
 
-// An object that keeps `registration`, and `source`, for as long as its holder keeps it.
-Ref MakeSubscription(Handle registration, Ref source);
+// An object that keeps `feed` going, and keeps `registration` and `source`, while it is held.
+Ref MakeSubscription(std::shared_ptr<Feed> feed, Handle registration, Ref source);
 
 }  // namespace objwire::calls

@@ -54,7 +54,12 @@ void NamedRoute::Hold(CallPtr call, std::unique_lock<internal::SpinLock>& lock, 
   lock.unlock();
   context_->Guard(std::move(call));
   if (!first) return;
-  now ? Rebind() : context_->scheduler().Post([this, proxy = self()] { Rebind(); });
+  now ? Rebind() : RebindSoon();
+}
+
+// Not on a worker, as every worker may be waiting for this.
+void NamedRoute::RebindSoon() {
+  context_->scheduler().Spawn([this, proxy = self()] { Rebind(); });
 }
 
 void NamedRoute::Rebind() {
@@ -70,7 +75,7 @@ void NamedRoute::Rebind() {
         Clock::now() + (lost ? kRetryPatience : context_->options().call_timeout.duration()));
     // Once this is back, so is every earlier call that the old target refused.
     if (const Route* route = RouteOf(old); route != nullptr && route->Load() != 0)
-      static_cast<void>(old.TrySend<void, "objwire.ping">());
+      static_cast<void>(Future<void>(Ping(*context_, old, CallScope::Deadline())).TryGet());
     return resolve_();
   });
 
@@ -90,7 +95,7 @@ void NamedRoute::Rebind() {
   const bool again = rebinding_ = refused_;
   bound_ = found.ok() && !again;
   lock.unlock();
-  if (again) context_->scheduler().Post([this, proxy = self()] { Rebind(); });
+  if (again) RebindSoon();
   context_->NoteRoom();
 }
 
@@ -101,9 +106,11 @@ Ref NamedRoute::Current() const {
 
 void NamedRoute::Offer(Ref target) {
   const std::lock_guard lock(lock_);
-  if (rebinding_ || (bound_ && !IsGone(target_))) return;
-  std::swap(target_, target);
-  bound_ = true;
+  if (rebinding_) return;
+  // While calls to the old target are unanswered, the next call must rebind behind them.
+  const Route* old = RouteOf(target_);
+  bound_ = target == target_ || old == nullptr || old->Load() == 0;
+  if (bound_) std::swap(target_, target);
 }
 
 }  // namespace objwire::calls

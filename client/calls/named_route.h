@@ -30,13 +30,14 @@ class NamedRoute final : public Route {
   std::string Name() const override { return name_; }
   Ref Current() const override;
 
-  // The result of a fresh lookup; taken if the present target has gone.
+  // The result of a fresh lookup, which later calls will follow.
   void Offer(Ref target);
 
  private:
   // Needs the lock, and releases it. With `now`, resolves on this thread if nobody else is doing
   // so.
   void Hold(CallPtr call, std::unique_lock<internal::SpinLock>& lock, bool now);
+  void RebindSoon();
   void Rebind();
 
   const std::shared_ptr<Context> context_;

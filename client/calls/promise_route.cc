@@ -1,5 +1,7 @@
 #include "objwire/client/calls/promise_route.h"
 
+#include <deque>
+
 namespace objwire::calls {
 
 PromiseRoute::~PromiseRoute() {
@@ -28,9 +30,22 @@ Ref PromiseRoute::Current() const {
 }
 
 void PromiseRoute::Open(Ref target, std::unique_lock<internal::SpinLock>& lock) {
-  target_ = target;
-  if (held_.empty()) return lock.unlock();
-  draining_ = true;
+  target_ = std::move(target);
+  draining_ = !held_.empty();
+  if (!draining_) return lock.unlock();
+  lock.unlock();
+  // Sending one promise's calls opens theirs in turn. A long chain must not do that by recursion.
+  static constinit thread_local std::deque<Ref>* opened = nullptr;
+  if (opened != nullptr) return opened->push_back(self());
+  std::deque<Ref> queue = {self()};
+  opened = &queue;
+  const Handle done([] { opened = nullptr; });
+  for (; !queue.empty(); queue.pop_front()) queue.front().As<PromiseRoute>()->Drain();
+}
+
+void PromiseRoute::Drain() {
+  std::unique_lock lock(lock_);
+  const Ref target = target_;
   while (!held_.empty()) {
     std::vector<CallPtr> calls = std::exchange(held_, {});
     lock.unlock();

@@ -28,8 +28,9 @@ class PromiseRoute final : public Route {
   void Break(const Error& error);
 
  private:
-  // Sends what is held; `lock` is on `lock_`.
+  // Has what is held sent on. Releases `lock`, which is on `lock_`.
   void Open(Ref target, std::unique_lock<internal::SpinLock>& lock);
+  void Drain();
 
   const std::shared_ptr<Context> context_;
   mutable internal::SpinLock lock_;

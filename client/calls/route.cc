@@ -116,6 +116,8 @@ void Route::Forward(Invocation& invocation) {
   if (mode == Mode::kBlocking) {
     JoinChain(*call);
     io::Thread& thread = io::Thread::Current();
+    thread.ThrowIfLeading();
+    const Yield yield;
     const OpenChain open(node, thread, call->chain);
     Start(call, Room::kAny);  // A thread can have only one such call under way.
     call->AwaitServingChain(thread);
@@ -241,15 +243,21 @@ Ref BrokenProxy(Context& context, Error error) {
   return proxy;
 }
 
-void Ping(Context& context, const Ref& proxy, std::function<void()> done) {
-  const WireMessage& message = WireMessage::Of(*KeyOf(internal::SiteFor<void, "objwire.ping">()));
-  const CallPtr call = Call::FromSend(context, message, false, nullptr);
-  call->sent_to = proxy;
-  call->deadline = Clock::now() + context.options().call_timeout.duration();
-  call->internal_continuation = true;
-  internal::Promise::Then(call,
-                          [done = std::move(done)](internal::Promise& /*pinged*/) { done(); });
-  Dispatch(proxy, call);
+CallPtr SendInternal(Context& context, const Ref& target, const internal::Key& key,
+                     void* const* arguments, Clock::time_point deadline) {
+  CallPtr call = Call::FromSend(context, WireMessage::Of(key), false, nullptr);
+  call->sent_to = target;
+  call->deadline = deadline;
+  call->own_continuation = call->past_gone = true;
+  const Result<void> encoded =
+      Try([&] { proto::Encode(key.signature->arguments, arguments, call->arguments); });
+  encoded.ok() ? void(Dispatch(target, call)) : call->Reject(encoded.error());
+  return call;
+}
+
+CallPtr Ping(Context& context, const Ref& proxy, Clock::time_point deadline) {
+  return SendInternal(context, proxy, *KeyOf(internal::SiteFor<void, "objwire.ping">()), nullptr,
+                      deadline);
 }
 
 }  // namespace objwire::calls

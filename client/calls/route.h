@@ -31,7 +31,7 @@ class Route {
   template <class T, class... Args>
   static Ref MakeProxy(const char* name, Args&&... arguments) {
     static const Class cls = (ProxyClass(), Define<T, Route>(name).Register());
-    auto construct = [&](void* memory) { new (memory) T(std::forward<Args>(arguments)...); };
+    auto construct = [&](void* memory) { ::new (memory) T(std::forward<Args>(arguments)...); };
     Ref proxy = internal::Allocate(
         cls, [](void* memory, void* f) { internal::Cast<decltype(construct)>(f)(memory); },
         &construct);
@@ -107,7 +107,12 @@ void Drop(Ref ref);
 // A proxy on which every call fails with `error`.
 Ref BrokenProxy(Context& context, Error error);
 
-// Calls `done` once all that was sent to `proxy` earlier has reached its object, or never will.
-void Ping(Context& context, const Ref& proxy, std::function<void()> done);
+// A call of the library's own. It never waits for room, goes even to an object that is marked gone,
+// and runs its continuation, which must not block, on the thread that ends it.
+CallPtr SendInternal(Context& context, const Ref& target, const internal::Key& key,
+                     void* const* arguments, Clock::time_point deadline);
+
+// Ends once all that was sent to `proxy` earlier has reached its object or been refused.
+CallPtr Ping(Context& context, const Ref& proxy, Clock::time_point deadline);
 
 }  // namespace objwire::calls

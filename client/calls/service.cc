@@ -3,6 +3,7 @@
 #include <array>
 
 #include "objwire/client/calls/route.h"
+#include "objwire/proto/frame.h"
 #include "objwire/runtime/internal/dispatch.h"
 
 namespace objwire::calls {
@@ -51,6 +52,7 @@ void ConvertArguments(const Call& call, const Signature& declared,
   boxed = proto::DecodeDynamic(bytes, call.arguments.references, sent.arguments);
   for (std::size_t i = 0; i < boxed.size(); ++i) {
     try {
+      internal::CheckUnits(*sent.arguments[i], *declared.arguments[i]);
       Unbox(boxed[i], *declared.arguments[i], arguments[i]);
     } catch (Error& error) {
       throw std::move(error).Within("argument " + std::to_string(i + 1));
@@ -101,15 +103,14 @@ void Service::Begin(CallPtr call, Ref object) {
   Turn* const turn = serial ? &Turn::Of(object) : nullptr;
   service.target_ = std::move(object);
   service.turn_ = nullptr;
+  service.reentered_ = turn;
   // From here another thread may run and free the call, unless this one keeps a count.
   const CallPtr nested = call->depth > 0 ? call : CallPtr();
   const std::uint64_t chain = call.Leak()->chain;
   if (turn != nullptr) {
     if (chain != 0 && service.Reenter(*turn)) return;
-    service.turn_ = turn;
-    service.queued_in_.store(turn, std::memory_order_release);
     const Ref keep_turn = nested ? service.target_ : nullptr;
-    if (!turn->Enter(service)) {
+    if (!service.Enter(*turn)) {
       if (nested) {
         const Selector running = turn->running();
         nested->ReportWaiting(internal::DescribeSend(keep_turn.object(), key->selector) +
@@ -121,6 +122,13 @@ void Service::Begin(CallPtr call, Ref object) {
   }
   if (chain != 0 && service.MailToWaiter()) return;
   if (io::Task* task = service.Granted(&scheduler)) scheduler.Post(task);
+}
+
+bool Service::Enter(Turn& turn) {
+  reentered_ = nullptr;
+  turn_ = &turn;
+  queued_in_.store(&turn, std::memory_order_release);
+  return turn.Enter(*this);
 }
 
 bool Service::Reenter(Turn& turn) {
@@ -142,11 +150,21 @@ bool Service::MailToWaiter() {
 }
 
 void Service::RunMail(io::Thread& thread) {
+  // The depth in a frame is only the peer's word.
+  static constinit thread_local std::uint32_t nesting = 0;
+  const std::uint64_t chain = thread.OpenMailbox(0);  // While it runs a call, it is not waiting.
+  ++nesting;
   while (io::Task* task = thread.TakeMail()) {
     auto* const service = static_cast<Service*>(task);
     const auto context = service->call_.context().shared_from_this();
-    if (io::Task* next = service->Execute(true)) context->scheduler().Post(next);
+    Turn* const turn = service->reentered_;
+    if (turn != nullptr && turn->holder() != &thread && !service->Enter(*turn)) continue;
+    const bool too_deep = nesting > proto::kMaxDepth;
+    if (io::Task* next = service->Execute(too_deep ? std::optional(TooDeep()) : std::nullopt))
+      context->scheduler().Post(next);
   }
+  --nesting;
+  thread.OpenMailbox(chain);
 }
 
 bool Service::NeedsExecutor() const {
@@ -159,7 +177,10 @@ io::Task* Service::Granted(const io::Scheduler* scheduler) {
     // An executor that drops the function must not leave the turn taken.
     auto wanted = std::make_shared<bool>(false);
     const auto once = std::make_shared<Handle>([this, wanted, owner = context.shared_from_this()] {
-      if (io::Task* next = Execute(*wanted)) owner->scheduler().Post(next);
+      if (io::Task* next = Execute(
+              *wanted ? std::nullopt
+                      : std::optional(Error(Code::kGone, "the owner's executor has stopped"))))
+        owner->scheduler().Post(next);
     });
     context.Execute([once, wanted] {
       *wanted = true;
@@ -185,12 +206,14 @@ void Service::Abandon(Error error) {
   call->Reject(std::move(error));
 }
 
-io::Task* Service::Execute(bool wanted) {
+io::Task* Service::Execute(const std::optional<Error>& refusal) {
   const auto call = CallPtr::Adopt(&call_);
   if (!call->MarkRunning() || io::CoarseNow() > call->deadline) {
     call->Reject(call->InterruptionError(Ran::kNo));
-  } else if (!wanted) {
-    call->Reject(Error(Code::kGone, "the owner's executor has stopped"));
+  } else if (refusal) {
+    call->Reject(*refusal);
+  } else if (call->context().abandoned()) {
+    call->Reject(Error(Code::kGone, "the object is gone; its node was closed"));
   } else {
     if (turn_ != nullptr) turn_->Begin(io::Thread::Current(), call->message().FindKey()->selector);
     const CallScope scope(call.get(), call->deadline);
@@ -258,6 +281,7 @@ void Service::AnswerWith(const Type& type, void* value, bool same_form) {
       const Type* declared = &type;
       proto::Encode({&declared, 1}, &value, scratch.payload);
     } else if (wanted->kind != Kind::kVoid) {
+      internal::CheckUnits(type, *wanted);
       const Value boxed = Box(type, value);
       proto::EncodeDynamic({&wanted, 1}, {&boxed, 1}, scratch.payload);
     }

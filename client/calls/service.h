@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <optional>
 
 #include "objwire/client/calls/turn.h"
 #include "objwire/runtime/imp.h"
@@ -30,13 +31,14 @@ class Service final : public io::Task, public Ticket {
  private:
   friend class Yield;
 
-  io::Task* Run() override { return Execute(true); }
+  io::Task* Run() override { return Execute(std::nullopt); }
   io::Task* Granted(const io::Scheduler* scheduler) override;
 
+  bool Enter(Turn& turn);
   bool Reenter(Turn& turn);
   bool MailToWaiter();
   bool NeedsExecutor() const;
-  io::Task* Execute(bool wanted);
+  io::Task* Execute(const std::optional<Error>& refusal);
   void Invoke();
   void AnswerWith(const Type& type, void* value, bool same_form);
   void AnswerLater(internal::PromisePtr promise);
@@ -45,6 +47,7 @@ class Service final : public io::Task, public Ticket {
   Call& call_;
   Ref target_;
   Turn* turn_ = nullptr;  // Null if the call needs none, or re-enters.
+  Turn* reentered_ = nullptr;
   std::atomic<Turn*> queued_in_{nullptr};
 };
 

@@ -112,7 +112,12 @@ Value ValueBuilder::Unescape(Value object) {
   }
   if (keys.size() != 1) return object;
   if (const Value* bytes = object.Find("$bytes")) return FromBase64(bytes->As<std::string>());
-  if (const Value* map = object.Find("$map")) return map->As<Value::Map>();
+  if (const Value* pairs = object.Find("$map")) {
+    Value::Map map;
+    for (auto& [key, item] : pairs->As<std::vector<std::tuple<Value, Value>>>())
+      map.emplace_back(std::move(key), std::move(item));
+    return map;
+  }
   if (const Value* real = object.Find("$float")) {
     if (const auto special = SpecialReal(real->As<std::string>())) return *special;
     throw Bad("$float is one of NaN, Infinity and -Infinity");
@@ -147,6 +152,10 @@ void Fit(Value& value, const Type& declared) {
     if (std::isinf(nearest) && !std::isinf(*real))
       throw Bad(ToString(value) + " does not fit float");
     value = static_cast<double>(nearest);
+  } else if (real != nullptr && (type.kind == Kind::kInt || type.kind == Kind::kUint)) {
+    // The parser may have rounded it already.
+    throw Bad(ToString(value) + " does not fit " + ToString(type) +
+              "; write an integer with digits alone");
   } else if (auto* list = value.If<Value::List>()) {
     for (std::size_t i = 0; i < list->size(); ++i) Fit((*list)[i], FieldType(type, {}, i));
   } else if (auto* map = value.If<Value::Map>()) {

@@ -54,6 +54,16 @@ std::thread StartThread(const char* name, std::function<void()> body) {
 struct Scheduler::Crew {
   explicit Crew(asio::io_context& io) : keep_running(io.get_executor()) {}
 
+  // The last act of a thread in `threads`. It joins those that left before it.
+  void Retire(std::list<std::thread>& threads, std::unique_lock<std::mutex> lock) {
+    std::list<std::thread> earlier = std::exchange(retired, {});
+    const auto self = std::ranges::find(threads, std::this_thread::get_id(), &std::thread::get_id);
+    if (self != threads.end()) retired.splice(retired.end(), threads, self);
+    left.notify_all();
+    lock.unlock();
+    for (std::thread& finished : earlier) finished.join();
+  }
+
   asio::executor_work_guard<asio::io_context::executor_type> keep_running;
   std::list<asio::steady_timer> timers;  // Guarded by the baton.
 
@@ -62,6 +72,7 @@ struct Scheduler::Crew {
   std::condition_variable watchdog_wakeup;
   std::condition_variable left;
   std::list<std::thread> workers;
+  std::list<std::thread> helpers;
   std::list<std::thread> retired;  // Yet to be joined.
   std::thread watchdog;
   std::size_t idle = 0;
@@ -87,8 +98,10 @@ void Scheduler::Stop(Clock::duration patience) {
   crew_->summoned.notify_all();
   crew_->watchdog_wakeup.notify_all();
   Interrupt();
-  crew_->left.wait_for(lock, patience, [this] { return crew_->workers.empty(); });
+  crew_->left.wait_for(lock, patience,
+                       [this] { return crew_->workers.empty() && crew_->helpers.empty(); });
   for (std::thread& stuck : crew_->workers) stuck.detach();
+  for (std::thread& stuck : crew_->helpers) stuck.detach();
   std::list<std::thread> retired = std::move(crew_->retired);
   lock.unlock();
   for (std::thread& thread : retired) thread.join();
@@ -156,6 +169,20 @@ void Scheduler::Post(Task* task) {
 void Scheduler::Post(std::function<void()> function, Clock::duration delay) {
   if (delay <= Clock::duration::zero()) return Post(new FunctionTask(std::move(function)));
   Lead([this, function = std::move(function)] { Post(function); }, delay);
+}
+
+void Scheduler::Spawn(std::function<void()> function) {
+  std::unique_lock lock(crew_->mutex);
+  const auto start = [&] {
+    crew_->helpers.push_back(
+        StartThread("objwire-helper", [self = shared_from_this(), function]() mutable {
+          std::exchange(function, nullptr)();
+          self->crew_->Retire(self->crew_->helpers, std::unique_lock(self->crew_->mutex));
+        }));
+  };
+  if (!stopping_ && Try(start).ok()) return;
+  lock.unlock();
+  Post(std::move(function));
 }
 
 void Scheduler::Discard(Ref ref) {
@@ -231,13 +258,7 @@ void Scheduler::Work() {
     if (!can_run_.exchange(true)) Interrupt();
   }
   --crew.idle;
-  std::list<std::thread> earlier = std::exchange(crew.retired, {});
-  const auto self =
-      std::ranges::find(crew.workers, std::this_thread::get_id(), &std::thread::get_id);
-  if (self != crew.workers.end()) crew.retired.splice(crew.retired.end(), crew.workers, self);
-  crew.left.notify_all();
-  lock.unlock();
-  for (std::thread& finished : earlier) finished.join();
+  crew.Retire(crew.workers, std::move(lock));
 }
 
 void Scheduler::LeadAndRun(Thread& thread) {
@@ -275,8 +296,7 @@ void Scheduler::LeadAndRun(Thread& thread) {
 
 void Scheduler::WaitUntil(Condition done, Clock::time_point deadline) {
   Thread& thread = Thread::Current();
-  if (thread.leading != nullptr)
-    throw Error(Code::kMisuse, "a stop callback must not wait for a remote call");
+  thread.ThrowIfLeading();
   const auto over = [&] {
     return done() || (deadline != CallScope::kNoDeadline && Clock::now() >= deadline);
   };

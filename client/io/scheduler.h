@@ -73,6 +73,9 @@ class Scheduler : public std::enable_shared_from_this<Scheduler> {
   // An exception from `function` is logged.
   void Post(std::function<void()> function, Clock::duration delay = {});
 
+  // Runs `function` on a thread of its own, which the cap does not count. It must not throw.
+  void Spawn(std::function<void()> function);
+
   // Drops a reference, but not under a baton if that could run a destructor of the program's.
   static void Discard(Ref ref);
 

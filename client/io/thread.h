@@ -68,6 +68,12 @@ class Thread {
   std::uint64_t chain() const { return chain_.load(std::memory_order_acquire); }
   Task* TakeMail();
 
+  // The only code of the program's that a leader runs is a stop callback.
+  void ThrowIfLeading() const {
+    if (leading != nullptr)
+      throw Error(Code::kMisuse, "a stop callback must not wait for a remote call");
+  }
+
   // Only the thread itself writes these.
   Scheduler* leading = nullptr;  // Whose baton it holds.
   Scheduler* serving = nullptr;  // Whose worker it is.

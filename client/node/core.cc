@@ -190,6 +190,8 @@ void Core::Close() {
 void Core::Shutdown() {
   const Clock::duration grace = context_->options().close_grace.duration();
   const Clock::time_point deadline = Clock::now() + grace;
+  // Names go first, so that a call that is refused finds its way to a successor or a replica.
+  publisher_.RetractAll(deadline);
   for (const auto& link : AllLinks()) link->Refuse();
   RunAsLeader([this] {
     for (const auto& listener : listeners_) listener->Close();
@@ -210,6 +212,7 @@ void Core::Shutdown() {
   RunAsLeader([this] {
     for (const auto& link : AllLinks()) link->End(Error(Code::kPeerLost, "this node was closed"));
   });
+  context_->Abandon();
   context_->scheduler().Stop(grace);
   publisher_.Clear();
   finder_.Clear();

@@ -19,8 +19,7 @@ struct Publisher::Root {
   std::vector<std::string> Names() const {
     std::vector<std::string> names;
     if (const std::shared_ptr<Core> alive = core.lock()) {
-      const std::lock_guard lock(alive->publisher().mutex_);
-      for (const auto& [name, entry] : alive->publisher().entries_) names.push_back(name);
+      for (const auto& [name, entry] : alive->publisher().Entries()) names.push_back(name);
     }
     return names;
   }
@@ -57,13 +56,18 @@ Handle Publisher::Publish(std::string_view name_view, Ref object, Sharing sharin
       throw Error(Code::kNameTaken, "this node has published \"" + name + "\" already");
     ++name_counts_[entry.object];
   }
-  Handle lease([weak = core_.weak_from_this(), name] {
-    if (const auto core = weak.lock(); core != nullptr && !core->context().forked())
-      core->publisher().Withdraw(name);
+  try {
+    if (core_.uplink() != nullptr)
+      UntilBrokerAnswers(core_.context(), [&] { Announce(name, entry); });
+  } catch (...) {
+    Remove(name);
+    throw;
+  }
+  return Handle([weak = core_.weak_from_this(), name] {
+    const auto core = weak.lock();
+    if (core == nullptr || core->context().forked()) return;
+    if (const Ref nameless = core->publisher().Remove(name)) core->context().revoke(nameless);
   });
-  if (core_.uplink() != nullptr)
-    UntilBrokerAnswers(core_.context(), [&] { Announce(name, entry); });
-  return lease;
 }
 
 void Publisher::Announce(const std::string& name, const Entry& entry) {
@@ -79,16 +83,13 @@ void Publisher::RestoreSoon() {
 
 void Publisher::Restore(std::uint64_t round, io::Backoff backoff) {
   if (round != round_) return;
-  std::unique_lock lock(mutex_);
-  const auto entries = entries_;
-  lock.unlock();
   bool contested = false;
-  for (const auto& [name, entry] : entries) {
+  for (const auto& [name, entry] : Entries()) {
     const Result<void> announced =
         Try([&, &name = name, &entry = entry] { Announce(name, entry); });
     if (announced.ok()) {
       // It may have been withdrawn while the announcement was on its way.
-      if (Find(name) != entry.object) Retract(name, entry.object);
+      if (Find(name) != entry.object) static_cast<void>(Retract(name, entry.object));
       continue;
     }
     if (announced.error().code() == Code::kUnreachable || announced.error().code() == Code::kGone)
@@ -104,23 +105,37 @@ void Publisher::Restore(std::uint64_t round, io::Backoff backoff) {
                                    delay);
 }
 
-void Publisher::Retract(const std::string& name, const Ref& object) {
+Future<void> Publisher::Retract(const std::string& name, const Ref& object,
+                                std::optional<Clock::time_point> deadline) {
   const Ref directory = core_.uplink() != nullptr ? core_.uplink()->RootIfConnected() : nullptr;
   // If this fails the connection is going, and the name with it.
-  const CallScope brief(nullptr, Clock::now() + core_.context().options().close_grace.duration());
-  static_cast<void>(directory.TrySend<void, "withdraw:object:">(name, object));
+  const CallScope brief(
+      nullptr, deadline.value_or(Clock::now() + core_.context().options().close_grace.duration()));
+  return directory.SendAsync<void, "withdraw:object:">(name, object);
 }
 
-void Publisher::Withdraw(const std::string& name) {
+void Publisher::RetractAll(Clock::time_point deadline) {
+  std::vector<Future<void>> retractions;
+  for (const auto& [name, entry] : Entries())
+    retractions.push_back(Retract(name, entry.object, deadline));
+  for (Future<void>& retraction : retractions) static_cast<void>(retraction.TryGet());
+}
+
+Ref Publisher::Remove(const std::string& name) {
   std::unique_lock lock(mutex_);
   const auto entry = entries_.extract(name);
-  if (entry.empty()) return;
+  if (entry.empty()) return nullptr;
   const Ref& object = entry.mapped().object;
   const bool last = --name_counts_[object] == 0;
   if (last) name_counts_.erase(object);
   lock.unlock();
-  Retract(name, object);
-  if (last) core_.context().revoke(object);
+  static_cast<void>(Retract(name, object).TryGet());
+  return last ? object : nullptr;
+}
+
+Publisher::Table Publisher::Entries() {
+  const std::lock_guard lock(mutex_);
+  return entries_;
 }
 
 void Publisher::Clear() {

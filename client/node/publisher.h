@@ -8,6 +8,7 @@
 
 #include "objwire/client/io/process.h"
 #include "objwire/client/node.h"
+#include "objwire/runtime/future.h"
 
 namespace objwire::node {
 
@@ -25,6 +26,8 @@ class Publisher {
   Handle Publish(std::string_view name, Ref object, Sharing sharing);
   // Publishes every name again, on a new connection to the broker.
   void RestoreSoon();
+  // Takes every name from the broker, but leaves the objects to those who hold them.
+  void RetractAll(Clock::time_point deadline);
   void Clear();
 
  private:
@@ -32,20 +35,24 @@ class Publisher {
     Ref object;
     Sharing sharing;
   };
+  using Table = std::map<std::string, Entry, std::less<>>;
   struct Root;
 
   Ref Find(std::string_view name);
   void Announce(const std::string& name, const Entry& entry);
   void Restore(std::uint64_t round, io::Backoff backoff);
-  void Retract(const std::string& name, const Ref& object);
-  void Withdraw(const std::string& name);
+  Future<void> Retract(const std::string& name, const Ref& object,
+                       std::optional<Clock::time_point> deadline = {});
+  // Returns the object if that was its last name.
+  Ref Remove(const std::string& name);
+  Table Entries();
 
   Core& core_;
   const std::uint64_t claim_ = io::RandomSecret();
   std::atomic<std::uint64_t> round_{0};
 
   std::mutex mutex_;
-  std::map<std::string, Entry, std::less<>> entries_;
+  Table entries_;
   std::unordered_map<Ref, std::size_t> name_counts_;
 };
 

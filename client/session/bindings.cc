@@ -19,13 +19,22 @@ std::uint32_t SentBindings::Bind(const calls::WireMessage& message, proto::Buffe
 
 void ReceivedBindings::Add(std::string_view bind_frame) {
   auto [number, serialized] = proto::ReadBind(bind_frame);
-  if (number == 0) *this = {};
+  if (number == 0) {
+    messages_.clear();
+    bytes_ = 0;
+  }
   bytes_ += serialized.size();
-  if (number >= proto::kMaxBindings || bytes_ > proto::kMaxBindingBytes) {
+  if (number >= proto::kMaxBindings || bytes_ > proto::kMaxBindingBytes ||
+      *live_bytes_ > 4 * proto::kMaxBindingBytes) {
     throw Error(Code::kProtocol, "the peer went past the limit on selector bindings");
   }
   if (number >= messages_.size()) messages_.resize(number + 1);
-  messages_[number] = std::make_shared<calls::WireMessage>(std::string(serialized));
+  const auto refund = [live_bytes = live_bytes_](const calls::WireMessage* message) {
+    *live_bytes -= message->serialized().size();
+    delete message;
+  };
+  messages_[number] = {new calls::WireMessage(std::string(serialized)), refund};
+  *live_bytes_ += serialized.size();
 }
 
 const std::shared_ptr<const calls::WireMessage>& ReceivedBindings::Find(

@@ -48,6 +48,9 @@ class ReceivedBindings {
  private:
   std::vector<std::shared_ptr<const calls::WireMessage>> messages_;
   std::size_t bytes_ = 0;
+  // Counts too those that were cleared but are kept by unanswered calls.
+  const std::shared_ptr<std::atomic<std::size_t>> live_bytes_ =
+      std::make_shared<std::atomic<std::size_t>>(0);
 };
 
 }  // namespace objwire::session

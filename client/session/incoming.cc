@@ -46,8 +46,7 @@ void Session::OnCall(const proto::CallFrame& frame, Clock::time_point now) {
   if (timer) WantTimer();
 
   if (frame.depth > proto::kMaxDepth) {
-    call->Reject(
-        Error(Code::kTooDeep, "calls are nested more than 64 deep; look for endless recursion"));
+    call->Reject(calls::TooDeep());
   } else if (overloaded) {
     call->Reject(
         Error(Code::kOverloaded, "this connection's unanswered calls exceed the limit of 128 MiB"));
@@ -61,16 +60,16 @@ void Session::OnCall(const proto::CallFrame& frame, Clock::time_point now) {
   calls::Drop(std::move(target));
 }
 
-void Session::Return(std::uint32_t id, std::string_view result, std::span<const Ref> references,
-                     const Error* failure) {
+void Session::Return(std::uint32_t id, const calls::Call& call, std::string_view result,
+                     std::span<const Ref> references, const Error* failure) {
   const std::vector<Ref> resolved =
       references.empty() ? std::vector<Ref>() : ResolveStandIns(references);
   const std::size_t bytes = result.size() + references.size() * proto::kMaxVarintBytes;
   std::string serialized_failure;
-  calls::CallPtr call;
+  calls::CallPtr answered;
   std::unique_lock lock(lock_);
-  if (ended()) return;
-  call = std::move(received_[id].call);
+  if (id >= received_.size() || received_[id].call.get() != &call) return;
+  answered = std::move(received_[id].call);
   received_bytes_ -= received_[id].bytes;
   if (failure != nullptr) {
     serialized_failure = proto::ToWire(*failure).SerializeAsString();

@@ -26,7 +26,7 @@ bool Session::Start(Import& import, bool gone, CallPtr call, calls::Room room) {
     outgoing.references = ResolveStandIns(call->arguments.references);
   Followup followup;
   std::unique_lock lock(lock_);
-  if (gone || ended() || said_goodbye_) [[unlikely]] {
+  if ((gone && !call->past_gone) || ended() || said_goodbye_) [[unlikely]] {
     const std::string why = ended() ? "its connection ended: " + end_reason_
                                     : "it was withdrawn, or its owner has left";
     lock.unlock();
@@ -44,9 +44,9 @@ bool Session::Start(Import& import, bool gone, CallPtr call, calls::Room room) {
   if (backlog_.empty() && CanTransmit()) [[likely]] {
     Transmit(outgoing, followup);
   } else if (backlog_.size() >= kMostBacklogCalls || backlog_bytes_ >= kMostBacklogBytes) {
-    Retire(import, outgoing.bytes, followup);
-    followup.More().rejected.emplace_back(
-        std::move(outgoing.call), Error(Code::kOverloaded, name_ + " has too many calls waiting"));
+    TurnBack(outgoing, Error(Code::kOverloaded, name_ + " has too many calls waiting"), followup);
+  } else if (!outgoing.call->MarkSent(*this, kNotYetSent)) {
+    TurnBack(outgoing, outgoing.call->InterruptionError(Ran::kNo), followup);
   } else {
     call = outgoing.call;
     backlog_bytes_ += outgoing.bytes;
@@ -71,10 +71,9 @@ void Session::Transmit(Outgoing& outgoing, Followup& followup) {
   }
   const std::uint32_t id = free_ids_.back();
   if (!Fits(outgoing.bytes, outgoing.references.size()) || !call.MarkSent(*this, id)) [[unlikely]] {
-    Error refusal = call.interrupted() ? call.InterruptionError(Ran::kNo) : Misfit(outgoing.bytes);
-    Retire(*outgoing.target, outgoing.bytes, followup);
-    followup.More().rejected.emplace_back(std::move(outgoing.call), std::move(refusal));
-    return;
+    return TurnBack(outgoing,
+                    call.interrupted() ? call.InterruptionError(Ran::kNo) : Misfit(outgoing.bytes),
+                    followup);
   }
   free_ids_.pop_back();
 
@@ -102,6 +101,23 @@ void Session::Transmit(Outgoing& outgoing, Followup& followup) {
   followup.timer |= NoteDeadline(call.deadline);
   sent_bytes_ += outgoing.bytes;
   sent_[id] = {std::move(outgoing.call), outgoing.target, outgoing.bytes};
+}
+
+void Session::TurnBack(Outgoing& outgoing, Error error, Followup& followup) {
+  outgoing.call->MarkUnsent();
+  Retire(*outgoing.target, outgoing.bytes, followup);
+  followup.More().rejected.emplace_back(std::move(outgoing.call), std::move(error));
+  followup.More().dropped.push_back(std::move(outgoing.references));
+}
+
+void Session::PurgeBacklog(Followup& followup) {
+  for (Outgoing& waiting : backlog_) {
+    if (!waiting.call->interrupted()) continue;
+    backlog_bytes_ -= waiting.bytes;
+    TurnBack(waiting, waiting.call->InterruptionError(Ran::kNo), followup);
+  }
+  std::erase_if(backlog_, [](const Outgoing& waiting) { return !waiting.call; });
+  backlog_cancels_ = 0;
 }
 
 void Session::Drain(Followup& followup) {
@@ -152,14 +168,19 @@ void Session::OnReturn(const proto::ReturnFrame& frame) {
 }
 
 void Session::Cancel(std::uint32_t id, const calls::Call& call) {
-  wire::Cancel cancel;
-  cancel.set_id(id);
+  Followup followup;
   {
     const std::lock_guard lock(lock_);
-    if (id >= sent_.size() || sent_[id].call.get() != &call) return;
-    proto::Write(wire::Frame::kCancel, cancel, out_);
+    if (id == kNotYetSent) {
+      if (2 * ++backlog_cancels_ >= backlog_.size()) PurgeBacklog(followup);
+    } else if (id < sent_.size() && sent_[id].call.get() == &call) {
+      wire::Cancel cancel;
+      cancel.set_id(id);
+      proto::Write(wire::Frame::kCancel, cancel, out_);
+      followup.write = Urgency::kNow;
+    }
   }
-  WantWrite(Urgency::kNow, 0);
+  Complete(followup);
 }
 
 }  // namespace objwire::session

@@ -257,7 +257,10 @@ void Session::End(const Error& reason) {
     one.call->MarkUnsent();
     one.call->Reject(Error(Code::kPeerLost, lost + "; the method may have run", Ran::kMaybe));
   }
-  for (const Outgoing& one : backlog) one.call->Reject(Error(Code::kGone, lost));
+  for (const Outgoing& one : backlog) {
+    one.call->MarkUnsent();
+    one.call->Reject(Error(Code::kGone, lost));
+  }
   for (const Received& one : received) {
     if (one.call && !one.call->oneway()) one.call->Interrupt(Code::kCancelled);
   }

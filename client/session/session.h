@@ -78,8 +78,8 @@ class Session : public calls::Peer {
   bool Start(Import& import, bool gone, calls::CallPtr call, calls::Room room);
   void ProxyDestroyed(Import& import, const internal::Object* proxy);
 
-  void Return(std::uint32_t id, std::string_view result, std::span<const Ref> references,
-              const Error* failure) override;
+  void Return(std::uint32_t id, const calls::Call& call, std::string_view result,
+              std::span<const Ref> references, const Error* failure) override;
   void ReportWaiting(std::uint32_t id, const calls::Call& call, const std::string& reason) override;
   void Cancel(std::uint32_t id, const calls::Call& call) override;
 
@@ -135,6 +135,8 @@ class Session : public calls::Peer {
   bool CanTransmit() const;
   void Transmit(Outgoing& outgoing, Followup& followup);
   void Drain(Followup& followup);
+  void PurgeBacklog(Followup& followup);
+  void TurnBack(Outgoing& outgoing, Error error, Followup& followup);
   void Retire(Import& target, std::size_t bytes, Followup& followup);
   bool Fits(std::size_t bytes, std::size_t references) const;
   Error Misfit(std::size_t bytes) const;
@@ -179,7 +181,8 @@ class Session : public calls::Peer {
   std::uint64_t last_promise_ = 0;
   std::deque<Outgoing> backlog_;  // Calls for which the peer has no room yet.
   std::size_t backlog_bytes_ = 0;
-  std::vector<Sent> sent_;  // By id.
+  std::size_t backlog_cancels_ = 0;  // Since it was last purged.
+  std::vector<Sent> sent_;           // By id.
   std::vector<std::uint32_t> free_ids_;
   std::size_t sent_bytes_ = 0;
   std::vector<Received> received_;  // By id.

@@ -42,15 +42,15 @@ struct Callable<R (C::*)(P...) noexcept(kNoexcept)> {
 };
 template <class R, class C, class... P, bool kNoexcept>
 struct Callable<R (C::*)(P...) const noexcept(kNoexcept)> : Callable<R (C::*)(P...)> {};
+template <class R, class C, class... P, bool kNoexcept>
+struct Callable<R (C::*)(P...) & noexcept(kNoexcept)> : Callable<R (C::*)(P...)> {};
+template <class R, class C, class... P, bool kNoexcept>
+struct Callable<R (C::*)(P...) const & noexcept(kNoexcept)> : Callable<R (C::*)(P...)> {};
 template <auto Pointer>
 struct Callable<Constant<Pointer>> : Callable<decltype(Pointer)> {};
 
 // Parameters that are not arguments are filled in by the runtime.
 enum class Role : std::uint8_t { kArgument, kInstance, kSelf, kStop, kReply };
-
-template <class P>
-concept MutableReference =
-    std::is_lvalue_reference_v<P> && !std::is_const_v<std::remove_reference_t<P>>;
 
 // The type in which an argument is kept for the frame entry.
 template <class P>

@@ -17,11 +17,6 @@ template <class T>
 concept Integer = std::is_integral_v<T> && !std::is_same_v<T, bool>;
 
 template <class T>
-concept StringLike =
-    std::is_same_v<T, std::string> || std::is_same_v<T, std::string_view> ||
-    std::is_same_v<T, const char*> || std::is_same_v<T, char*> || std::is_same_v<T, Text>;
-
-template <class T>
 concept Lambda = KindOf<T>() == Kind::kOpaque && requires(T callable) { std::function{callable}; };
 
 template <class T>
@@ -44,10 +39,6 @@ constexpr auto Canonicalize() {
 
 template <class T>
 using Canonical = typename decltype(Canonicalize<std::decay_t<T>>())::type;
-
-// A result owns its text.
-template <class R>
-using Owned = std::conditional_t<StringLike<std::decay_t<R>>, std::string, std::decay_t<R>>;
 
 template <class R>
 using CanonicalResult = std::conditional_t<Integer<std::decay_t<R>>, Canonical<R>, Owned<R>>;

@@ -35,6 +35,7 @@ struct Aftermath {
   std::vector<std::pair<Class, Imp>> loads;
   std::vector<Imp> displaced;
   std::list<Waiting> finished;
+  std::exception_ptr failure;  // The first; it keeps no sound definition from taking effect.
 };
 
 // The runtime sends these itself, so another process must never be able to.
@@ -143,8 +144,6 @@ void AddMembers(const Draft& draft, ClassData& cls, Aftermath& aftermath) {
 }
 
 void Register(const Draft& draft, ClassData& cls, ClassData* parent, Aftermath& aftermath) {
-  if (parent != nullptr && parent->is_metaclass)
-    throw Error(Code::kMisuse, draft.name + " cannot inherit from a metaclass");
   cls.storage = LayOut(draft, cls, parent);
   cls.inherited_ivars = cls.storage.ivars.size() - draft.ivars.size();
   cls.concurrency = cls.partner->concurrency =
@@ -176,16 +175,14 @@ void RegisterWaiting(Aftermath& aftermath) {
     if (next == waiting.end()) return;
     aftermath.finished.splice(aftermath.finished.end(), waiting, next);
     const auto& [draft, cls] = *next;
-    if (cls == nullptr) {
-      AddMembers(draft, *FindBase(draft.base), aftermath);
-      continue;
-    }
     try {
-      Register(draft, *cls, FindBase(draft.base), aftermath);
+      cls == nullptr ? AddMembers(draft, *FindBase(draft.base), aftermath)
+                     : Register(draft, *cls, FindBase(draft.base), aftermath);
     } catch (...) {
+      if (!aftermath.failure) aftermath.failure = std::current_exception();
+      if (cls == nullptr) continue;
       if (TheRegistry().by_name.erase(draft.name) != 0) TheRegistry().unnamed.push_back(cls);
       for (ClassData* half : {cls, cls->partner}) Reparent(*half, nullptr);
-      throw;
     }
   }
 }
@@ -194,6 +191,13 @@ Class Enter(Draft draft, Aftermath& aftermath) {
   Registry& registry = TheRegistry();
   const std::lock_guard lock(registry.mutex);
   std::list<Waiting>& waiting = AllDefinitions().waiting;
+  if (const ClassData* base = DataOf(draft.base.cls);
+      base != nullptr && !base->registered &&
+      std::ranges::find(waiting, base, &Waiting::cls) == waiting.end()) {
+    throw Error(Code::kMisuse, base->name +
+                                   " is a metaclass, or has been disposed of, so it can be neither "
+                                   "inherited nor extended");
+  }
   ClassData* cls = nullptr;
   if (draft.form != Form::kCategory) {
     if (draft.form == Form::kCallback && draft.type->cls != nullptr) return Class(draft.type->cls);
@@ -247,7 +251,14 @@ Class Submit(Draft draft) {
     Aftermath aftermath;
     const Class cls = Enter(std::move(draft), aftermath);
     // Called directly, so that +load is neither inherited nor a cause of +initialize.
-    for (const auto& [loaded, imp] : aftermath.loads) imp.Call<void>(loaded, "load");
+    for (const auto& [loaded, imp] : aftermath.loads) {
+      try {
+        imp.Call<void>(loaded, "load");
+      } catch (...) {
+        if (!aftermath.failure) aftermath.failure = std::current_exception();
+      }
+    }
+    if (aftermath.failure) std::rethrow_exception(aftermath.failure);
     return cls;
   } catch (...) {
     if (collector == nullptr) throw;

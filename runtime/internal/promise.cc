@@ -1,5 +1,7 @@
 #include "objwire/runtime/internal/promise.h"
 
+#include <cstdio>
+
 namespace objwire::internal {
 
 PromisePtr Promise::Make(const Type& type) {
@@ -8,15 +10,22 @@ PromisePtr Promise::Make(const Type& type) {
   return promise;
 }
 
-PromisePtr Promise::Follow(PromisePtr source, const Type& type) {
-  if (&source->type() == &type) return source;
-  PromisePtr follower = Make(type);
-  Then(std::move(source), [follower](const Promise& done) {
+PromisePtr Promise::Follow(PromisePtr source, const Type& type, std::function<void(void*)> adjust) {
+  if (&source->type() == &type && !adjust) return source;
+  struct Follower final : Promise {
+    Follower(PromisePtr followed, const Type& type) : source(std::move(followed)) { Prepare(type); }
+    void Cancel() override { source->Cancel(); }
+    const PromisePtr source;
+  };
+  auto follower = PromisePtr::Adopt(new Follower(source, type));
+  Then(std::move(source), [follower, adjust = std::move(adjust)](const Promise& done) {
     if (done.error() != nullptr) return follower->Fail(*done.error());
-    const Result<void> converted =
-        Try([&] { Convert(done.type(), done.result(), follower->type(), follower->result()); });
-    if (!converted.ok()) return follower->Fail(Error(converted.error()).With(Ran::kMaybe));
-    follower->Finish();
+    const Result<void> converted = Try([&] {
+      Convert(done.type(), done.result(), follower->type(), follower->result());
+      if (adjust) adjust(follower->result());
+    });
+    converted.ok() ? follower->Finish()
+                   : follower->Fail(Error(converted.error()).With(Ran::kMaybe));
   });
   return follower;
 }
@@ -61,7 +70,15 @@ void Promise::Continue() {
 
 void Promise::RunContinuation() {
   const auto self = PromisePtr::Adopt(this);
-  continuation_(*this);
+  try {
+    continuation_(*this);
+  } catch (...) {
+    ContinuationThrew(Error::Current());
+  }
+}
+
+void Promise::ContinuationThrew(const Error& error) {
+  std::fprintf(stderr, "objwire: a completion threw: %s\n", Printable(error.message()).c_str());
 }
 
 void Promise::Await() {

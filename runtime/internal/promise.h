@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
 #include <memory>
 #include <new>
 
@@ -18,8 +19,9 @@ class Promise {
 
   // One that waits by sleeping, and runs its continuation on the thread that finishes it.
   static Counted<Promise> Make(const Type& type);
-  // A promise of `type` that follows `source`.
-  static Counted<Promise> Follow(Counted<Promise> source, const Type& type);
+  // A promise of `type` that follows `source`. `adjust(result)` may change a result, or throw.
+  static Counted<Promise> Follow(Counted<Promise> source, const Type& type,
+                                 std::function<void(void*)> adjust = nullptr);
 
   void Retain() { count_.fetch_add(1, std::memory_order_relaxed); }
   void Release() {
@@ -82,6 +84,8 @@ class Promise {
   virtual void Block();
   virtual void Wake() { state_.notify_all(); }
   virtual void ScheduleContinuation() { RunContinuation(); }
+  // Nobody is there to catch it. By default this writes to standard error.
+  virtual void ContinuationThrew(const Error& error);
 
   std::atomic<std::uint32_t> state_{0};
   std::atomic<std::uint32_t> count_{1};
