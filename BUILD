@@ -6,10 +6,10 @@ filegroup(
     srcs = [
         "//bench:objwire-bench",
         "//broker:objwired",
+        "//client:installed_headers",
         "//client:libobjwire.so",
         "//client/cli:objwire",
         "//examples:objwire-demo",
-        "//client:installed_headers",
         "//proto:value.proto",
         "//proto:wire.proto",
         "//runtime:installed_headers",

@@ -51,6 +51,7 @@ void Measure(const char* name, const Loop& loop) {
 void MeasureSendsTo(const char* name, const Ref& target, int64_t extra = 0) {
   if (target.Send<int64_t, "add:to:">(2, 3) != 5 + extra) throw std::logic_error("wrong sum");
   Measure(name, [&target](int64_t count) {
+    // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): a local, as in the peers' loops.
     const Ref receiver = target;
     int64_t sum = 0;
     for (int64_t i = 0; i < count; ++i) sum = receiver.Send<int64_t, "add:to:">(sum, i);

@@ -27,7 +27,7 @@ void AddBody(Class cls, Selector selector) {
 
 template <int kFirst, int... kIndex>
 auto Bodies(std::integer_sequence<int, kIndex...> /*indices*/) {
-  return std::array{&AddBody<kFirst + kIndex>...};
+  return std::array<void (*)(Class, Selector), sizeof...(kIndex)>{&AddBody<kFirst + kIndex>...};
 }
 
 Ref Instance(Class cls) { return cls.Send<Ref, "new">(); }

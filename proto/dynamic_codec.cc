@@ -241,7 +241,7 @@ class DynamicDecoder : Decoder {
                    [&type](std::size_t i) -> const Type& { return *type.fields[i].type; });
     }
     return std::move(
-        Tuple(in.Delimited(), 1, [&type](std::size_t) -> const Type& { return type; })[0]);
+        Tuple(in.Delimited(), 1, [only = &type](std::size_t) -> const Type& { return *only; })[0]);
   }
 };
 

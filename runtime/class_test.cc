@@ -195,5 +195,73 @@ TEST(Exports, WhatDefineListsIsExportedAndNothingElse) {
   EXPECT_THAT(exported, ElementsAre("open", "marked"));
 }
 
+struct Shape {
+  virtual ~Shape() = default;
+  virtual int Corners() const { return 0; }
+};
+struct Square : Shape {
+  int Corners() const override { return 4; }
+};
+
+struct Unusual {
+  static void* operator new(std::size_t size) { return ::operator new(size); }
+  static void operator delete(void* memory) { ::operator delete(memory); }
+  int Qualified() const& noexcept { return 1; }
+  const char* label = "fixed";
+};
+
+TEST(Definitions, TakeTheFormsThatOrdinaryClassesHave) {
+  Define<Unusual>("Unusual")
+      .Method("qualified", &Unusual::Qualified)
+      .Property("label", &Unusual::label)
+      .LocalMethod("boxes", [] { return std::vector<std::unique_ptr<int>>(2); })
+      .LocalMethod("feed:",
+                   [](const std::function<int(std::unique_ptr<int>)>& eat) {
+                     return eat(std::make_unique<int>(3));
+                   })
+      .LocalMethod("corners:", [](const Shape& shape) { return shape.Corners(); });
+  const Ref object = New<Unusual>();
+  EXPECT_EQ((object.Send<int, "qualified">()), 1);
+  EXPECT_ERROR(kNoSuchSelector, "read-only", object.Set("label", "would dangle"));
+  EXPECT_EQ((object.Send<std::vector<std::unique_ptr<int>>, "boxes">().size()), 2U);
+  EXPECT_EQ((object.Send<int, "feed:">([](std::unique_ptr<int> box) { return *box; })), 3);
+  const Square square;
+  const Shape& shape = square;
+  EXPECT_EQ((object.Send<int, "corners:">(shape)), 4);
+  EXPECT_ERROR(kBadArguments, "converts to no other type", object.Send<double, "corners:">(shape));
+}
+
+TEST(Signatures, DurationsNeverGainOrLoseAUnit) {
+  using std::chrono::milliseconds;
+  const Ref object = Define("Timed")
+                         .Method("wait:", [](milliseconds time) { return time.count(); })
+                         .Register()
+                         .Send<Ref, "new">();
+  EXPECT_EQ((object.Send<int, "wait:">(std::chrono::seconds(2))), 2000);
+  EXPECT_ERROR(kBadArguments, "unit would be a guess", object.Send<int, "wait:">(5'000'000));
+  EXPECT_ERROR(kBadArguments, "unit would be a guess",
+               kTyped.Send<int, "sum:">(std::vector<milliseconds>(2)));
+}
+
+TEST(Definitions, FaultyOneThatWaitedSparesTheSoundOnes) {
+  bool loaded = false;
+  Extend("Awaited").Method("n", [] { return "text"; });
+  Define("AwaitedHeir", "Awaited");
+  EXPECT_ERROR(kMisuse, "cannot become",
+               Define("Awaited")
+                   .Method("n", [] { return 1; })
+                   .ClassMethod("load", [&loaded] { loaded = true; })
+                   .Register());
+  EXPECT_TRUE(loaded && Class::Find("AwaitedHeir"));
+  EXPECT_ERROR(kMisuse, "metaclass", Extend(kDog.metaclass()).Register());
+}
+
+TEST(Wrapping, ObjectFirstSeenAsItsBaseKeepsItsIdentityAsTheSubclass) {
+  const auto dog = std::make_shared<Dog>();
+  const Ref as_animal = Wrap(std::shared_ptr<Animal>(dog));
+  EXPECT_EQ(Wrap(dog), as_animal);
+  EXPECT_EQ(as_animal.As<Dog>(), dog.get());
+}
+
 }  // namespace
 }  // namespace objwire

@@ -260,6 +260,7 @@ class Builder : public internal::BuilderBase {
         return Value(value.Lock()).As<V>();
     };
     const auto set = [held, copy = options.ownership == Ownership::kCopy](Self self, V value) {
+      static_cast<void>(copy);  // Only objects are copied by a send.
       Held next = [&]() -> Held {
         if constexpr (internal::KindOf<V>() == Kind::kObject) {
           const Ref ref = internal::ObjectTraits<V>::ToRef(value);
@@ -268,7 +269,6 @@ class Builder : public internal::BuilderBase {
           else
             return copy ? Value(ref.Send<Ref, "copy">()).As<V>() : std::move(value);
         } else {
-          static_cast<void>(copy);
           return std::move(value);
         }
       }();

@@ -198,5 +198,17 @@ TEST_F(Interposing, HandleMayOutliveItsObject) {
   EXPECT_THAT(log_, ElementsAre("dealloc"));
 }
 
+TEST_F(Interposing, AfterHookOnAMethodThatAnswersLaterRunsThenAndBlocksNobody) {
+  std::optional<Reply<int>> waiting;
+  base_.AddMethod("later:",
+                  [&waiting](const std::string&, Reply<int> reply) { waiting = std::move(reply); });
+  const Handle hook = Interpose(a_base_, "later:", When::kAfter, [](Invocation& call) {
+    call.SetResult(call.result().As<int>() + call.argument(0).As<std::string>().size());
+  });
+  Future<int> future = a_base_.SendAsync<int, "later:">(std::string(40, 'x'));
+  waiting.value().Send(2);
+  EXPECT_EQ(future.Get(), 42);
+}
+
 }  // namespace
 }  // namespace objwire

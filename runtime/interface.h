@@ -14,6 +14,8 @@
 namespace objwire {
 
 struct Interface {
+  Interface(Ref object = nullptr) : ref(std::move(object)) {}
+
   Ref ref;
 };
 
@@ -47,7 +49,7 @@ struct internal::ObjectTraits<T> {
   static void Describe(Type& /*type*/) {}
   static Ref ToRef(const T& interface) { return interface.ref; }
   static bool FromRef(T& interface, const Ref& ref) {
-    interface = T{{ref}};
+    interface = T{ref};
     return true;
   }
 };

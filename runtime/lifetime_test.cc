@@ -228,5 +228,18 @@ TEST_F(RunTimeClasses, IvarListOmitsInheritedOnesButLookupFindsThem) {
   EXPECT_ERROR(kMisuse, "has no ivar", ivar.In<int>(a_base_));
 }
 
+struct SelfAware : std::enable_shared_from_this<SelfAware> {};
+
+TEST(Lifetime, SharedPointersKeepTheirOwners) {
+  Define<SelfAware>("SelfAware").Method("me", [](SelfAware& self) {
+    return self.shared_from_this();
+  });
+  const Ref object = New<SelfAware>();
+  EXPECT_EQ((object.Send<Ref, "me">()), object);
+  const auto owner = std::make_shared<Tracked>();
+  const std::weak_ptr<Tracked> weak = Wrap(owner).Share<Tracked>();
+  EXPECT_EQ(weak.lock(), owner);
+}
+
 }  // namespace
 }  // namespace objwire

@@ -50,8 +50,8 @@ struct PropertyOptions {
   bool dynamic = false;    // No ivar and no accessors: a resolver or forwarder supplies them.
   bool nonatomic = false;  // The accessors take no lock.
   bool local = false;      // The accessors are not exported.
-  std::string getter{};      // By default the property's name.
-  std::string setter{};      // By default "setName:".
+  std::string getter{};    // By default the property's name.
+  std::string setter{};    // By default "setName:".
 };
 
 struct Property {

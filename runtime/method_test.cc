@@ -123,7 +123,9 @@ TEST_F(Methods, SendsRaceCategoriesFirstInitializationAndCacheGrowth) {
         EXPECT_EQ(object.Send(Message<int()>(selector)) + ValueOf(object), i + 1);
       }
     };
-    std::array{std::jthread(work, 0), std::jthread(work, 1), std::jthread(work, 2)};
+    for (std::thread& thread :
+         std::array{std::thread(work, 0), std::thread(work, 1), std::thread(work, 2)})
+      thread.join();
     EXPECT_EQ(initialized, 1);
   }
 }

@@ -170,5 +170,17 @@ TEST_F(Observing, WrappingAgainKeepsTheMembersOwnFunctionAndCallsItOnce) {
   EXPECT_EQ(seen_.size(), 1U);
 }
 
+TEST_F(Observing, CopyOfAnObjectHasEventsOfItsOwn) {
+  const Handle observer = Record("alarm");
+  New<Oven>(*oven_.As<Oven>()).As<Oven>()->on_alarm(1, "copy");
+  oven_.As<Oven>()->on_alarm(2, "original");
+  EXPECT_THAT(seen_, ElementsAre(Value(Value::List{2, "original"})));
+}
+
+TEST(Properties, OfACategoryAreNotExported) {
+  Extend(kHolder).Property<int>("secret", {.dynamic = true});
+  EXPECT_EQ(kHolder.FlagsOf("secret") & kExported, 0);
+}
+
 }  // namespace
 }  // namespace objwire

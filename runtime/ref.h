@@ -33,7 +33,7 @@ class Receiver {
  public:
   // Throws what the method throws, or an Error.
   template <class R, SelectorLiteral Name, class... Args>
-  R Send(const Args&... arguments) const;
+  R Send(const Args&... arguments) const&;
 
   template <class R, SelectorLiteral Name, class... Args>
   Result<R> TrySend(const Args&... arguments) const;
@@ -48,7 +48,7 @@ class Receiver {
 
   // For a selector that is chosen at run time.
   template <class R, class... Params>
-  R Send(Message<R(Params...)> message, const std::type_identity_t<Params>&... arguments) const;
+  R Send(Message<R(Params...)> message, const std::type_identity_t<Params>&... arguments) const&;
   template <class R, class... Params>
   Future<R> SendAsync(Message<R(Params...)> message,
                       const std::type_identity_t<Params>&... arguments) const;
@@ -87,6 +87,13 @@ class Ref : public Receiver<Ref> {
   ~Ref() {
     if (object_ != nullptr) internal::Release(object_);
   }
+
+  using Receiver::Send;
+  // `init` consumes a temporary receiver. Where the root class's own is in effect, which only
+  // returns self, that spares a retain and a release.
+  template <class R, SelectorLiteral Name>
+    requires(std::is_same_v<R, Ref> && std::string_view(Name.text) == "init")
+  R Send() &&;
 
   explicit operator bool() const { return object_ != nullptr; }
   friend bool operator==(const Ref& a, const Ref& b) { return a.object_ == b.object_; }

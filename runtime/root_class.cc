@@ -99,10 +99,13 @@ Class DefineObject() {
   const std::lock_guard lock(internal::TheRegistry().mutex);
   internal::TheRegistry().default_resolver =
       Search(*internal::DataOf(root)->partner, "resolveClassMethod:").imp;
+  internal::root_init = Search(*internal::DataOf(root), "init").imp.data()->code.entry;
   return root;
 }
 
 }  // namespace
+
+constinit std::atomic<internal::Entry> internal::root_init = nullptr;
 
 Class Class::Root() {
   static const Class root = DefineObject();

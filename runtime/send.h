@@ -9,6 +9,9 @@
 namespace objwire {
 namespace internal {
 
+// The entry of the root class's own `init`.
+extern constinit std::atomic<Entry> root_init;
+
 // Both take the addresses of canonical arguments. `self` may be null.
 PromisePtr SendAsync(Object* self, const Key* key, void* const* arguments);
 void SendOneway(Object* self, const Key* key, void* const* arguments);
@@ -113,7 +116,7 @@ class Message<R(Params...)> {
 
 template <class Derived>
 template <class R, SelectorLiteral Name, class... Args>
-[[gnu::always_inline]] inline R Receiver<Derived>::Send(const Args&... arguments) const {
+[[gnu::always_inline]] inline R Receiver<Derived>::Send(const Args&... arguments) const& {
   internal::Object* const self = target();
   if (self == nullptr) [[unlikely]]
     return R();
@@ -125,12 +128,25 @@ template <class R, SelectorLiteral Name, class... Args>
 template <class Derived>
 template <class R, class... Params>
 [[gnu::always_inline]] inline R Receiver<Derived>::Send(
-    Message<R(Params...)> message, const std::type_identity_t<Params>&... arguments) const {
+    Message<R(Params...)> message, const std::type_identity_t<Params>&... arguments) const& {
   internal::Object* const self = target();
   if (self == nullptr) [[unlikely]]
     return R();
   const internal::Slot* slot = FindSlot(self->isa.load(std::memory_order_acquire), message.key());
   return internal::SendThrough<R>(self, slot, arguments...);
+}
+
+template <class R, SelectorLiteral Name>
+  requires(std::is_same_v<R, Ref> && std::string_view(Name.text) == "init")
+[[gnu::always_inline]] inline R Ref::Send() && {
+  if (object_ == nullptr) [[unlikely]]
+    return nullptr;
+  const internal::Slot* slot =
+      FindSlot(object_->isa.load(std::memory_order_acquire), internal::SiteFor<R, Name>());
+  if (slot->entry.load(std::memory_order_acquire) ==
+      internal::root_init.load(std::memory_order_relaxed))
+    return std::move(*this);
+  return internal::SendThrough<R>(object_, slot);
 }
 
 template <class Derived>

@@ -117,5 +117,27 @@ TEST(Timeouts, NeverOverflow) {
   EXPECT_EQ(CallScope::Deadline(), deadline);
 }
 
+TEST(Boxing, NullIsNilAndAMapStaysAMap) {
+  EXPECT_TRUE(Value::From(nullptr).is_nil() &&
+              Value::From(static_cast<const char*>(nullptr)).is_nil());
+  const Value::Map map = {{"a", 1}};
+  EXPECT_EQ(Value::From(map), Value(map));
+  EXPECT_EQ(Value(map).As<Value::Map>(), map);
+}
+
+TEST(Futures, CompletionThatThrowsRunsOnce) {
+  const internal::PromisePtr promise = internal::Promise::Make(TypeOf<void>());
+  int runs = 0;
+  const auto coroutine = [](Future<void> awaited) -> Future<int> {
+    co_await awaited;
+    co_return 1;
+  };
+  coroutine(Future<void>(promise)).Then([&runs](const Result<int>&) {
+    throw std::runtime_error("thrown " + std::to_string(++runs) + " time");
+  });
+  Reply<void>(promise).Send();
+  EXPECT_EQ(runs, 1);
+}
+
 }  // namespace
 }  // namespace objwire

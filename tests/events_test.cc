@@ -144,5 +144,27 @@ TEST_P(Events, EventThatCannotBeSentBecomesAGap) {
   EXPECT_THAT(alarms.Await(1), ElementsAre("gap alarm"));
 }
 
+TEST_P(Events, SubscribersThatNeverAnswerTieUpNoWorker) {
+  NodeOptions one_worker = Options();
+  one_worker.max_threads = 1;
+  std::vector<Reply<void>> unanswered;
+  const Ref sink =
+      Instance(FreshClass().Method("call", [&unanswered](const Value&, Reply<void> reply) {
+        unanswered.push_back(std::move(reply));
+      }));
+  const Pair pair =
+      Serve(FreshClass().Event<Bytes>("blob").Method("ping", [] { return 1; }), one_worker);
+  std::vector<Ref> subscriptions(24);
+  for (Ref& subscription : subscriptions)
+    subscription = pair.proxy.Send<Ref, "objwire.watch:sink:resumed:">("blob", sink, false);
+  Emit(pair.object, "blob", Bytes(1 << 20));
+  EXPECT_TRUE(Eventually([&] {
+    const Handle queue = JoinQueue(sink);
+    return unanswered.size() == subscriptions.size();
+  }));
+  EXPECT_EQ((pair.proxy.Send<int, "ping">()), 1);
+  unanswered.clear();
+}
+
 }  // namespace
 }  // namespace objwire::testing

@@ -116,6 +116,8 @@ TEST_F(Programs, EachFailureHasItsExitStatusAndPrintsNoResult) {
   EXPECT_TRUE(Fails(Cli({"call", "demo", "echo:", "18446744073709551616"}), 2, "too large"));
   EXPECT_TRUE(Fails(Cli({"call", "demo", "echo:", "{\"a\": }"}), 2, "at byte 7"));
   EXPECT_TRUE(Fails(Cli({"call", "demo", "echo:", std::string(100'000, '[')}), 2, "nested"));
+  EXPECT_TRUE(
+      Fails(Cli({"call", "demo", "add:to:", "0", "9007199254740993.0"}), 2, "digits alone"));
   EXPECT_TRUE(Fails(Cli({"call", "absent", "count"}), 3, "\"absent\""));
   EXPECT_TRUE(Fails(Cli({"call", "demo", "dealloc"}), 3, "exports no selector dealloc"));
   EXPECT_TRUE(

@@ -226,5 +226,46 @@ TEST_P(Recovery, ForkedChildGetsDeadNodesAndKeepsNoPortAlive) {
   EXPECT_EQ(status, 0);
 }
 
+TEST_P(Recovery, RestartingReplicasOneByOneFailsNoCall) {
+  std::array replicas{StartDemo("pool", true), StartDemo("pool", true)};
+  Node client = Join();
+  const Ref pool = client.Lookup("pool");
+  std::atomic<int> calls = 0;
+  const std::jthread load([&](const std::stop_token& stop) {
+    for (; !stop.stop_requested(); ++calls) {
+      const Result<int> result = pool.TrySend<int, "increment">();
+      ASSERT_TRUE(result.ok()) << result.error().message();
+    }
+  });
+  for (int round = 0; round < 4; ++round) {
+    ASSERT_TRUE(Eventually([&, before = calls.load()] { return calls > before; }));
+    replicas[round % 2]->Signal(SIGTERM);
+    EXPECT_EQ(replicas[round % 2]->Wait().status, 0);
+    replicas[round % 2] = StartDemo("pool", true);
+  }
+}
+
+TEST_P(Recovery, CloseStartsNoMethodAfterItsGrace) {
+  Latch started;
+  std::atomic<int> runs = 0;
+  NodeOptions brief = Options();
+  brief.close_grace = 100ms;
+  Pair pair = Serve(FreshClass()
+                        .Method("queued", [&runs] { ++runs; })
+                        .Method("hang",
+                                [&started](const std::stop_token& stop) {
+                                  started.Open();
+                                  Latch().Wait(stop);
+                                }),
+                    brief);
+  Future<void> hanging = pair.proxy.SendAsync<void, "hang">();
+  for (int i = 0; i < 10; ++i) pair.proxy.SendOneway<"queued">();
+  ASSERT_TRUE(started.Wait() && pair.proxy.RespondsTo("hang"));
+  pair.server.Close();
+  EXPECT_ERROR(kPeerLost, "", hanging.Get());
+  const Handle after_the_queue = JoinQueue(pair.object);
+  EXPECT_EQ(runs, 0);
+}
+
 }  // namespace
 }  // namespace objwire::testing

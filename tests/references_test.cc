@@ -94,7 +94,8 @@ TEST_P(References, ReleaseRacingResendKeepsTheObjectAndFreesItOnce) {
   const auto churn = [&] {
     for (int i = 0; i < 500; ++i) pair.proxy.Send<Ref, "get">().Send<int, "increment">();
   };
-  std::array{std::jthread(churn), std::jthread(churn), std::jthread(churn)};
+  for (std::thread& thread : std::array{std::thread(churn), std::thread(churn), std::thread(churn)})
+    thread.join();
   EXPECT_EQ((pair.proxy.Send<Ref, "get">().Send<int, "count">()), 1500);
   counter = nullptr;
   EXPECT_TRUE(Eventually([&] { return weak.expired(); }));
@@ -262,6 +263,34 @@ TEST_P(References, CallsAfterTheResultWaitForThePipelinedOnes) {
   }
   EXPECT_TRUE(Eventually(
       [&] { return pair.server.Stats().exports <= 2 && pair.server.Stats().imports <= 1; }));
+}
+
+TEST_P(References, LongPipelineFailsWithoutRecursion) {
+  Latch release;
+  const Pair pair = Serve(FreshClass().Method(
+      "next", [&]() -> Ref { throw std::runtime_error(release.Wait() ? "the end" : ""); }));
+  Ref step = pair.proxy;
+  for (int hop = 0; hop < 30'000; ++hop) step = step.SendAsync<Ref, "next">().Pipeline();
+  ASSERT_TRUE(Eventually([&] { return pair.server.Stats().calls_received == 30'000; }));
+  release.Open();
+  EXPECT_ERROR(kRaised, "the end", step.Send<Ref, "next">());
+}
+
+TEST_P(References, FailedPublishLeavesTheObjectToItsHolders) {
+  const Ref counter = New<Counter>();
+  Pair pair = Serve(FreshClass().Method("get", [&counter] { return counter; }));
+  const Ref held = pair.proxy.Send<Ref, "get">();
+  const Handle lease = pair.client.Publish("taken", New<Counter>());
+  EXPECT_ERROR(kNameTaken, "", pair.server.Publish("taken", counter));
+  EXPECT_EQ((held.Send<int, "increment">()), 1);
+}
+
+TEST_P(References, LookupGivesTheNamesPresentObjectThoughTheOldOneLives) {
+  Pair pair = Serve(kCounter);
+  const Handle alias = pair.server.Publish("alias", pair.object);
+  pair.lease.Reset();
+  pair.lease = pair.server.Publish("Counter", New<Counter>(9));
+  EXPECT_EQ((pair.client.Lookup("Counter").Send<int, "count">()), 9);
 }
 
 }  // namespace

@@ -281,5 +281,51 @@ TEST_P(Threads, ExecutorRunsMethodsAndCompletionsOnTheProgramsOwnThread) {
   EXPECT_THAT(ran_on, ElementsAre(std::this_thread::get_id(), std::this_thread::get_id()));
 }
 
+TEST_P(Threads, BlockingSendsThatTimeOutOnAFrozenServiceSpareOtherTraffic) {
+  NodeOptions patient = Options();
+  patient.silence_timeout = 1h;
+  const auto frozen = StartDemo("frozen");
+  Node client = Node::Connect(patient);
+  const Ref victim = client.Lookup("frozen");
+  frozen->Suspend();
+  const Bytes chunk(8 << 20);
+  for (int i = 0; i < 24; ++i)
+    EXPECT_FALSE((victim.With({.timeout = 20ms})->TrySend<void, "echo:">(chunk).ok()));
+  EXPECT_THAT(client.Names(), ElementsAre("frozen"));
+  EXPECT_TRUE(Eventually(
+      [&] { return client.Stats().calls_sent + broker_.value().Stats().calls_sent <= 16; }));
+}
+
+TEST_P(Threads, NameIsResolvedAgainThoughEveryWorkerIsBusy) {
+  NodeOptions one_worker = Options();
+  one_worker.max_threads = 1;
+  const Class inner_class = FreshClass().Method("ping", [] { return 1; });
+  Pair inner = Serve(inner_class);
+  Pair outer =
+      Serve(FreshClass().Property<Ref>("inner").Method(
+                "relay", [](Self self) { return self.Get<Ref>("inner").Send<int, "ping">(); }),
+            one_worker);
+  outer.object.Set("inner", outer.server.Lookup(inner_class.name()));
+  inner.lease.Reset();
+  inner.lease = inner.server.Publish(inner_class.name(), Instance(inner_class));
+  EXPECT_EQ((outer.proxy.Send<int, "relay">()), 1);
+}
+
+TEST_P(Threads, StopCallbackMayNotWaitForACall) {
+  Latch started;
+  Inbox<Result<bool>> attempts;
+  const Pair pair =
+      Serve(FreshClass().Method("hang:", [&](const Ref& other, const std::stop_token& stop) {
+        const std::stop_callback callback(
+            stop, [&] { attempts.Add(other.TrySend<bool, "objwire.exports:">("x")); });
+        started.Open();
+        attempts.Await(1);
+      }));
+  const Future<void> call = pair.proxy.SendAsync<void, "hang:">(Instance(Class::Root()));
+  ASSERT_TRUE(started.Wait());
+  call.Cancel();
+  EXPECT_TRUE(Failed(attempts.Await(1).at(0), Code::kMisuse, "stop callback"));
+}
+
 }  // namespace
 }  // namespace objwire::testing

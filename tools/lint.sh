@@ -14,10 +14,7 @@ if [[ ${1-} == --fix ]]; then
   ruff format --quiet "${python[@]}"
 fi
 
-tidy() {
-  python3 -c 'import json; print(*(entry["file"] for entry in json.load(open("compile_commands.json"))), sep="\n")' |
-    xargs -d '\n' -n 1 -P "$(nproc)" clang-tidy-19 -p . --quiet 2> >(grep -v ' generated\.$' >&2)
-}
+mapfile -t compiled < <(files '*.cc')
 
 status=0
 check() {
@@ -32,5 +29,7 @@ check shellcheck -x "${shell[@]}"
 check ruff check --quiet "${python[@]}"
 check ruff format --quiet --check "${python[@]}"
 check mypy --strict --no-error-summary "${python[@]}"
-check tidy
+echo "lint: clang-tidy-19"
+xargs -d '\n' -n 1 -P "$(nproc)" clang-tidy-19 -p . --quiet \
+  < <(printf '%s\n' "${compiled[@]}") 2> >(grep -v ' generated\.$' >&2) || status=1
 exit $status

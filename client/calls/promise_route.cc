@@ -91,8 +91,9 @@ bool PromiseRoute::Resolve(const Ref& result) {
 }
 
 void PromiseRoute::Break(const Error& error) {
-  Ref broken = BrokenProxy(
-      *context_, Error(error).Within("it was pipelined on a call that failed").With(Ran::kNo));
+  constexpr std::string_view kCause = "it was pipelined on a call that failed";
+  Error inherited = error.message().starts_with(kCause) ? error : Error(error).Within(kCause);
+  Ref broken = BrokenProxy(*context_, std::move(inherited).With(Ran::kNo));
   Ref unused;
   std::unique_lock lock(lock_);
   if (draining_) return;  // The peer fails the rest in the same way.

@@ -14,10 +14,10 @@ constexpr std::uint8_t kMostRetries = 3;
 class BrokenRoute final : public Route {
  public:
   BrokenRoute(Context& context, Error error)
-      : context_(context.shared_from_this()), error_(std::move(error)) {}
+      : context_(context.shared_from_this()), error_(std::make_unique<Error>(std::move(error))) {}
 
   bool Start(CallPtr call, Room /*room*/) override {
-    call->Reject(error_);
+    call->Reject(*error_);
     return true;
   }
   Context& context() const override { return *context_; }
@@ -25,7 +25,7 @@ class BrokenRoute final : public Route {
 
  private:
   const std::shared_ptr<Context> context_;
-  const Error error_;
+  const std::unique_ptr<const Error> error_;
 };
 
 // Keeps the thread open to calls of its chain from before the call leaves until its answer is in.

@@ -202,6 +202,8 @@ void Core::Shutdown() {
     return stats.calls_received == 0 && stats.unsent_calls == 0;
   });
 
+  context_->Abandon();
+
   // Closing a socket with input unread can destroy its output, so the peer hangs up first. Only
   // one-way calls are worth a long wait for that.
   for (const auto& link : AllLinks()) link->SayGoodbye();
@@ -212,7 +214,7 @@ void Core::Shutdown() {
   RunAsLeader([this] {
     for (const auto& link : AllLinks()) link->End(Error(Code::kPeerLost, "this node was closed"));
   });
-  context_->Abandon();
+
   context_->scheduler().Stop(grace);
   publisher_.Clear();
   finder_.Clear();

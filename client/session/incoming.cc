@@ -56,6 +56,7 @@ void Session::OnCall(const proto::CallFrame& frame, Clock::time_point now) {
     call->Reject(Error(Code::kGone, "the object is gone; its node is closing"));
   } else {
     Dispatch(std::move(target), std::move(call));
+    return;
   }
   calls::Drop(std::move(target));
 }

@@ -23,8 +23,8 @@ constexpr std::size_t kMostSocketsWaiting = 64;
 
 class SocketLink final : public Link, public io::Channel {
  public:
-  SocketLink(std::shared_ptr<calls::Context> context, io::Descriptor socket, SessionOptions options,
-             LinkEvents events)
+  SocketLink(std::shared_ptr<calls::Context> context, io::Descriptor socket,
+             const SessionOptions& options, LinkEvents events)
       : Link(std::move(context), options),
         scheduler_(this->context().scheduler()),
         takes_sockets_(options.takes_sockets),
@@ -275,7 +275,7 @@ class SocketLink final : public Link, public io::Channel {
 
 std::shared_ptr<Link> Link::Make(std::shared_ptr<calls::Context> context, io::Descriptor socket,
                                  SessionOptions options, LinkEvents events) {
-  return std::make_shared<SocketLink>(std::move(context), std::move(socket), std::move(options),
+  return std::make_shared<SocketLink>(std::move(context), std::move(socket), options,
                                       std::move(events));
 }
 

@@ -41,6 +41,7 @@ bool Session::Start(Import& import, bool gone, CallPtr call, calls::Room room) {
                                std::memory_order_relaxed);
   import.bytes_in_flight += outgoing.bytes;
   outgoing.call = std::move(call);
+  CallPtr backlogged;
   if (backlog_.empty() && CanTransmit()) [[likely]] {
     Transmit(outgoing, followup);
   } else if (backlog_.size() >= kMostBacklogCalls || backlog_bytes_ >= kMostBacklogBytes) {
@@ -48,12 +49,12 @@ bool Session::Start(Import& import, bool gone, CallPtr call, calls::Room room) {
   } else if (!outgoing.call->MarkSent(*this, kNotYetSent)) {
     TurnBack(outgoing, outgoing.call->InterruptionError(Ran::kNo), followup);
   } else {
-    call = outgoing.call;
+    backlogged = outgoing.call;
     backlog_bytes_ += outgoing.bytes;
     backlog_.push_back(std::move(outgoing));
   }
   lock.unlock();
-  if (call) context_->Guard(std::move(call));
+  if (backlogged) context_->Guard(std::move(backlogged));
   Complete(followup);
   return true;
 }

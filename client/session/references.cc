@@ -8,10 +8,9 @@ std::vector<Ref> Session::ResolveStandIns(std::span<const Ref> references) const
   resolved.reserve(references.size());
   for (const Ref& reference : references) {
     // A stand-in travels as itself, and goes on rebinding, unless its object is at one of the ends.
-    Ref underlying = calls::Underlying(reference);
+    const Ref underlying = calls::Underlying(reference);
     const calls::Route* route = calls::RouteOf(underlying);
-    resolved.push_back(route == nullptr || route->peer() == this ? std::move(underlying)
-                                                                 : reference);
+    resolved.push_back(route == nullptr || route->peer() == this ? underlying : reference);
   }
   return resolved;
 }

@@ -41,7 +41,8 @@ using Entry = void (*)();
 struct Slot {
   std::atomic<const Key*> key{};
   std::atomic<Entry> entry{};
-  std::atomic<std::uintptr_t> imp{};  // An ImpData*, or the slot's class with one of the tags below.
+  std::atomic<std::uintptr_t>
+      imp{};  // An ImpData*, or the slot's class with one of the tags below.
 };
 
 inline constexpr std::uintptr_t kUnresolvedTag = 1;
