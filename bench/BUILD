@@ -19,6 +19,7 @@ objwire_binary(
     deps = [
         ":workloads",
         "//broker",
+        "//client/cli:authority",
         "//client/cli:program",
         "//tests/support:process",
     ],

@@ -24,17 +24,14 @@ int Main(int argc, char** argv) {
       "The objwire broker: keeps the names of published objects, and relays calls to them.",
       "objwired");
   std::vector<std::string> addresses;
-  std::string token_file;
+
   objwire::NodeOptions options;
   bool quiet = false;
   app.add_option("--listen", addresses,
-                 "unix:///path or tcp://host:port; may be repeated (default: your own Unix socket)")
+                 "unix:///path, tcp://host:port or tls://host:port; may be repeated (default: your "
+                 "own Unix socket)")
       ->type_name("ADDRESS");
-  app.add_option("--token-file", token_file,
-                 "A file with the token that TCP clients and other users must present")
-      ->type_name("FILE");
-  app.add_flag("--insecure", options.insecure,
-               "Allow TCP beyond loopback, which is not encrypted, and TCP with no token");
+  objwire::cli::AddAccessOptions(app, options);
   app.add_flag("--quiet", quiet, "Log only warnings");
   if (const auto status = objwire::cli::ParseArguments(app, argc, argv)) return *status;
 
@@ -42,7 +39,6 @@ int Main(int argc, char** argv) {
   spdlog::set_level(quiet ? spdlog::level::warn : spdlog::level::info);
   RaiseDescriptorLimit();
   objwire::cli::DeferTermination();
-  if (app.count("--token-file") != 0) options.token = objwire::ReadTokenFile(token_file);
 
   const objwire::broker::Broker broker(addresses, std::move(options));
   for (const std::string& address : broker.addresses())

@@ -38,6 +38,7 @@ objwire_shared_library(
     deps = [
         ":internal_headers",
         "//proto",
+        "@system//:openssl",
         "@system//:spdlog",
     ],
 )

@@ -26,6 +26,8 @@ Node Node::Connect(NodeOptions options) {
     return std::string(value != nullptr ? value : "");
   };
   if (options.broker.empty()) options.broker = variable("OBJWIRE_BROKER");
+  if (options.ca_file.empty()) options.ca_file = variable("OBJWIRE_CA");
+  if (options.identity_file.empty()) options.identity_file = variable("OBJWIRE_IDENTITY");
   if (options.token.empty()) options.token = variable("OBJWIRE_TOKEN");
   if (const std::string file = variable("OBJWIRE_TOKEN_FILE");
       options.token.empty() && !file.empty())

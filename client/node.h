@@ -46,7 +46,8 @@ class Node {
   static Node Connect(NodeOptions options = {});
 
   // Serves its own names, with no broker, at the comma-separated addresses. A Unix socket admits
-  // this user and root, and others with the token. TCP needs the token.
+  // this user and root, and others with the token. TCP needs the token, and TLS the token or a
+  // certificate from the authority.
   static Node Listen(std::string_view addresses, NodeOptions options = {});
 
   Node(Node&& other) noexcept;

@@ -22,6 +22,12 @@ struct NodeOptions {
   // content of the file that $OBJWIRE_TOKEN_FILE names.
   std::string token{};
 
+  // For tls:// addresses, in PEM. The authority is what the other side's certificate must come
+  // from; a client with none trusts the system's. The identity holds this node's certificate and
+  // its key. Connect's defaults are $OBJWIRE_CA and $OBJWIRE_IDENTITY.
+  std::string ca_file{};
+  std::string identity_file{};
+
   // Allows TCP beyond loopback, which is not encrypted, and listening on TCP with no token.
   bool insecure = false;
 

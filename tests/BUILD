@@ -12,6 +12,7 @@ load("//tools:rules.bzl", "objwire_test")
         "recovery_test",
         "references_test",
         "threads_test",
+        "tls_test",
     ]
 ]
 

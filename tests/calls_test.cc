@@ -10,7 +10,7 @@ namespace {
 
 using ::testing::ElementsAre;
 
-ON_BOTH_ROUTES(Calls);
+ON_EVERY_ROUTE(Calls);
 
 Class Adder() {
   return FreshClass().Method("add:to:", [](int a, int b) { return a + b; });

@@ -7,7 +7,7 @@ namespace {
 
 using ::testing::ElementsAre;
 
-ON_BOTH_ROUTES(Events);
+ON_EVERY_ROUTE(Events);
 
 // Updates as text: "key=value", with "gap " in front after a gap.
 class Recorder : public Inbox<std::string> {
@@ -163,7 +163,8 @@ TEST_P(Events, SubscribersThatNeverAnswerTieUpNoWorker) {
     return unanswered.size() == subscriptions.size();
   }));
   EXPECT_EQ((pair.proxy.Send<int, "ping">()), 1);
-  unanswered.clear();
+  const Handle queue = JoinQueue(sink);
+  for (Reply<void>& reply : unanswered) reply.Send();
 }
 
 }  // namespace

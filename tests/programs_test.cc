@@ -147,6 +147,25 @@ TEST_F(Programs, TcpNeedsATokenWhoseFileMayBeSavedAnyWay) {
             0);
 }
 
+TEST_F(Programs, TwoCommandsSetUpMutualTls) {
+  const auto made = [this](const Words& words) {
+    const std::string line = Cli(words).out;
+    return line.substr(0, line.find('\n'));
+  };
+  const std::string ca = made({"ca", "create", folder_.Path("ca")});
+  const std::string own = made(
+      {"ca", "issue", "--host", "localhost", "--host", "127.0.0.1", folder_.Path("ca"), "broker"});
+  const Process broker(
+      {kBroker, "--quiet", "--listen", "tls://127.0.0.1:0", "--ca", ca, "--identity", own});
+  const std::string line = broker.ReadLine();
+  const std::string address = "tls://localhost" + line.substr(line.rfind(':'));
+  EXPECT_TRUE(Fails(Cli({"--broker", address, "--ca", ca, "list"}), 6, "certificate is needed"));
+  EXPECT_EQ(Cli({"--broker", address, "--ca", ca, "--identity",
+                 made({"ca", "issue", folder_.Path("ca"), "user"}), "list"})
+                .status,
+            0);
+}
+
 TEST_F(Programs, BrokerKeepsItsSocketPrivateRefusesATwinAndReplacesAStaleOne) {
   using std::filesystem::perms;
   EXPECT_EQ(std::filesystem::status(folder_.Path("objwire")).permissions(), perms::owner_all);

@@ -15,7 +15,7 @@ namespace {
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 
-ON_BOTH_ROUTES(Recovery);
+ON_EVERY_ROUTE(Recovery);
 
 Class Pinger() {
   return FreshClass().Method("ping", [] { return 1; });
@@ -179,7 +179,8 @@ TEST_P(Recovery, JunkAndOversizeFramesCloseOnlyTheirOwnConnection) {
       {hello + "\x2a\x02\x08\x07", "call that was not made"},
       {hello + "\x32\x04\x08\x07\x10\x01", "not given"}};
   for (const auto& [bytes, reason] : cases) {
-    const RawSocket intruder = RawSocket::Connect(Options().broker);
+    const RawSocket intruder =
+        RawSocket::Connect(GetParam() == Route::kDirect ? unix_address_ : tcp_address_);
     intruder.Write(bytes);
     EXPECT_THAT(intruder.ReadToEnd(), HasSubstr(reason));
   }

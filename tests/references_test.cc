@@ -12,7 +12,7 @@ namespace {
 
 using ::testing::ElementsAre;
 
-ON_BOTH_ROUTES(References);
+ON_EVERY_ROUTE(References);
 
 struct Counter {
   int count = 0;
@@ -139,7 +139,7 @@ TEST_P(References, HandedOnObjectWorksWhileTheMiddlemanLives) {
   const Handle notice = WhenGone(kept[0], [&] { noticed.Open(); });
   EXPECT_TRUE((at_b.Send<bool, "isOriginal:">(at_b.Send<Ref, "get">())));
   a.Close();
-  if (GetParam() == Route::kRelayed) {
+  if (GetParam() != Route::kDirect) {
     // Both reach it through the broker, so the middleman was never on the path.
     EXPECT_EQ((kept[0].Send<int, "increment">()), 2);
     return;

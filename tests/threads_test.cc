@@ -12,7 +12,7 @@ namespace {
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 
-ON_BOTH_ROUTES(Threads);
+ON_EVERY_ROUTE(Threads);
 
 TEST_P(Threads, MixedCallsFromOneSenderRunInOrder) {
   int next = 0;

@@ -7,7 +7,7 @@ bazel_command=()
 
 build_packages=(g++ pkg-config python3 libasio-dev libprotobuf-dev protobuf-compiler libspdlog-dev
   libcli11-dev nlohmann-json3-dev libutfcpp-dev libgtest-dev libgmock-dev libbenchmark-dev
-  librapidcheck-dev)
+  librapidcheck-dev libssl-dev)
 lint_packages=(clang-format-19 clang-tidy-19 shellcheck mypy)
 
 say() { echo "dev: $*" >&2; }
@@ -33,7 +33,7 @@ apt_install() {
 
 libraries_present() {
   have protoc && have python3 && have pkg-config &&
-    pkg-config --exists protobuf spdlog CLI11 nlohmann_json gmock_main benchmark &&
+    pkg-config --exists openssl protobuf spdlog CLI11 nlohmann_json gmock_main benchmark &&
     printf '#include <%s>\n' asio/version.hpp utf8.h rapidcheck/Seq.h | "${CXX:-c++}" -E -x c++ - >/dev/null 2>&1
 }
 

@@ -15,6 +15,17 @@ objwire_library(
 )
 
 objwire_library(
+    name = "authority",
+    srcs = ["authority.cc"],
+    hdrs = ["authority.h"],
+    visibility = ["//:__subpackages__"],
+    deps = [
+        "//client:internals",
+        "@system//:openssl",
+    ],
+)
+
+objwire_library(
     name = "commands",
     srcs = [
         "commands.cc",
@@ -36,6 +47,7 @@ objwire_binary(
     name = "objwire",
     srcs = ["main.cc"],
     deps = [
+        ":authority",
         ":commands",
         ":program",
     ],

@@ -2,6 +2,7 @@
 #include <CLI/CLI.hpp>
 #include <iostream>
 
+#include "objwire/client/cli/authority.h"
 #include "objwire/client/cli/commands.h"
 #include "objwire/client/cli/program.h"
 
@@ -35,6 +36,31 @@ int SplitOffArguments(std::span<char*> words, const CLI::App& app,
   return static_cast<int>(words.size());
 }
 
+// These need no broker, so they run as they are parsed.
+const CLI::App* AddAuthorityCommands(CLI::App& app) {
+  struct Request {
+    std::string folder;
+    std::string name;
+    std::vector<std::string> hosts;
+  };
+  const auto request = std::make_shared<Request>();
+  CLI::App* ca = app.add_subcommand("ca", "Make certificates for TLS")->require_subcommand(1);
+  CLI::App* create =
+      ca->add_subcommand("create", "Create an authority, and print the file for --ca");
+  CLI::App* issue =
+      ca->add_subcommand("issue", "Issue an identity, and print the file for --identity");
+  for (CLI::App* command : {create, issue})
+    command->add_option("FOLDER", request->folder, "Where the authority is kept")->required();
+  issue->add_option("NAME", request->name, "Whom it is for")->required();
+  issue->add_option("--host", request->hosts, "A host name or IP address that it may listen as")
+      ->allow_extra_args(false);
+  create->callback([request] { std::cout << CreateAuthority(request->folder) << '\n'; });
+  issue->callback([request] {
+    std::cout << IssueIdentity(request->folder, request->name, request->hosts) << '\n';
+  });
+  return ca;
+}
+
 int Main(int argc, char** argv) {
   CLI::App app("Lists, describes and calls objects that other processes have published.",
                "objwire");
@@ -59,9 +85,12 @@ int Main(int argc, char** argv) {
   call->add_option("ARG", arguments,
                    "JSON, or a bare word for a string. Options go before SELECTOR");
   call->add_flag("--oneway", oneway, "Do not wait for the method");
+  const CLI::App* ca = AddAuthorityCommands(app);
   if (const auto status =
           ParseArguments(app, SplitOffArguments({argv, argv + argc}, app, arguments), argv))
     return *status;
+
+  if (*ca) return 0;
 
   const CallScope scope({.timeout = ParseTimeout(timeout)});
   Node node = Node::Connect(std::move(options));

@@ -49,16 +49,25 @@ std::optional<int> ParseArguments(CLI::App& app, int argc, char** argv) {
   return std::nullopt;
 }
 
+void AddAccessOptions(CLI::App& app, NodeOptions& options) {
+  const auto read_token = [&options](const std::string& path) {
+    options.token = ReadTokenFile(path);
+  };
+  app.add_option_function<std::string>("--token-file", read_token, "The token that clients present")
+      ->type_name("FILE");
+  app.add_option("--ca", options.ca_file, "For TLS: the authority of the other side's certificate")
+      ->type_name("FILE");
+  app.add_option("--identity", options.identity_file, "For TLS: this side's certificate and key")
+      ->type_name("FILE");
+  app.add_flag("--insecure", options.insecure,
+               "Allow unencrypted TCP beyond loopback, and listening with no credential");
+}
+
 void AddConnectOptions(CLI::App& app, NodeOptions& options) {
   app.add_option("--broker", options.broker,
                  "Addresses to try in order (default: $OBJWIRE_BROKER, or your own broker)")
       ->type_name("ADDRESS[,ADDRESS...]");
-  app.add_option_function<std::string>(
-         "--token-file",
-         [&options](const std::string& path) { options.token = ReadTokenFile(path); },
-         "A file with the token (default: $OBJWIRE_TOKEN)")
-      ->type_name("FILE");
-  app.add_flag("--insecure", options.insecure, "Allow TCP beyond loopback, which is not encrypted");
+  AddAccessOptions(app, options);
 }
 
 void DeferTermination() {

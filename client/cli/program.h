@@ -19,7 +19,9 @@ int ExitStatus(Code code);
 // Adds --version, and parses. Returns an exit status if the program should go no further.
 std::optional<int> ParseArguments(CLI::App& app, int argc, char** argv);
 
-// --broker, --token-file and --insecure, which fill `options` as they are parsed.
+// --token-file, --ca, --identity and --insecure, which fill `options` as they are parsed.
+void AddAccessOptions(CLI::App& app, NodeOptions& options);
+// Those and --broker.
 void AddConnectOptions(CLI::App& app, NodeOptions& options);
 
 // Holds SIGINT and SIGTERM back until WaitForTermination, so that a daemon always stops in order.

@@ -25,14 +25,16 @@ Address Address::Parse(std::string_view text) {
     return {Scheme::kUnix, std::string(path)};
   }
   constexpr std::string_view kTcp = "tcp://";
-  if (!text.starts_with(kTcp)) throw fault("must be unix:///path or tcp://host:port");
+  const bool is_tls = text.starts_with("tls://");
+  if (!is_tls && !text.starts_with(kTcp))
+    throw fault("must be unix:///path, tcp://host:port or tls://host:port");
   const std::string_view rest = text.substr(kTcp.size());
   const std::size_t colon = rest.rfind(':');
   if (colon == 0 || colon == std::string_view::npos)
     throw fault("needs a host and a port, as in tcp://127.0.0.1:7400");
   std::string_view host = rest.substr(0, colon);
   if (host.starts_with('[') && host.ends_with(']')) host = host.substr(1, host.size() - 2);
-  Address address{Scheme::kTcp, std::string(host)};
+  Address address{is_tls ? Scheme::kTls : Scheme::kTcp, std::string(host)};
   const auto [end, error] =
       std::from_chars(rest.data() + colon + 1, rest.data() + rest.size(), address.port);
   if (error != std::errc() || end != rest.data() + rest.size())
@@ -62,7 +64,8 @@ Address Address::Default() {
 
 std::string Address::ToString() const {
   if (scheme == Scheme::kUnix) return "unix://" + place;
-  return "tcp://" + (place.find(':') != std::string::npos ? "[" + place + "]" : place) + ":" +
+  return (scheme == Scheme::kTls ? "tls://" : "tcp://") +
+         (place.find(':') != std::string::npos ? "[" + place + "]" : place) + ":" +
          std::to_string(port);
 }
 

@@ -9,9 +9,9 @@
 namespace objwire::io {
 
 struct Address {
-  enum class Scheme : std::uint8_t { kUnix, kTcp };
+  enum class Scheme : std::uint8_t { kUnix, kTcp, kTls };
 
-  // "unix:///path" or "tcp://host:port". Throws kMisuse.
+  // "unix:///path", "tcp://host:port" or "tls://host:port". Throws kMisuse.
   static Address Parse(std::string_view text);
   // Separated by commas.
   static std::vector<Address> ParseList(std::string_view text);

@@ -20,7 +20,7 @@ using Endpoint = asio::generic::stream_protocol::endpoint;
 
 constexpr int kStream = SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK;
 constexpr const char* kBeyondLoopback =
-    "is not on loopback, and TCP is not encrypted; allow that with --insecure";
+    "is not on loopback, and TCP is not encrypted; use tls://, or allow it with --insecure";
 
 std::string LastError() { return std::generic_category().message(errno); }
 
@@ -31,6 +31,10 @@ void Enable(int socket, int level, int option) {
 
 Endpoint UnixEndpoint(const Address& address) {
   return asio::local::stream_protocol::endpoint(address.place);
+}
+
+bool IsAllowed(const Address& address, const tcp::endpoint& endpoint, bool insecure) {
+  return address.scheme == Address::Scheme::kTls || insecure || endpoint.address().is_loopback();
 }
 
 ucred PeerOf(int socket) {
@@ -80,7 +84,7 @@ class Dialer : public std::enable_shared_from_this<Dialer> {
 
  private:
   void Add(const tcp::endpoint& endpoint) {
-    if (insecure_ || endpoint.address().is_loopback()) endpoints_.emplace_back(endpoint);
+    if (IsAllowed(address_, endpoint, insecure_)) endpoints_.emplace_back(endpoint);
   }
 
   void TryNext(const std::string& last_failure) {
@@ -100,7 +104,7 @@ class Dialer : public std::enable_shared_from_this<Dialer> {
   void Connected() {
     if (!done_) return;
     Descriptor descriptor = socket_->Release();
-    if (address_.scheme == Address::Scheme::kTcp) {
+    if (address_.scheme != Address::Scheme::kUnix) {
       Enable(descriptor.get(), IPPROTO_TCP, TCP_NODELAY);
     } else if (const uid_t user = PeerOf(descriptor.get()).uid; user == static_cast<uid_t>(-1)) {
       return Fail("it has too many connections waiting");  // Asio takes EAGAIN here for success.
@@ -210,8 +214,8 @@ class SocketListener final : public Listener, public std::enable_shared_from_thi
     } else {
       Enable(peer.socket.get(), IPPROTO_TCP, TCP_NODELAY);
       const tcp::endpoint endpoint = ToTcp(from, size);
-      peer.name = Address{Address::Scheme::kTcp, endpoint.address().to_string(), endpoint.port()}
-                      .ToString();
+      peer.name =
+          Address{address_.scheme, endpoint.address().to_string(), endpoint.port()}.ToString();
     }
     accepted_(std::move(peer));
     Wait();
@@ -244,7 +248,7 @@ std::function<void()> Dial(Scheduler& scheduler, const Address& address, bool in
 
 std::shared_ptr<Listener> Listener::Bind(Scheduler& scheduler, const Address& address,
                                          bool insecure) {
-  const bool is_tcp = address.scheme == Address::Scheme::kTcp;
+  const bool is_tcp = address.scheme != Address::Scheme::kUnix;
   Endpoint endpoint;
   if (is_tcp) {
     asio::error_code error;
@@ -252,7 +256,7 @@ std::shared_ptr<Listener> Listener::Bind(Scheduler& scheduler, const Address& ad
         tcp::resolver(scheduler.io())
             .resolve(address.place, std::to_string(address.port), tcp::resolver::passive, error);
     if (error) throw CannotListen(address, error.message());
-    if (!insecure && !found->endpoint().address().is_loopback())
+    if (!IsAllowed(address, found->endpoint(), insecure))
       throw Error(Code::kMisuse, address.ToString() + " " + kBeyondLoopback);
     endpoint = found->endpoint();
   } else {

@@ -14,6 +14,24 @@ namespace objwire::node {
 using session::Link;
 using std::chrono::milliseconds;
 
+namespace {
+
+void CheckCredentials(const io::Address& address, const NodeOptions& options) {
+  const auto needs = [&address](const char* what) {
+    return Error(Code::kMisuse, "listening on " + address.ToString() + " needs " + what);
+  };
+  const bool open_to_all = options.token.empty() && !options.insecure;
+  if (address.scheme == io::Address::Scheme::kTcp && open_to_all)
+    throw needs("a token (--token-file), as any user could connect");
+  if (address.scheme != io::Address::Scheme::kTls) return;
+  if (options.identity_file.empty())
+    throw needs("a certificate and key (--identity); `objwire ca` makes them");
+  if (open_to_all && options.ca_file.empty())
+    throw needs("an authority for clients (--ca) or a token (--token-file)");
+}
+
+}  // namespace
+
 std::shared_ptr<Core> Core::Start(NodeOptions options) {
   calls::InstallBuiltins();
   auto core = std::make_shared<Core>(std::move(options));
@@ -49,23 +67,30 @@ void Core::Connect(std::vector<io::Address> addresses) {
 void Core::Listen(const std::vector<io::Address>& addresses) {
   const NodeOptions& options = context_->options();
   for (const io::Address& address : addresses) {
-    if (address.scheme == io::Address::Scheme::kTcp && options.token.empty() && !options.insecure) {
-      throw Error(Code::kMisuse, "listening on " + address.ToString() +
-                                     " needs a token (--token-file), as any user could connect");
-    }
+    CheckCredentials(address, options);
+    if (address.scheme == io::Address::Scheme::kTls && !tls_)
+      tls_.emplace(options, io::TlsContext::Side::kServer);
     listeners_.push_back(io::Listener::Bind(context_->scheduler(), address, options.insecure));
   }
   RunAsLeader([this] {
-    for (const auto& listener : listeners_)
-      listener->Start([this](io::Accepted peer) { Accept(std::move(peer)); });
+    for (const auto& listener : listeners_) {
+      listener->Start([this, scheme = listener->address().scheme](io::Accepted peer) {
+        Accept(std::move(peer), scheme);
+      });
+    }
   });
 }
 
-void Core::Accept(io::Accepted peer) {
+void Core::Accept(io::Accepted peer, io::Address::Scheme scheme) {
   session::SessionOptions options{.name = std::move(peer.name)};
-  if (!peer.user || (*peer.user != geteuid() && *peer.user != 0)) {
+  if (peer.user != geteuid() && peer.user != 0) {
     options.token = context_->options().token;
     if (peer.user) options.refusal = "this socket belongs to another user";
+  }
+  if (scheme == io::Address::Scheme::kTls) {
+    options.tls = tls_->Accept();
+    if (!context_->options().ca_file.empty())
+      options.refusal = "a certificate is needed; set OBJWIRE_IDENTITY";
   }
   AddLink(std::move(peer.socket), std::move(options), {});
 }

@@ -49,7 +49,7 @@ class Core : public std::enable_shared_from_this<Core> {
   using Links = std::vector<std::shared_ptr<session::Link>>;
 
   Links AllLinks() const;
-  void Accept(io::Accepted peer);
+  void Accept(io::Accepted peer, io::Address::Scheme scheme);
   void Introduced(const wire::Introduce& introduction, io::Descriptor socket);
   void RunAsLeader(const std::function<void()>& function);
   // Until `done` holds for every link, or the deadline.
@@ -63,6 +63,7 @@ class Core : public std::enable_shared_from_this<Core> {
   Ref root_;
   std::function<void(const session::Link&)> link_ended_;
   std::vector<std::shared_ptr<io::Listener>> listeners_;
+  std::optional<io::TlsContext> tls_;
 
   mutable std::mutex mutex_;
   std::condition_variable links_changed_;

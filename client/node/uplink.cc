@@ -5,6 +5,14 @@
 
 namespace objwire::node {
 
+Uplink::Uplink(Core& core, std::vector<io::Address> addresses, Introduced introduced)
+    : core_(core), addresses_(std::move(addresses)), introduced_(std::move(introduced)) {
+  for (const io::Address& address : addresses_) {
+    if (address.scheme == io::Address::Scheme::kTls && !tls_)
+      tls_.emplace(core.context().options(), io::TlsContext::Side::kClient);
+  }
+}
+
 bool Uplink::MayPass(const Error& error) {
   const Code code = error.code();
   return code == Code::kUnreachable || code == Code::kPeerLost || code == Code::kDeadline ||
@@ -50,12 +58,17 @@ void Uplink::Dial(std::size_t index) {
   const auto connected = [this, index, &options](Result<io::Descriptor> socket) {
     if (!socket.ok()) return Failed(index, socket.error());
     const io::Address& address = addresses_[index];
+    const auto tls = Try([&] {
+      return address.scheme == io::Address::Scheme::kTls ? tls_->Connect(address.place) : nullptr;
+    });
+    if (!tls.ok()) return Failed(index, tls.error());
     const auto was_open = std::make_shared<bool>(false);
     core_.AddLink(std::move(socket).value(),
                   {.name = address.ToString(),
                    .speaks_first = true,
                    .token = options.token,
-                   .takes_sockets = options.direct && address.scheme == io::Address::Scheme::kUnix},
+                   .takes_sockets = options.direct && address.scheme == io::Address::Scheme::kUnix,
+                   .tls = tls.value()},
                   {.opened =
                        [this, was_open](session::Link& link) {
                          *was_open = true;

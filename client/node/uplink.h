@@ -16,8 +16,8 @@ class Uplink {
  public:
   using Introduced = std::function<void(const wire::Introduce&, io::Descriptor)>;
 
-  Uplink(Core& core, std::vector<io::Address> addresses, Introduced introduced)
-      : core_(core), addresses_(std::move(addresses)), introduced_(std::move(introduced)) {}
+  // Throws kMisuse if a tls:// address lacks usable certificates.
+  Uplink(Core& core, std::vector<io::Address> addresses, Introduced introduced);
 
   // Any thread. The broker's root object. With no connection it tries every address now, and throws
   // the first one's error if none answers.
@@ -44,6 +44,7 @@ class Uplink {
   Core& core_;
   const std::vector<io::Address> addresses_;
   const Introduced introduced_;
+  std::optional<io::TlsContext> tls_;
 
   bool trying_ = false;
   bool retry_planned_ = false;

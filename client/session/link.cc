@@ -28,6 +28,7 @@ class SocketLink final : public Link, public io::Channel {
       : Link(std::move(context), options),
         scheduler_(this->context().scheduler()),
         takes_sockets_(options.takes_sockets),
+        tls_(options.tls),
         events_(std::move(events)),
         socket_(scheduler_.io(), std::move(socket)),
         timer_(scheduler_.io()) {}
@@ -43,7 +44,7 @@ class SocketLink final : public Link, public io::Channel {
   bool Poll() override {
     const std::span<char> shared = scheduler_.read_buffer();
     // The rest of a frame is read in place; the room for it grows only as fast as bytes arrive.
-    const bool in_place = !partial_.empty();
+    const bool in_place = !partial_.empty() && tls_ == nullptr;
     const std::size_t room = in_place ? std::max(shared.size(), partial_.size()) : shared.size();
     char* const into = in_place ? reinterpret_cast<char*>(partial_.Reserve(room)) : shared.data();
     asio::error_code error;
@@ -56,10 +57,11 @@ class SocketLink final : public Link, public io::Channel {
     if (error) {
       End(Error(Code::kPeerLost,
                 error == asio::error::eof ? "the peer went away" : error.message()));
+    } else if (tls_ != nullptr) {
+      ReceiveEncrypted({into, size});
     } else if (in_place) {
       partial_.Commit(reinterpret_cast<std::uint8_t*>(into) + size);
-      partial_.DropFront(Receive(partial_.view(), Clock::now()));
-      if (partial_.empty()) partial_.Clear(4 * shared.size());
+      ReceivePartial();
     } else {
       const std::string_view bytes(into, size);
       partial_.Append(bytes.substr(Receive(bytes, Clock::now())));
@@ -92,6 +94,18 @@ class SocketLink final : public Link, public io::Channel {
  private:
   std::shared_ptr<SocketLink> Self() {
     return std::static_pointer_cast<SocketLink>(shared_from_this());
+  }
+
+  void ReceivePartial() {
+    partial_.DropFront(Receive(partial_.view(), Clock::now()));
+    if (partial_.empty()) partial_.Clear(4 * kKeptBufferBytes);
+  }
+
+  void ReceiveEncrypted(std::string_view bytes) {
+    const Result<void> decrypted = Try([&] { tls_->Decrypt(bytes, partial_); });
+    if (!decrypted.ok()) return End(decrypted.error());
+    if (tls_->HasOutput()) Flush();
+    ReceivePartial();
   }
 
   void AwaitInput() {
@@ -137,7 +151,9 @@ class SocketLink final : public Link, public io::Channel {
         written_ = 0;
         sending_.Clear(kKeptBufferBytes);
         took = true;
-        if (!TakeOutput(sending_)) return;
+        TakeOutput(sending_);
+        if (tls_ != nullptr) tls_->Encrypt(sending_);
+        if (sending_.empty()) return;
       }
       const std::string_view rest = sending_.view().substr(written_);
       asio::error_code error;
@@ -248,6 +264,7 @@ class SocketLink final : public Link, public io::Channel {
 
   io::Scheduler& scheduler_;
   const bool takes_sockets_;
+  const std::shared_ptr<io::TlsStream> tls_;  // Null on a plain socket.
 
   // The leader's.
   LinkEvents events_;

@@ -34,7 +34,8 @@ Session::Session(std::shared_ptr<calls::Context> context, SessionOptions options
       options_{.speaks_first = options.speaks_first,
                .token = std::move(options.token),
                .refusal = std::move(options.refusal),
-               .takes_sockets = options.takes_sockets},
+               .takes_sockets = options.takes_sockets,
+               .tls = std::move(options.tls)},
       max_message_bytes_(context_->options().max_message_bytes),
       exports_(std::move(options.root)) {}
 
@@ -137,7 +138,7 @@ void Session::OnHello(const wire::Hello& hello, Clock::time_point now) {
                                      std::to_string(proto::kVersion) +
                                      " cannot talk to each other");
   }
-  if (!options_.speaks_first) {
+  if (!options_.speaks_first && (options_.tls == nullptr || !options_.tls->PeerIsCertified())) {
     if (options_.token.empty() && !options_.refusal.empty())
       throw Error(Code::kDenied, options_.refusal);
     if (!options_.token.empty() && !SameSecret(hello.token(), options_.token)) {
@@ -268,12 +269,11 @@ void Session::End(const Error& reason) {
   context_->NoteRoom();
 }
 
-bool Session::TakeOutput(proto::Buffer& empty) {
+void Session::TakeOutput(proto::Buffer& empty) {
   const std::lock_guard lock(lock_);
-  if (out_.empty()) return false;
+  if (out_.empty()) return;
   out_.swap(empty);
   spoke_ = true;
-  return true;
 }
 
 Ref Session::RootProxy() {

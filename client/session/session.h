@@ -9,6 +9,7 @@
 #include <deque>
 #include <optional>
 
+#include "objwire/client/io/tls.h"
 #include "objwire/client/session/bindings.h"
 #include "objwire/client/session/export_table.h"
 #include "objwire/client/session/import_table.h"
@@ -23,6 +24,7 @@ struct SessionOptions {
   std::string token;  // Presented by the side that speaks first; otherwise demanded, if not empty.
   std::string refusal;  // If set, and there is no token to demand, why the peer is not let in.
   bool takes_sockets = false;
+  std::shared_ptr<io::TlsStream> tls;  // A peer that shows it a good certificate needs no token.
 };
 
 struct SessionStats {
@@ -52,8 +54,8 @@ class Session : public calls::Peer {
   Clock::time_point OnTimer(Clock::time_point now);
   // Fails the calls that were sent, cancels those received, and releases every export.
   void End(const Error& reason);
-  // Swaps what is waiting to be written into `empty`; false if there is nothing.
-  bool TakeOutput(proto::Buffer& empty);
+  // Swaps what is waiting to be written into `empty`.
+  void TakeOutput(proto::Buffer& empty);
 
   // An orderly close is Refuse, a wait for running calls, SayGoodbye, and a wait for the peer to
   // hang up.

@@ -34,7 +34,10 @@ class Sessions : public ::testing::Test {
         std::make_shared<Unplugged>(context_, SessionOptions{.name = "the peer", .root = root});
     session_->Begin(now_);
   }
-  ~Sessions() override { session_->End(Error(Code::kPeerLost, "the test is over")); }
+  ~Sessions() override {
+    session_->End(Error(Code::kPeerLost, "the test is over"));
+    context_->Abandon();
+  }
 
   void Greet() {
     Frame frame;

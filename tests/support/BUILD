@@ -34,6 +34,7 @@ objwire_library(
         ":errors",
         ":process",
         "//broker",
+        "//client/cli:authority",
         "@system//:gmock_main",
     ],
 )

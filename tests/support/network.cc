@@ -2,6 +2,8 @@
 
 #include <thread>
 
+#include "objwire/client/cli/authority.h"
+
 namespace objwire::testing {
 namespace {
 
@@ -36,26 +38,34 @@ Builder<void> FreshClass() {
 Ref Instance(Class cls) { return cls.Send<Ref, "new">(); }
 
 std::ostream& operator<<(std::ostream& out, Route route) {
-  return out << (route == Route::kDirect ? "Direct" : "Relayed");
+  return out << std::array{"Direct", "Relayed", "RelayedOverTls"}.at(static_cast<int>(route));
 }
 
-Network::Network() { StartBroker(); }
+Network::Network()
+    : ca_(cli::CreateAuthority(folder_.Path("ca"))),
+      identity_(cli::IssueIdentity(folder_.Path("ca"), "broker", {"127.0.0.1"})) {
+  StartBroker();
+}
 
 void Network::StartBroker(NodeOptions options) {
   options.token = kToken;
-  broker_.emplace(std::vector{unix_address_, tcp_address_}, std::move(options));
+  options.identity_file = identity_;
+  broker_.emplace(std::vector{unix_address_, tcp_address_, tls_address_}, std::move(options));
+  tls_address_ = broker_->addresses().at(2);
   tcp_address_ = broker_->addresses().at(1);
 }
 
 NodeOptions Network::Options() const {
-  return {.broker = GetParam() == Route::kDirect ? unix_address_ : tcp_address_,
+  return {.broker = std::array{unix_address_, tcp_address_, tls_address_}.at(
+              static_cast<int>(GetParam())),
           .token = kToken,
+          .ca_file = ca_,
           .call_timeout = kPatience};
 }
 
 std::unique_ptr<Process> Network::StartDemo(const std::string& name, bool replica) const {
-  std::vector<std::string> command = {"examples/objwire-demo", "--broker", Options().broker,
-                                      "--name", name};
+  std::vector<std::string> command = {
+      "examples/objwire-demo", "--broker", Options().broker, "--ca", ca_, "--name", name};
   if (replica) command.emplace_back("--replica");
   auto demo =
       std::make_unique<Process>(command, std::vector{std::string("OBJWIRE_TOKEN=") + kToken});

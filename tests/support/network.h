@@ -61,7 +61,7 @@ class Inbox {
 Builder<void> FreshClass();
 Ref Instance(Class cls);
 
-enum class Route : bool { kDirect, kRelayed };
+enum class Route : std::uint8_t { kDirect, kRelayed, kRelayedOverTls };
 std::ostream& operator<<(std::ostream& out, Route route);
 
 // A test declares what its methods refer to before its nodes, so that the nodes close first.
@@ -92,14 +92,16 @@ class Network : public ::testing::TestWithParam<Route> {
   TemporaryFolder folder_;
   std::string unix_address_ = "unix://" + folder_.Path("broker");
   std::string tcp_address_ = "tcp://127.0.0.1:0";
+  std::string tls_address_ = "tls://127.0.0.1:0";
+  std::string ca_;
+  std::string identity_;
   std::optional<broker::Broker> broker_;
 };
 
-#define ON_BOTH_ROUTES(Suite)                                                                     \
-  using Suite = ::objwire::testing::Network;                                                      \
-  INSTANTIATE_TEST_SUITE_P(                                                                       \
-      On, Suite,                                                                                  \
-      ::testing::Values(::objwire::testing::Route::kDirect, ::objwire::testing::Route::kRelayed), \
+#define ON_EVERY_ROUTE(Suite)                                                                \
+  using Suite = Network;                                                                     \
+  INSTANTIATE_TEST_SUITE_P(                                                                  \
+      On, Suite, ::testing::Values(Route::kDirect, Route::kRelayed, Route::kRelayedOverTls), \
       ::testing::PrintToStringParamName())
 
 }  // namespace objwire::testing
