@@ -40,6 +40,7 @@ struct Item {
 
 struct Service {
   int64_t total = 0;
+  std::vector<std::shared_ptr<Item>> stock;
 };
 
 void Check(bool condition, const char* what) {
@@ -223,10 +224,11 @@ std::string Million(const Trial& trial) {
   constexpr int64_t kAtOnce = 1000;
   std::vector<Ref> items;
   items.reserve(kObjects);
+  trial.service.Send<void, "stock:">(kObjects);  // The program's own memory is not counted.
   const int64_t own_before = HeapBytes();
   const auto server_before = trial.service.Send<int64_t, "heapBytes">();
   while (items.size() < kObjects) {
-    for (Ref& item : trial.service.Send<std::vector<Ref>, "newItems:">(kAtOnce)) {
+    for (Ref& item : trial.service.Send<std::vector<Ref>, "take:">(kAtOnce)) {
       item.SendOneway<"index">();
       items.push_back(std::move(item));
     }
@@ -276,10 +278,16 @@ Ref NewService() {
               [](Self self, int64_t count) {
                 for (int64_t n = 0; n < count; ++n) Emit(self, "tick", n);
               })
-      .Method("newItems:",
-              [](std::size_t count) {
-                std::vector<Ref> items(count);
-                for (Ref& item : items) item = New<Item>();
+      .Method("stock:",
+              [](Service& service, std::size_t count) {
+                while (service.stock.size() < count)
+                  service.stock.push_back(std::make_shared<Item>());
+              })
+      .Method("take:",
+              [](Service& service, int64_t count) {
+                std::vector<std::shared_ptr<Item>> items(service.stock.end() - count,
+                                                         service.stock.end());
+                service.stock.resize(service.stock.size() - count);
                 return items;
               })
       .Method("heapBytes", &HeapBytes)

@@ -74,7 +74,7 @@ filegroup(
 
 objwire_test(
     name = "session_test",
-    srcs = ["session/session_test.cc"],
+    srcs = glob(["session/*_test.cc"]),
     deps = [
         ":internals",
         "//tests/support:errors",

@@ -29,15 +29,17 @@ bool Turn::Enter(Ticket& ticket) {
   const std::lock_guard lock(lock_);
   if (!std::exchange(taken_, true)) return true;
   ticket.queued_ = true;
-  ticket.ahead_ = std::exchange(last_, &ticket);
-  ticket.behind_ = nullptr;
-  (ticket.ahead_ != nullptr ? ticket.ahead_->behind_ : first_) = &ticket;
+  if (first_ == nullptr) first_ = ticket.ahead_ = &ticket;
+  ticket.ahead_ = std::exchange(first_->ahead_, &ticket);
+  ticket.ahead_->behind_ = &ticket;
+  ticket.behind_ = first_;
   return false;
 }
 
 void Turn::Unlink(Ticket& ticket) {
-  (ticket.ahead_ != nullptr ? ticket.ahead_->behind_ : first_) = ticket.behind_;
-  (ticket.behind_ != nullptr ? ticket.behind_->ahead_ : last_) = ticket.ahead_;
+  ticket.ahead_->behind_ = ticket.behind_;
+  ticket.behind_->ahead_ = ticket.ahead_;
+  if (first_ == &ticket) first_ = ticket.behind_ != &ticket ? ticket.behind_ : nullptr;
   ticket.queued_ = false;
 }
 

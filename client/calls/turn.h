@@ -63,8 +63,7 @@ class Turn final : public internal::Attachment {
   std::atomic<std::uint32_t> count_{1};
   internal::SpinLock lock_;
   bool taken_ = false;
-  Ticket* first_ = nullptr;
-  Ticket* last_ = nullptr;
+  Ticket* first_ = nullptr;  // The queue is a ring.
   std::atomic<io::Thread*> holder_{nullptr};
   std::atomic<Selector> running_;
 };

@@ -2,28 +2,56 @@
 
 namespace objwire::session {
 
-ExportTable::ExportTable(Ref root) { slots_.push_back({std::move(root), kRootId, 1}); }
+ExportTable::ExportTable(Ref root) { slots_.push_back({std::move(root), 1}); }
+
+std::uint32_t& ExportTable::BucketOf(const Ref& object) {
+  const std::uint64_t mixed =
+      reinterpret_cast<std::uintptr_t>(object.object()) * 0x9e3779b97f4a7c15;
+  return buckets_[(mixed >> 32) & (buckets_.size() - 1)];
+}
+
+std::uint32_t ExportTable::Locate(const Ref& object) {
+  std::uint32_t index = BucketOf(object);
+  while (index != 0 && slots_[index].object != object) index = slots_[index].next;
+  return index;
+}
+
+void ExportTable::Link(std::uint32_t index) {
+  slots_[index].next = std::exchange(BucketOf(slots_[index].object), index);
+}
+
+void ExportTable::Unlink(std::uint32_t index) {
+  std::uint32_t& first = BucketOf(slots_[index].object);
+  if (first == index) {
+    first = slots_[index].next;
+    return;
+  }
+  std::uint32_t before = first;
+  while (slots_[before].next != index) before = slots_[before].next;
+  slots_[before].next = slots_[index].next;
+}
 
 std::uint64_t ExportTable::Retain(const Ref& object) {
-  const auto [entry, added] = indices_.try_emplace(object.object());
-  if (added) {
-    if (free_.empty()) {
-      free_.push_back(slots_.size());
-      slots_.push_back({.id = slots_.size()});
+  std::uint32_t index = Locate(object);
+  if (index == 0) {
+    if (++held_ > buckets_.size()) {
+      buckets_.assign(2 * buckets_.size(), 0);
+      for (std::uint32_t other = 1; other < slots_.size(); ++other) {
+        if (slots_[other].object) Link(other);
+      }
     }
-    entry->second = free_.back();
-    free_.pop_back();
-    slots_[entry->second].object = object;
-    ++held_;
+    index = first_free_ != 0 ? first_free_ : slots_.size();
+    first_free_ = first_free_ != 0 ? slots_[index].next : slots_.emplace_back().next;
+    slots_[index].object = object;
+    Link(index);
   }
-  Slot& slot = slots_[entry->second];
-  ++slot.sends;
-  return slot.id;
+  ++slots_[index].sends;
+  return IdOf(index);
 }
 
 std::size_t ExportTable::IndexOf(std::uint64_t id) const {
   const std::size_t index = id & ((std::size_t{1} << kIndexBits) - 1);
-  if (index >= slots_.size() || slots_[index].id != id || slots_[index].sends == 0) {
+  if (index >= slots_.size() || IdOf(index) != id || slots_[index].sends == 0) {
     throw Error(Code::kProtocol, "the peer named an object that it was not given");
   }
   return index;
@@ -38,26 +66,26 @@ Ref ExportTable::Release(std::uint64_t id, std::uint64_t count) {
     throw Error(Code::kProtocol, "the peer released more than it was sent");
   slot.sends -= count;
   if (slot.sends != 0) return nullptr;
-  indices_.erase(slot.object.object());
-  slot.id += std::uint64_t{1} << kIndexBits;
-  if (slot.id < std::uint64_t{1} << 62) free_.push_back(index);
+  if (slot.object) Unlink(index);
+  // A slot whose ids have run out is never used again.
+  if (++slot.reuses != 0) slot.next = std::exchange(first_free_, index);
   --held_;
   return std::move(slot.object);
 }
 
 std::optional<std::uint64_t> ExportTable::Revoke(const Ref& object) {
-  const auto entry = indices_.extract(object.object());
-  if (entry.empty()) return std::nullopt;
-  Slot& slot = slots_[entry.mapped()];
-  slot.object = nullptr;
-  return slot.id;
+  const std::uint32_t index = Locate(object);
+  if (index == 0) return std::nullopt;
+  Unlink(index);
+  slots_[index].object = nullptr;
+  return IdOf(index);
 }
 
 std::vector<Ref> ExportTable::Clear() {
   std::vector<Ref> objects;
   for (Slot& slot : std::exchange(slots_, {})) objects.push_back(std::move(slot.object));
-  free_ = decltype(free_)();
-  indices_ = decltype(indices_)();
+  buckets_ = std::vector<std::uint32_t>(4);
+  first_free_ = 0;
   held_ = 0;
   return objects;
 }

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <deque>
 #include <optional>
-#include <unordered_map>
+
 #include <vector>
 
 #include "objwire/runtime/ref.h"
@@ -44,17 +44,28 @@ class ExportTable {
   // An id is a slot's index and, above it, how often the slot has been reused; so none comes twice.
   static constexpr unsigned kIndexBits = 23;
 
+  // Packed, and chained through indices, as there may be millions. Index 0, the root's, ends a
+  // chain.
   struct Slot {
     Ref object;
-    std::uint64_t id = 0;
     std::uint64_t sends = 0;
+    std::uint64_t reuses : 62 - kIndexBits = 0;
+    std::uint64_t next : kIndexBits = 0;  // In its bucket, or among the free slots.
   };
 
+  std::uint64_t IdOf(std::size_t index) const {
+    return std::uint64_t{slots_[index].reuses} << kIndexBits | index;
+  }
   std::size_t IndexOf(std::uint64_t id) const;
+  std::uint32_t& BucketOf(const Ref& object);
+  // 0 if it is not held.
+  std::uint32_t Locate(const Ref& object);
+  void Link(std::uint32_t index);
+  void Unlink(std::uint32_t index);
 
   std::deque<Slot> slots_;
-  std::vector<std::uint32_t> free_;
-  std::unordered_map<const internal::Object*, std::uint32_t> indices_;
+  std::vector<std::uint32_t> buckets_ = std::vector<std::uint32_t>(4);
+  std::uint32_t first_free_ = 0;
   std::size_t held_ = 0;
 };
 
