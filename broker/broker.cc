@@ -7,61 +7,46 @@
 namespace objwire::broker {
 namespace {
 
+using std::string;
+
+session::Link& Caller() { return static_cast<session::Link&>(*calls::Call::Current()->origin); }
+
 // The root object; wire.proto describes its selectors. It is serial, which keeps topics in order.
 struct Root {
+  nodes::Binding Lookup(std::string_view name) const { return directory->Lookup(name, Caller()); }
+  void Await(const string& name, Reply<void> reply, const std::stop_token& stop) const {
+    directory->Await(name, std::move(reply), stop);
+  }
+  std::vector<string> Names() const { return directory->Names(); }
+  void Publish(const string& name, const Ref& object, bool replica, std::uint64_t claim) const {
+    directory->Publish(name, object, replica, claim, Caller());
+  }
+  void Withdraw(const string& name, const Ref& object) const {
+    directory->Withdraw(name, object, &Caller());
+  }
+  void Introduce(std::uint64_t owner) const { directory->Introduce(owner, Caller()); }
+  void Emit(const string& topic, Value value) const {
+    topics->Emit(topic, std::move(value), Caller());
+  }
+  Ref Subscribe(const string& pattern, const Ref& sink, bool resumed) const {
+    return topics->Subscribe(pattern, sink, resumed);
+  }
+
   std::shared_ptr<Directory> directory;
   std::shared_ptr<Topics> topics;
 };
 
-session::Link& Caller() { return static_cast<session::Link&>(*calls::Call::Current()->origin); }
-
 void DefineRootClass() {
   [[maybe_unused]] static const Class cls =
       Define<Root>("objwire.Broker")
-          .Method(
-              "lookup:",
-              [](const Root& root, std::string_view name) {
-                return root.directory->Lookup(name, Caller());
-              },
-              {"name"}, kIdempotent)
-          .Method(
-              "await:",
-              [](const Root& root, const std::string& name, Reply<void> reply,
-                 const std::stop_token& stop) {
-                root.directory->Await(name, std::move(reply), stop);
-              },
-              {"name"}, kIdempotent)
-          .Method(
-              "names", [](const Root& root) { return root.directory->Names(); }, {}, kIdempotent)
-          .Method(
-              "publish:object:replica:claim:",
-              [](const Root& root, const std::string& name, const Ref& object, bool replica,
-                 std::uint64_t claim) {
-                root.directory->Publish(name, object, replica, claim, Caller());
-              },
-              {"name", "object", "replica", "claim"}, kIdempotent)
-          .Method(
-              "withdraw:object:",
-              [](const Root& root, const std::string& name, const Ref& object) {
-                root.directory->Withdraw(name, object, &Caller());
-              },
-              {"name", "object"}, kIdempotent)
-          .Method("introduce:",
-                  [](const Root& root, std::uint64_t owner) {
-                    root.directory->Introduce(owner, Caller());
-                  },
-                  {"owner"})
-          .Method("emit:value:",
-                  [](const Root& root, const std::string& topic, Value value) {
-                    root.topics->Emit(topic, std::move(value), Caller());
-                  },
-                  {"topic", "value"})
-          .Method(
-              "subscribe:sink:resumed:",
-              [](const Root& root, const std::string& pattern, const Ref& sink, bool resumed) {
-                return root.topics->Subscribe(pattern, sink, resumed);
-              },
-              {"pattern", "sink", "resumed"}, kIdempotent);
+          .Method("lookup:", &Root::Lookup, {}, kIdempotent)
+          .Method("await:", &Root::Await, {}, kIdempotent)
+          .Method("names", &Root::Names, {}, kIdempotent)
+          .Method("publish:object:replica:claim:", &Root::Publish, {}, kIdempotent)
+          .Method("withdraw:object:", &Root::Withdraw, {}, kIdempotent)
+          .Method("introduce:", &Root::Introduce)
+          .Method("emit:value:", &Root::Emit)
+          .Method("subscribe:sink:resumed:", &Root::Subscribe, {}, kIdempotent);
 }
 
 }  // namespace
@@ -73,7 +58,7 @@ Broker::Broker(const std::vector<std::string>& addresses, NodeOptions options) {
   if (parsed.empty()) parsed.push_back(io::Address::Default());
 
   DefineRootClass();
-  core_ = node::Core::Start(std::move(options));
+  core_ = nodes::Core::Start(std::move(options));
   const Root root{std::make_shared<Directory>(core_->context()), std::make_shared<Topics>()};
   close_ = Handle([core = core_, root] {
     core->Close();

@@ -23,7 +23,7 @@ class Broker {
   NodeStats Stats() const;
 
  private:
-  std::shared_ptr<node::Core> core_;
+  std::shared_ptr<nodes::Core> core_;
   Handle close_;
 };
 

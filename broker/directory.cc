@@ -29,7 +29,7 @@ void Directory::RemoveOwners(Entry& entry, std::list<Owner>& removed, Matches ma
 
 void Directory::Publish(const std::string& name, const Ref& object, bool replica,
                         std::uint64_t claim, session::Link& owner) {
-  node::CheckName(name);
+  nodes::CheckName(name);
   calls::Route* const route = calls::RouteOf(object);
   if (route == nullptr || route->peer() != &owner) {
     throw Error(
@@ -92,11 +92,11 @@ void Directory::Withdraw(const std::string& name, const Ref& object, const sessi
   if (group) calls::RouteOf(group)->MarkGone();
 }
 
-node::Binding Directory::Lookup(std::string_view name, const session::Link& asker) {
+nodes::Binding Directory::Lookup(std::string_view name, const session::Link& asker) {
   const std::lock_guard lock(mutex_);
   const auto entry = entries_.find(name);
   if (entry == entries_.end() || std::ranges::none_of(entry->second.owners, IsLive))
-    throw node::NoSuchName(name);
+    throw nodes::NoSuchName(name);
   if (entry->second.group) return {entry->second.group};
   const Owner& owner = entry->second.owners.front();
   return {
@@ -105,7 +105,7 @@ node::Binding Directory::Lookup(std::string_view name, const session::Link& aske
 }
 
 void Directory::Await(const std::string& name, Reply<void> reply, const std::stop_token& stop) {
-  node::CheckName(name);
+  nodes::CheckName(name);
   if (calls::Call::Current()->oneway()) return reply.Send();  // Nothing would ever end the wait.
   std::unique_lock lock(mutex_);
   if (const auto entry = entries_.find(name);

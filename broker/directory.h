@@ -21,7 +21,7 @@ class Directory : public std::enable_shared_from_this<Directory> {
   // Does nothing unless that object has the name, from that connection.
   void Withdraw(const std::string& name, const Ref& object, const session::Link* owner);
 
-  node::Binding Lookup(std::string_view name, const session::Link& asker);
+  nodes::Binding Lookup(std::string_view name, const session::Link& asker);
   void Await(const std::string& name, Reply<void> reply, const std::stop_token& stop);
   std::vector<std::string> Names();
 

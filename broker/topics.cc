@@ -5,7 +5,7 @@
 namespace objwire::broker {
 
 Ref Topics::Subscribe(const std::string& pattern, const Ref& sink, bool resumed) {
-  node::CheckTopicPattern(pattern);
+  nodes::CheckTopicPattern(pattern);
   const std::shared_ptr<calls::Feed> feed = calls::Feed::To(sink);
   if (resumed) feed->Push({pattern, std::nullopt, true});
   auto& table = pattern.find('*') == std::string::npos ? exact_ : wildcards_;
@@ -26,7 +26,7 @@ void Topics::Deliver(Update update) {
     if (const auto exact = exact_.find(update.key); exact != exact_.end())
       matching.assign(exact->second.begin(), exact->second.end());
     for (const auto& [pattern, feeds] : wildcards_) {
-      if (node::TopicMatches(pattern, update.key))
+      if (nodes::TopicMatches(pattern, update.key))
         matching.insert(matching.end(), feeds.begin(), feeds.end());
     }
   }
@@ -36,7 +36,7 @@ void Topics::Deliver(Update update) {
 }
 
 void Topics::Emit(const std::string& topic, Value value, const session::Link& emitter) {
-  node::CheckTopic(topic);
+  nodes::CheckTopic(topic);
   Deliver({topic, std::move(value)});
   std::unique_lock lock(mutex_);
   if (!emitter.ended()) {

@@ -10,7 +10,7 @@
 
 namespace objwire {
 
-Node::Node(std::shared_ptr<node::Core> core) : core_(std::move(core)) {}
+Node::Node(std::shared_ptr<nodes::Core> core) : core_(std::move(core)) {}
 Node::Node(Node&& other) noexcept = default;
 
 Node& Node::operator=(Node other) noexcept {
@@ -35,19 +35,19 @@ Node Node::Connect(NodeOptions options) {
   const std::vector<io::Address> addresses = options.broker.empty()
                                                  ? std::vector{io::Address::Default()}
                                                  : io::Address::ParseList(options.broker);
-  Node node(node::Core::Start(std::move(options)));
+  Node node(nodes::Core::Start(std::move(options)));
   node.core_->Connect(addresses);
   return node;
 }
 
 Node Node::Listen(std::string_view addresses, NodeOptions options) {
   const std::vector<io::Address> parsed = io::Address::ParseList(addresses);
-  Node node(node::Core::Start(std::move(options)));
+  Node node(nodes::Core::Start(std::move(options)));
   node.core_->Listen(parsed);
   return node;
 }
 
-node::Core& Node::core() const {
+nodes::Core& Node::core() const {
   if (core_ == nullptr) throw Error(Code::kMisuse, "this Node has been moved from");
   core_->context().ThrowIfForked();
   return *core_;
@@ -67,16 +67,16 @@ std::vector<std::string> Node::Names() {
 
 Handle Node::Watch(const Ref& object, std::string_view key,
                    std::function<void(const Update&)> callback) {
-  return node::WatchObject(core().context(), object, std::string(key), std::move(callback));
+  return nodes::WatchObject(core().context(), object, std::string(key), std::move(callback));
 }
 
 Handle Node::Watch(std::string_view topic_pattern, std::function<void(const Update&)> callback) {
-  return node::WatchTopics(core().context(), core().finder().broker(), std::string(topic_pattern),
-                           std::move(callback));
+  return nodes::WatchTopics(core().context(), core().finder().broker(), std::string(topic_pattern),
+                            std::move(callback));
 }
 
 void Node::Emit(std::string_view topic, const Value& value) {
-  node::CheckTopic(topic);
+  nodes::CheckTopic(topic);
   core().finder().broker().SendOneway<"emit:value:">(topic, value);
 }
 
@@ -89,7 +89,7 @@ void Node::Close() {
 Handle WhenGone(const Ref& proxy, std::function<void()> notice) {
   calls::Route* const route = calls::RouteOf(calls::Underlying(proxy));
   if (route == nullptr) return {};
-  const auto guarded = std::make_shared<node::Revocable<>>(std::move(notice));
+  const auto guarded = std::make_shared<nodes::Revocable<>>(std::move(notice));
   const auto registration = std::make_shared<Handle>(
       route->WhenGone([guarded, context = route->context().shared_from_this()] {
         context->Execute([guarded] { (*guarded)(); });

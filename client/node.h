@@ -17,7 +17,7 @@
 
 namespace objwire {
 
-namespace node {
+namespace nodes {
 class Core;
 }
 
@@ -87,10 +87,10 @@ class Node {
   void Close();
 
  private:
-  explicit Node(std::shared_ptr<node::Core> core);
-  node::Core& core() const;
+  explicit Node(std::shared_ptr<nodes::Core> core);
+  nodes::Core& core() const;
 
-  std::shared_ptr<node::Core> core_;
+  std::shared_ptr<nodes::Core> core_;
 };
 
 // Calls `notice` once, on the node's executor or threads, when the object behind a proxy is

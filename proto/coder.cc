@@ -2,6 +2,7 @@
 
 #include <google/protobuf/wire_format_lite.h>
 
+#include <algorithm>
 #include <bit>
 #include <set>
 
@@ -28,6 +29,20 @@ void CheckUtf8(std::string_view text) {
               "the string \"" + Printable(text, 60) + "\" is not valid UTF-8; send it as bytes");
 }
 
+// A member may be renamed in place. One whose name has moved means something else at its position.
+bool NamesMoved(const Type& a, const Type& b) {
+  for (std::size_t i = 0; a.kind == Kind::kStruct && i < a.fields.size(); ++i) {
+    if (i < b.fields.size() && a.fields[i].name == b.fields[i].name) continue;
+    if (!a.fields[i].name.empty() &&
+        std::ranges::find(b.fields, a.fields[i].name, &Field::name) != b.fields.end())
+      return true;
+  }
+  return std::ranges::any_of(a.enumerators, [&b](const Enumerator& own) {
+    const auto other = std::ranges::find(b.enumerators, own.name, &Enumerator::name);
+    return other != b.enumerators.end() && other->number != own.number;
+  });
+}
+
 using Pairs = std::set<std::pair<const Type*, const Type*>>;
 
 bool SameForm(const Type& a, const Type& b, Pairs& assumed, int depth) {
@@ -41,6 +56,7 @@ bool SameForm(const Type& a, const Type& b, Pairs& assumed, int depth) {
   if (either(Kind::kObject, Kind::kCallback) || either(Kind::kString, Kind::kSelector)) return true;
   if (a.kind != b.kind || a.kind == Kind::kOpaque || a.length != b.length) return false;
   if (a.kind == Kind::kMessage) return a.name == b.name;
+  if (NamesMoved(a, b)) return false;
   if (a.kind != Kind::kStruct && a.fields.size() != b.fields.size()) return false;
   if (a.fields.empty() || !assumed.emplace(&a, &b).second) return true;
   for (std::size_t i = 0; i < std::min(a.fields.size(), b.fields.size()); ++i) {

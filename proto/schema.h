@@ -25,6 +25,7 @@ class ForeignSignature {
   ForeignSignature& operator=(const ForeignSignature&) = delete;
 
   const Signature& get() const { return signature_; }
+  const std::vector<Type>& types() const { return types_; }
 
  private:
   std::vector<Type> types_;

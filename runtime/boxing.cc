@@ -312,6 +312,8 @@ const Field* FieldFor(const Type& type, const Value& key, std::size_t position) 
 
 void ThrowMisfit(const Value& value, const Type& type, Ran ran) {
   std::string message = ToString(value) + " does not fit " + ToString(type);
+  if (type.kind == Kind::kDuration || type.kind == Kind::kTime)
+    message += ", which counts nanoseconds and must come to a whole number of its own unit";
   if (type.kind == Kind::kSelector) message += ": this process knows no selector of that name";
   for (const Enumerator& enumerator : type.enumerators) {
     message += (&enumerator == type.enumerators.data() ? ", which is one of " : ", ") +

@@ -39,6 +39,8 @@ struct CallOptions {
 
 namespace internal {
 
+class CoroutineScope;
+
 // The remote call that a thread is serving.
 class Activity {
  public:
@@ -52,7 +54,8 @@ class Activity {
 
 // Applies to every remote call that this thread starts while the scope lives. A method that was
 // called remotely runs in a scope with its caller's deadline, so nested calls inherit it.
-// Do not keep one across a co_await, which may resume on another thread.
+// A coroutine that returns a Future takes its scopes with it across each co_await. In any other
+// kind of coroutine, do not keep one across a co_await.
 class [[nodiscard]] CallScope {
  public:
   explicit CallScope(const CallOptions& options);
@@ -76,6 +79,8 @@ class [[nodiscard]] CallScope {
   static bool Active() { return current_ != nullptr; }
 
  private:
+  friend internal::CoroutineScope;
+
   static constinit thread_local CallScope* current_;
 
   CallScope* outer_;

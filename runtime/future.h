@@ -24,7 +24,8 @@ struct CoroutineState;
 }  // namespace internal
 
 // Move-only, and read once: by Get, TryGet, Then or co_await. Dropping it leaves the call running.
-// A coroutine may return one; it then runs at once, up to its first wait.
+// A coroutine may return one. It then runs at once, up to its first wait; its calls keep the
+// deadline and stop token of its creator's scope, and Cancel reaches them.
 template <class T>
 class [[nodiscard]] Future {
  public:
@@ -37,7 +38,7 @@ class [[nodiscard]] Future {
 
   bool ready() const { return Shared()->done(); }
 
-  // Waits, at most until the call's deadline.
+  // Waits: for a remote call until its own deadline, and otherwise until the thread's scope's.
   T Get() { return internal::TakeResult<T>(*Take()); }
   Result<T> TryGet() {
     return Try([this]() -> T { return Get(); });
@@ -136,27 +137,4 @@ class Reply {
   internal::PromisePtr promise_;
 };
 
-namespace internal {
-
-template <class T>
-struct CoroutineBase {
-  PromisePtr promise = Promise::Make(TypeOf<CanonicalResult<T>>());
-
-  Future<T> get_return_object() { return Future<T>(promise); }
-  std::suspend_never initial_suspend() noexcept { return {}; }
-  std::suspend_never final_suspend() noexcept { return {}; }
-  void unhandled_exception() { promise->Fail(Error::Current()); }
-};
-
-template <class T>
-struct CoroutineState : CoroutineBase<T> {
-  void return_value(T value) { Reply<T>(this->promise).Send(std::move(value)); }
-};
-
-template <>
-struct CoroutineState<void> : CoroutineBase<void> {
-  void return_void() { promise->Finish(); }
-};
-
-}  // namespace internal
 }  // namespace objwire

@@ -180,6 +180,7 @@ TEST_F(RunTimeClasses, PairNeedsAFreeNameIsFoundOnceRegisteredAndInheritsBothKin
   EXPECT_FALSE(Class::Find("Unregistered"));
   const Class cls = builder.Register();
   EXPECT_EQ(Class::Find("Unregistered"), cls);
+  EXPECT_THAT(Class::All(), ::testing::Contains(cls));
   EXPECT_EQ(ValueOf(cls) + ValueOf(cls.Send<Ref, "new">()), 4);
 }
 

@@ -143,6 +143,25 @@ TEST_F(Methods, MillionSwizzlesLeaveMemoryBounded) {
   EXPECT_LT(mallinfo2().uordblks, before + 65536);
 }
 
+TEST_F(Methods, CachesTakeAtMostAKibibyteForSixteenMethodsAmongThousands) {
+  constexpr std::size_t kClasses = 100;
+  std::vector<Message<int()>> messages;
+  messages.reserve(5000);
+  while (messages.size() < 5000) messages.emplace_back("among" + std::to_string(messages.size()));
+  std::vector<Class> classes;
+  for (std::size_t c = 0; c < kClasses; ++c) {
+    classes.push_back(Define(FreshName()));
+    for (std::size_t m = 0; m < 16; ++m)
+      classes[c].AddMethod(messages[c + 300 * m].selector(), kReturns<1>);
+  }
+  const std::size_t before = mallinfo2().uordblks;
+  for (std::size_t c = 0; c < kClasses; ++c) {
+    const Ref object = classes[c].Send<Ref, "alloc">().Send<Ref, "init">();
+    for (std::size_t m = 0; m < 16; ++m) ASSERT_EQ(object.Send(messages[c + 300 * m]), 1);
+  }
+  EXPECT_LE(mallinfo2().uordblks, before + kClasses * 1024);
+}
+
 TEST_F(Methods, ClosureOutlivesItsOwnReplacementWhileItRuns) {
   base_.ReplaceMethod("value", [this, text = std::string(100, 'x')] {
     base_.ReplaceMethod("value", kReturns<5>);

@@ -5,6 +5,7 @@
 #include "objwire/runtime/call_scope.h"
 #include "objwire/runtime/callback.h"
 #include "objwire/runtime/class.h"
+#include "objwire/runtime/coroutine.h"
 #include "objwire/runtime/define.h"
 #include "objwire/runtime/error.h"
 #include "objwire/runtime/future.h"

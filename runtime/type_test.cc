@@ -139,5 +139,10 @@ TEST(Futures, CompletionThatThrowsRunsOnce) {
   EXPECT_EQ(runs, 1);
 }
 
+TEST(Futures, WaitingForALocalAnswerHeedsTheScopesDeadline) {
+  const CallScope scope({.timeout = std::chrono::milliseconds(1)});
+  EXPECT_ERROR(kDeadline, "", Future<void>(internal::Promise::Make(TypeOf<void>())).Get());
+}
+
 }  // namespace
 }  // namespace objwire

@@ -301,5 +301,61 @@ TEST(Nodes, UnsafeListenersAndWrongTokensAreRefused) {
                Node::Connect({.broker = server.addresses()[0], .token = "secretsecret"}));
 }
 
+Future<void> SendThenHang(Ref object, std::optional<Timeout> timeout) {
+  const CallScope own({.timeout = timeout});
+  Future<void> first = object.SendAsync<void, "gate">();
+  co_await first;
+  Future<void> second = object.SendAsync<void, "hang">();
+  co_await second;
+}
+
+TEST_P(Calls, CoroutineKeepsItsScopesToItselfAndCanBeCancelled) {
+  Latch gate;
+  const Pair pair =
+      Serve(FreshClass()
+                .Calls(Concurrency::kConcurrent)
+                .Method("gate", [&gate] { gate.Wait(); })
+                .Method("hang", [](const std::stop_token& stop) { Latch().Wait(stop); }));
+  Future<void> with_own_timeout = SendThenHang(pair.proxy, 200ms);
+  EXPECT_FALSE(CallScope::Active());
+  Future<void> with_creators_timeout = [&] {
+    const CallScope creator({.timeout = 200ms});
+    return SendThenHang(pair.proxy, std::nullopt);
+  }();
+  Future<void> cancelled = SendThenHang(pair.proxy, std::nullopt);
+  gate.Open();
+  EXPECT_ERROR(kDeadline, "", with_own_timeout.Get());
+  EXPECT_ERROR(kDeadline, "", with_creators_timeout.Get());
+  cancelled.Cancel();
+  EXPECT_ERROR(kCancelled, "", cancelled.Get());
+  const CallScope impatient({.timeout = 20ms});
+  EXPECT_ERROR(kDeadline, "", SendThenHang(pair.proxy, 1h).Get());
+}
+
+struct Across {
+  int x = 0;
+  int y = 0;
+};
+OBJWIRE_STRUCT(Across, x, y)
+struct Down {
+  int y = 0;
+  int x = 0;
+};
+OBJWIRE_STRUCT(Down, y, x)
+enum class OffFirst : std::uint8_t { kOff, kOn };
+OBJWIRE_ENUM(OffFirst, kOff, kOn)
+enum class OnFirst : std::uint8_t { kOn, kOff };
+OBJWIRE_ENUM(OnFirst, kOn, kOff)
+
+TEST_P(Calls, MembersInAnotherOrderGoByNameAndNulloptIsEmpty) {
+  const Pair pair = Serve(
+      FreshClass()
+          .Method("shift:", [](Across point) { return Across{point.x + 10, point.y}; })
+          .Method("isOn:", [](std::optional<OffFirst> mode) { return mode == OffFirst::kOn; }));
+  EXPECT_EQ((pair.proxy.Send<Down, "shift:">(Down{.y = 1, .x = 2}).x), 12);
+  EXPECT_TRUE((pair.proxy.Send<bool, "isOn:">(std::optional(OnFirst::kOn))));
+  EXPECT_FALSE((pair.proxy.Send<bool, "isOn:">(std::nullopt)));
+}
+
 }  // namespace
 }  // namespace objwire::testing

@@ -96,6 +96,8 @@ TEST_F(Programs, ArgumentsAreReadAgainstTheSignature) {
                             .Method("set:", [](Setting setting) { return setting; })
                             .Method("deny", [] { throw Error(Code::kDenied, "no"); })
                             .Method("shed", [] { throw Error(Code::kOverloaded, "busy"); })));
+  EXPECT_THAT(Cli({"describe", "typed"}).out,
+              HasSubstr("Setting {level: float, labels: map<int32, string>}"));
   EXPECT_EQ(Call({"typed", "text:", "007"}), "\"007\"");
   EXPECT_EQ(Call({"typed", "text:", "\"a\\tb\""}), "\"a\\tb\"");
   EXPECT_EQ(Call({"typed", "set:", R"({"labels": {"3": "c"}, "level": 0.1})"}),

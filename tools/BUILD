@@ -4,6 +4,7 @@ filegroup(
         "install.sh",
         "objwire.pc.in",
         "objwire-config.cmake",
+        "objwire-config-version.cmake.in",
     ],
     visibility = ["//:__pkg__"],
 )

@@ -16,5 +16,6 @@ done
 
 mkdir -p "$prefix/lib/pkgconfig" "$prefix/lib/cmake/objwire"
 sed "s/@VERSION@/$version/" tools/objwire.pc.in >"$prefix/lib/pkgconfig/objwire.pc"
+sed "s/@VERSION@/$version/" tools/objwire-config-version.cmake.in >"$prefix/lib/cmake/objwire/objwire-config-version.cmake"
 install -m 644 tools/objwire-config.cmake "$prefix/lib/cmake/objwire"
 echo "installed objwire $version in $prefix"

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 #include <ostream>
+#include <set>
 
 #include "objwire/client/cli/json.h"
 #include "objwire/proto/codec.h"
@@ -39,6 +40,22 @@ void PrintEntry(const std::string& line, const std::string& doc, std::ostream& o
   if (!doc.empty()) out << "      " << Printable(doc, kLongestText) << '\n';
 }
 
+// Adds a line for each struct and enum in the signature, such as "Reading {channel: int32}".
+void CollectTypes(const wire::Signature& description, std::set<std::string>& lines) {
+  const proto::ForeignSignature signature(description);
+  for (const Type& type : signature.types()) {
+    std::string members;
+    const auto add = [&members](const std::string& member) {
+      members.append(members.empty() ? "" : ", ").append(member);
+    };
+    for (const Enumerator& enumerator : type.enumerators) add(Printable(enumerator.name));
+    for (const Field& field : type.fields) {
+      if (type.kind == Kind::kStruct) add(Printable(field.name) + ": " + ToString(*field.type));
+    }
+    if (!members.empty()) lines.insert(ToString(type) + " {" + members + "}");
+  }
+}
+
 void PrintKeys(const char* title, const google::protobuf::RepeatedPtrField<Description::Key>& keys,
                std::ostream& out) {
   if (!keys.empty()) out << '\n' << title << ":\n";
@@ -69,6 +86,13 @@ void Describe(Node& node, const std::string& name, std::ostream& out) {
   }
   PrintKeys("Properties", description.properties(), out);
   PrintKeys("Events", description.events(), out);
+
+  std::set<std::string> types;
+  for (const Description::Method& method : description.methods())
+    CollectTypes(method.signature(), types);
+  for (const Description::Key& event : description.events()) CollectTypes(event.type(), types);
+  if (!types.empty()) out << "\nTypes:\n";
+  for (const std::string& type : types) PrintEntry(type, "", out);
 }
 
 void Call(Node& node, const std::string& name, const std::string& selector,

@@ -9,7 +9,7 @@
 #include "objwire/client/calls/builtins.h"
 #include "objwire/client/io/log.h"
 
-namespace objwire::node {
+namespace objwire::nodes {
 
 using session::Link;
 using std::chrono::milliseconds;
@@ -227,6 +227,8 @@ void Core::Shutdown() {
     return stats.calls_received == 0 && stats.unsent_calls == 0;
   });
 
+  if (Clock::now() >= deadline && grace > Clock::duration::zero())
+    io::LogWarning("closing with calls still unfinished after close_grace");
   context_->Abandon();
 
   // Closing a socket with input unread can destroy its output, so the peer hangs up first. Only
@@ -246,4 +248,4 @@ void Core::Shutdown() {
   link_ended_ = nullptr;
 }
 
-}  // namespace objwire::node
+}  // namespace objwire::nodes

@@ -14,7 +14,7 @@
 #include "objwire/client/node/uplink.h"
 #include "objwire/client/session/link.h"
 
-namespace objwire::node {
+namespace objwire::nodes {
 
 // Thread-safe, once Connect or Listen has returned. It must be closed before it is let go.
 class Core : public std::enable_shared_from_this<Core> {
@@ -71,4 +71,4 @@ class Core : public std::enable_shared_from_this<Core> {
   std::multimap<std::uint64_t, std::shared_ptr<session::Link>> direct_links_;
 };
 
-}  // namespace objwire::node
+}  // namespace objwire::nodes

@@ -4,7 +4,7 @@
 #include "objwire/client/node/core.h"
 #include "objwire/client/node/names.h"
 
-namespace objwire::node {
+namespace objwire::nodes {
 namespace {
 
 std::shared_ptr<Core> Alive(const std::weak_ptr<Core>& weak) {
@@ -91,4 +91,4 @@ void Finder::Clear() {
   broker = std::move(broker_);
 }
 
-}  // namespace objwire::node
+}  // namespace objwire::nodes

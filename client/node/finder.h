@@ -7,7 +7,7 @@
 
 #include "objwire/runtime/ref.h"
 
-namespace objwire::node {
+namespace objwire::nodes {
 
 class Core;
 
@@ -33,4 +33,4 @@ class Finder {
   Ref broker_;
 };
 
-}  // namespace objwire::node
+}  // namespace objwire::nodes

@@ -1,6 +1,6 @@
 #include "objwire/client/node/names.h"
 
-namespace objwire::node {
+namespace objwire::nodes {
 namespace {
 
 // Takes the first dotted part off `rest`, which becomes null after the last.
@@ -56,4 +56,4 @@ Error NoSuchName(std::string_view name) {
           "nothing is published as \"" + Printable(name) + "\"; `objwire list` shows what is"};
 }
 
-}  // namespace objwire::node
+}  // namespace objwire::nodes

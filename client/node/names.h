@@ -5,7 +5,7 @@
 
 #include "objwire/runtime/runtime.h"
 
-namespace objwire::node {
+namespace objwire::nodes {
 
 // These throw kBadArguments. A name is 1 to 255 bytes of UTF-8, with no spaces or control
 // characters.
@@ -26,4 +26,4 @@ struct Binding {
 };
 OBJWIRE_STRUCT(Binding, target, owner, direct)
 
-}  // namespace objwire::node
+}  // namespace objwire::nodes

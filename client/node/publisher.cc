@@ -4,7 +4,7 @@
 #include "objwire/client/node/core.h"
 #include "objwire/client/node/names.h"
 
-namespace objwire::node {
+namespace objwire::nodes {
 
 struct Publisher::Root {
   explicit Root(std::weak_ptr<Core> owner) : core(std::move(owner)) {}
@@ -145,4 +145,4 @@ void Publisher::Clear() {
   lock.unlock();
 }
 
-}  // namespace objwire::node
+}  // namespace objwire::nodes

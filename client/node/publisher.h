@@ -10,7 +10,7 @@
 #include "objwire/client/node.h"
 #include "objwire/runtime/future.h"
 
-namespace objwire::node {
+namespace objwire::nodes {
 
 class Core;
 
@@ -56,4 +56,4 @@ class Publisher {
   std::unordered_map<Ref, std::size_t> name_counts_;
 };
 
-}  // namespace objwire::node
+}  // namespace objwire::nodes

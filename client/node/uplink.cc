@@ -3,7 +3,7 @@
 #include "objwire/client/io/log.h"
 #include "objwire/client/node/core.h"
 
-namespace objwire::node {
+namespace objwire::nodes {
 
 Uplink::Uplink(Core& core, std::vector<io::Address> addresses, Introduced introduced)
     : core_(core), addresses_(std::move(addresses)), introduced_(std::move(introduced)) {
@@ -166,4 +166,4 @@ void UntilBrokerAnswers(calls::Context& context, const std::function<void()>& at
   }
 }
 
-}  // namespace objwire::node
+}  // namespace objwire::nodes

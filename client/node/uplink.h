@@ -8,7 +8,7 @@
 #include "objwire/client/io/sockets.h"
 #include "objwire/client/session/link.h"
 
-namespace objwire::node {
+namespace objwire::nodes {
 
 class Core;
 
@@ -67,4 +67,4 @@ class Uplink {
 // kUnreachable if the broker was, and otherwise kDeadline.
 void UntilBrokerAnswers(calls::Context& context, const std::function<void()>& attempt);
 
-}  // namespace objwire::node
+}  // namespace objwire::nodes

@@ -4,7 +4,7 @@
 #include "objwire/client/io/log.h"
 #include "objwire/client/node/names.h"
 
-namespace objwire::node {
+namespace objwire::nodes {
 namespace {
 
 using Callback = Revocable<const Update&>;
@@ -132,4 +132,4 @@ Handle WatchTopics(calls::Context& context, const Ref& broker, std::string patte
       ->Start();
 }
 
-}  // namespace objwire::node
+}  // namespace objwire::nodes

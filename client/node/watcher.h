@@ -7,7 +7,7 @@
 #include "objwire/client/calls/context.h"
 #include "objwire/client/update.h"
 
-namespace objwire::node {
+namespace objwire::nodes {
 
 Handle WatchObject(calls::Context& context, const Ref& object, std::string key,
                    std::function<void(const Update&)> callback);
@@ -37,4 +37,4 @@ class Revocable {
   bool revoked_ = false;
 };
 
-}  // namespace objwire::node
+}  // namespace objwire::nodes

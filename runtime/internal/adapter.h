@@ -170,6 +170,8 @@ struct Adapter<T, F, Params, std::index_sequence<N...>> {
   static constexpr bool kTravels =
       Travels<Owned<Answer>>() && (Travels<Stored<Argument<N>>>() && ...);
 
+  static_assert(!kIs<Answer, Future>,
+                "objwire: a method cannot return a Future; take a Reply, and answer through that");
   static_assert(!kDeferred || std::is_void_v<typename Params::Returned>,
                 "objwire: a method that takes a Reply must return void");
   static_assert(std::is_void_v<typename Callable<F>::Owner> || Params::Count(Role::kInstance) == 1,

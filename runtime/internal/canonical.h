@@ -30,6 +30,8 @@ constexpr auto Canonicalize() {
     return std::type_identity<Mutable<typename T::type>>{};
   } else if constexpr (std::is_null_pointer_v<T> || std::is_same_v<T, Self>) {
     return std::type_identity<Ref>{};
+  } else if constexpr (std::is_same_v<T, std::nullopt_t>) {
+    return std::type_identity<Value>{};
   } else if constexpr (Lambda<T>) {
     return std::type_identity<decltype(std::function{std::declval<T>()})>{};
   } else {
@@ -60,6 +62,8 @@ decltype(auto) Pass(const T& argument) {
     return Text{argument != nullptr ? argument : ""};
   } else if constexpr (std::is_same_v<C, Text>) {
     return Text{argument};
+  } else if constexpr (std::is_same_v<T, std::nullopt_t>) {
+    return Value();
   } else if constexpr (kIs<C, Mutable>) {
     return C{&argument.get()};
   } else {

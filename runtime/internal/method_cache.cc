@@ -131,7 +131,6 @@ void MethodCache::Grow(std::size_t capacity) {
   cls_.mask.store((capacity - 1) * 8, std::memory_order_release);
   tables_.push_back(std::move(table));
   capacity_ = capacity;
-  allocated_ += capacity;
 }
 
 void MethodCache::Forget(Selector selector) {
@@ -146,7 +145,5 @@ void MethodCache::Forget(Selector selector) {
     if (Slot* slot = Find(cls_, key)) Fill(*slot, nullptr, kUnresolvedTag);
   }
 }
-
-std::size_t MethodCache::bytes() const { return allocated_ * sizeof(Slot); }
 
 }  // namespace objwire::internal

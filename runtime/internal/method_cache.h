@@ -26,8 +26,6 @@ class MethodCache {
   // A null selector forgets everything.
   void Forget(Selector selector);
 
-  std::size_t bytes() const;
-
  private:
   void Grow(std::size_t capacity);
   Slot& Claim(Slot* slots, std::size_t capacity, const Key* key) const;
@@ -35,7 +33,7 @@ class MethodCache {
   ClassHead& cls_;
   std::size_t capacity_ = 0;
   std::size_t used_ = 0;
-  std::size_t allocated_ = 0;
+
   std::vector<std::unique_ptr<Slot[]>> tables_;  // The last is current.
 };
 

@@ -1,8 +1,26 @@
 #include "objwire/runtime/internal/promise.h"
 
+#include <condition_variable>
 #include <cstdio>
+#include <mutex>
+
+#include "objwire/runtime/call_scope.h"
 
 namespace objwire::internal {
+namespace {
+
+// Shared by all local promises, which are seldom waited for, so that each stays small.
+struct Sleepers {
+  std::mutex mutex;
+  std::condition_variable finished;
+};
+
+Sleepers& AllSleepers() {
+  static auto* const sleepers = new Sleepers;
+  return *sleepers;
+}
+
+}  // namespace
 
 PromisePtr Promise::Make(const Type& type) {
   auto promise = PromisePtr::Adopt(new Promise);
@@ -87,8 +105,19 @@ void Promise::Await() {
 }
 
 void Promise::Block() {
-  std::uint32_t state = state_.fetch_or(kAwaited, std::memory_order_acq_rel) | kAwaited;
-  for (; (state & kDone) == 0; state = state_.load(std::memory_order_acquire)) state_.wait(state);
+  std::unique_lock lock(AllSleepers().mutex);
+  state_.fetch_or(kAwaited, std::memory_order_acq_rel);
+  const auto deadline = std::min(CallScope::Deadline(), Clock::now() + Timeout::kLongest);
+  if (AllSleepers().finished.wait_until(lock, deadline, [this] { return done(); })) return;
+  lock.unlock();
+  Cancel();
+  throw Error(Code::kDeadline, "the deadline passed while waiting for an answer from this process",
+              Ran::kMaybe);
+}
+
+void Promise::Wake() {
+  const std::lock_guard lock(AllSleepers().mutex);
+  AllSleepers().finished.notify_all();
 }
 
 Ref Promise::Pipeline() {

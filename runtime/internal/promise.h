@@ -82,7 +82,7 @@ class Promise {
   virtual void Destroy() { delete this; }
   // Block sets kAwaited before it sleeps, and Finish then calls Wake.
   virtual void Block();
-  virtual void Wake() { state_.notify_all(); }
+  virtual void Wake();
   virtual void ScheduleContinuation() { RunContinuation(); }
   // Nobody is there to catch it. By default this writes to standard error.
   virtual void ContinuationThrew(const Error& error);
