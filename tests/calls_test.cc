@@ -218,7 +218,7 @@ TEST_P(Calls, NumbersRoundTripExactly) {
                               .Method("echo:", [](Value value) { return value; })
                               .Method("real:", [](double real) { return real; }));
   for (const Value& value : Value::List{INT64_MIN, INT64_MAX, UINT64_MAX,
-                                        (std::int64_t{1} << 53) + 1, 1, 1.0, -INFINITY, 5e-324}) {
+                                        (std::int64_t{1} << 53) + 1, 1, 1.0, -HUGE_VAL, 5e-324}) {
     EXPECT_EQ((pair.proxy.Send<Value, "echo:">(value)), value);
   }
   EXPECT_TRUE(std::isnan(pair.proxy.Send<double, "real:">(std::nan(""))));

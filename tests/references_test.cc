@@ -10,8 +10,6 @@
 namespace objwire::testing {
 namespace {
 
-using ::testing::ElementsAre;
-
 ON_EVERY_ROUTE(References);
 
 struct Counter {

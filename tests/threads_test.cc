@@ -58,6 +58,7 @@ TEST_P(Threads, CycleCompletesWithOneWorkerEachAndEndlessRecursionIsStopped) {
     return hops == 0 ? 0 : 1 + self.Get<Ref>("next").Send<int, "pass:">(hops - 1);
   });
   std::vector<Ref> objects;
+  leases.reserve(nodes.size());
   for (std::size_t i = 0; i < nodes.size(); ++i)
     leases.push_back(
         nodes[i].Publish("ring" + std::to_string(i), objects.emplace_back(Instance(cls))));

@@ -98,10 +98,12 @@ class Network : public ::testing::TestWithParam<Route> {
   std::optional<broker::Broker> broker_;
 };
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name to declare.
 #define ON_EVERY_ROUTE(Suite)                                                                \
   using Suite = Network;                                                                     \
   INSTANTIATE_TEST_SUITE_P(                                                                  \
       On, Suite, ::testing::Values(Route::kDirect, Route::kRelayed, Route::kRelayedOverTls), \
       ::testing::PrintToStringParamName())
+// NOLINTEND(bugprone-macro-parentheses)
 
 }  // namespace objwire::testing
