@@ -9,7 +9,11 @@ objwire_library(
     hdrs = glob(["*.h"]),
     # Where a loop of a few cycles falls in its cache line otherwise decides its speed.
     copts = ["-falign-loops=64"],
-    deps = ["//client"],
+    deps = [
+        "//broker",
+        "//client/cli:authority",
+        "//tests/support:process",
+    ],
 )
 
 objwire_binary(
@@ -18,9 +22,6 @@ objwire_binary(
     visibility = ["//:__subpackages__"],
     deps = [
         ":workloads",
-        "//broker",
-        "//client/cli:authority",
         "//client/cli:program",
-        "//tests/support:process",
     ],
 )

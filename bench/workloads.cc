@@ -7,6 +7,7 @@
 #include <deque>
 #include <latch>
 #include <list>
+#include <map>
 #include <semaphore>
 #include <thread>
 
@@ -28,6 +29,15 @@ struct Record {
 };
 OBJWIRE_STRUCT(Record, id, name, score)
 
+struct Tree {
+  Record record;
+  std::vector<Tree> children;
+  bool operator==(const Tree&) const = default;
+};
+OBJWIRE_STRUCT(Tree, record, children)
+
+using Table = std::map<std::string, int64_t>;
+
 int64_t HeapBytes() {
   const auto heap = mallinfo2();
   return static_cast<int64_t>(heap.uordblks + heap.hblkhd);
@@ -43,21 +53,11 @@ struct Service {
   std::vector<std::shared_ptr<Item>> stock;
 };
 
-void Check(bool condition, const char* what) {
-  if (condition) return;
-  std::fprintf(stderr, "objwire-bench: %s\n", what);
-  std::_Exit(1);
-}
-
 int64_t Addend(int64_t n) { return 3 * n + 1'000'000'007; }
 void CheckSum(int64_t n, int64_t sum) { Check(sum == n + Addend(n), "wrong sum"); }
-void AddOnce(const Ref& adder, int64_t n) {
-  CheckSum(n, adder.Send<int64_t, "add:to:">(n, Addend(n)));
-}
-
 template <class Call>
 std::string OneInFlight(const Trial& trial, Call call) {
-  Meter meter(trial.seconds, trial.processes);
+  Meter meter(trial.seconds, trial.stage.processes);
   meter.Loop(call);
   return meter.report();
 }
@@ -66,33 +66,9 @@ std::string Sync(const Trial& trial) {
   return OneInFlight(trial, [&](int64_t n) { AddOnce(trial.service, n); });
 }
 
-// Each completion starts the next call. Completions may overlap, so the meter has a lock.
-std::string Window(const Trial& trial) {
-  struct Loop {
-    void Issue(int64_t n, Time began) {
-      service.SendAsync<int64_t, "add:to:">(n, Addend(n))
-          .Then([this, n, began](const Result<int64_t>& sum) {
-            CheckSum(n, sum.value());
-            const Time ended = Now();
-            while (busy.test_and_set(std::memory_order_acquire)) std::this_thread::yield();
-            const bool more = meter.Done(began, ended);
-            busy.clear(std::memory_order_release);
-            more ? Issue(n + kWindow, ended) : finished.count_down();
-          });
-    }
-    const Ref& service;
-    Meter meter;
-    std::atomic_flag busy;
-    std::latch finished{kWindow};
-  } loop{trial.service, {trial.seconds, trial.processes}};
-  for (int n = 0; n < kWindow; ++n) loop.Issue(n, Now());
-  loop.finished.wait();
-  return loop.meter.report();
-}
-
-// The same window, kept by one thread that waits for the oldest future.
+// The window, kept by one thread that waits for the oldest future.
 std::string Futures(const Trial& trial) {
-  Meter meter(trial.seconds, trial.processes);
+  Meter meter(trial.seconds, trial.stage.processes);
   std::array<std::pair<Future<int64_t>, Time>, kWindow> calls;
   for (int64_t n = 0;; ++n) {
     auto& [sum, began] = calls[n % kWindow];
@@ -107,15 +83,16 @@ std::string Futures(const Trial& trial) {
 template <std::size_t kBytes>
 std::string Echo(const Trial& trial) {
   Bytes blob(kBytes);
-  for (std::size_t i = 0; i < kBytes; ++i) blob[i] = static_cast<std::uint8_t>(i * 131 + i / 251);
+  for (std::size_t i = 0; i < blob.size(); ++i)
+    blob[i] = static_cast<std::uint8_t>(i * 131 + i / 251);
   return OneInFlight(trial, [&](int64_t n) {
-    std::memcpy(blob.data(), &n, sizeof n);
+    if (kBytes != 0) std::memcpy(blob.data(), &n, sizeof n);
     Check(trial.service.Send<Bytes, "echo:">(blob) == blob, "wrong bytes");
   });
 }
 
+template <int kCount>
 std::string Records(const Trial& trial) {
-  constexpr int kCount = 100;
   std::vector<Record> records;
   records.reserve(kCount);
   for (int i = 0; i < kCount; ++i)
@@ -126,6 +103,69 @@ std::string Records(const Trial& trial) {
     Check(trial.service.Send<std::vector<Record>, "echoRecords:">(records) == records,
           "wrong records");
   });
+}
+
+template <SelectorLiteral Name, class T>
+std::string EchoOf(const Trial& trial, const T& value) {
+  return OneInFlight(trial, [&](int64_t /*n*/) {
+    Check(trial.service.Send<T, Name>(value) == value, "wrong echo");
+  });
+}
+
+std::string Numbers(const Trial& trial) {
+  std::vector<int64_t> numbers(1'000'000);
+  for (std::size_t i = 0; i < numbers.size(); ++i)
+    numbers[i] = static_cast<int64_t>(i * i % 1'000'003);
+  return EchoOf<"echoNumbers:">(trial, numbers);
+}
+
+// 1,365 structs, six deep.
+std::string Nested(const Trial& trial) {
+  Tree tree{{1, "leaf", 0.5}, {}};
+  for (int depth = 1; depth < 6; ++depth) tree = {{depth, "branch", 1.5}, std::vector(4, tree)};
+  return EchoOf<"echoTree:">(trial, tree);
+}
+
+std::string Map(const Trial& trial) {
+  Table table;
+  for (int i = 0; i < 10'000; ++i) table["key-" + std::to_string(i)] = i;
+  return EchoOf<"echoTable:">(trial, table);
+}
+
+std::string Dynamic(const Trial& trial) {
+  Value::List list;
+  for (int i = 0; i < 10'000; ++i) list.emplace_back(Value::Map{{"id", i}, {"score", i * 0.25}});
+  return EchoOf<"echoValue:">(trial, Value(std::move(list)));
+}
+
+std::string Text(const Trial& trial) {
+  std::string text;
+  while (text.size() < (1 << 20)) text += "Grüße, мир, 世界 🌍 ";
+  return EchoOf<"echoText:">(trial, text);
+}
+
+std::string Lookup(const Trial& trial) {
+  return OneInFlight(trial, [&](int64_t /*n*/) {
+    Check(trial.node.Lookup("bench") == trial.service, "wrong object");
+  });
+}
+
+// A new node connects, looks up, calls and closes.
+std::string Connect(const Trial& trial) {
+  return OneInFlight(trial, [&](int64_t n) {
+    Node node = Node::Connect(trial.stage.options);
+    AddOnce(node.Lookup("bench"), n);
+  });
+}
+
+std::string Paced(const Trial& trial) {
+  Meter meter(trial.seconds, trial.stage.processes);
+  for (auto [n, due] = std::pair(0, Now());; ++n) {
+    std::this_thread::sleep_until(due += std::chrono::milliseconds(1));
+    const Time began = Now();
+    AddOnce(trial.service, n);
+    if (!meter.Done(began)) return meter.report();
+  }
 }
 
 std::string Chain(const Trial& trial) {
@@ -156,7 +196,7 @@ std::string Reference(const Trial& trial) {
 // `batch(count)` sends that many, and waits until they have all had their effect.
 template <class Batch>
 std::string InBatches(const Trial& trial, int64_t count, int64_t effects_each, Batch batch) {
-  Meter meter(trial.seconds, trial.processes);
+  Meter meter(trial.seconds, trial.stage.processes);
   for (bool more = true; more;) {
     const Time began = Now();
     batch(count);
@@ -182,7 +222,7 @@ std::string Events(const Trial& trial) {
   std::list<Node> nodes;
   std::vector<Handle> watches;
   for (int i = 0; i < kSubscribers; ++i) {
-    Node& node = nodes.emplace_back(Node::Connect(trial.options));
+    Node& node = nodes.emplace_back(Node::Connect(trial.stage.options));
     watches.push_back(node.Watch(node.Lookup("bench"), "tick",
                                  [&bursts_seen, next = int64_t{0}](const Update& update) mutable {
                                    Check(!update.gap && update.value == Value(next),
@@ -199,7 +239,7 @@ std::string Events(const Trial& trial) {
 
 std::string Threads(const Trial& trial) {
   constexpr int kThreads = 16;
-  Meter meter(trial.seconds, trial.processes);
+  Meter meter(trial.seconds, trial.stage.processes);
   std::mutex mutex;
   std::vector<std::jthread> threads;
   threads.reserve(kThreads);
@@ -241,21 +281,35 @@ std::string Million(const Trial& trial) {
          R"(,"holder_bytes_per_object":)" + std::to_string(own_each);
 }
 
-// Not timed. Each connection is a node with two threads, so there are fewer than the peers use.
-std::string Idle(const Trial& trial) {
-  constexpr int kConnections = 200;
-  std::list<Node> nodes;
-  std::vector<Ref> services;
-  const int64_t before = StatusField(trial.processes.front(), "VmRSS:");
-  for (int n = 0; n < kConnections; ++n) {
-    services.push_back(nodes.emplace_back(Node::Connect(trial.options)).Lookup("bench"));
-    AddOnce(services.back(), n);
-  }
-  const auto grown = static_cast<double>(StatusField(trial.processes.front(), "VmRSS:") - before);
-  return R"("rss_kib_per_connection":)" + std::to_string(grown / kConnections);
+}  // namespace
+
+void AddOnce(const Ref& adder, int64_t n) {
+  CheckSum(n, adder.Send<int64_t, "add:to:">(n, Addend(n)));
 }
 
-}  // namespace
+// Each completion starts the next call. Completions may overlap, so the meter has a lock.
+std::string Window(const Trial& trial) {
+  struct Loop {
+    void Issue(int64_t n, Time began) {
+      service.SendAsync<int64_t, "add:to:">(n, Addend(n))
+          .Then([this, n, began](const Result<int64_t>& sum) {
+            CheckSum(n, sum.value());
+            const Time ended = Now();
+            while (busy.test_and_set(std::memory_order_acquire)) std::this_thread::yield();
+            const bool more = meter.Done(began, ended);
+            busy.clear(std::memory_order_release);
+            more ? Issue(n + kWindow, ended) : finished.count_down();
+          });
+    }
+    const Ref& service;
+    Meter meter;
+    std::atomic_flag busy;
+    std::latch finished{kWindow};
+  } loop{trial.service, {trial.seconds, trial.stage.processes}};
+  for (int n = 0; n < kWindow; ++n) loop.Issue(n, Now());
+  loop.finished.wait();
+  return loop.meter.report();
+}
 
 Ref NewService() {
   static auto& ring = *new std::vector<Ref>;
@@ -269,6 +323,11 @@ Ref NewService() {
       .Method("add:to:", [](int64_t a, int64_t b) { return a + b; })
       .Method("echo:", [](Bytes bytes) { return bytes; })
       .Method("echoRecords:", [](std::vector<Record> records) { return records; })
+      .Method("echoNumbers:", [](std::vector<int64_t> numbers) { return numbers; })
+      .Method("echoTree:", [](Tree tree) { return tree; })
+      .Method("echoTable:", [](Table table) { return table; })
+      .Method("echoValue:", [](Value value) { return value; })
+      .Method("echoText:", [](std::string text) { return text; })
       .Method("echoObject:", [](Ref object) { return object; })
       .Method("ring", [] { return ring[0]; })
       .Method("apply:to:", [](const std::function<int64_t(int64_t)>& function,
@@ -295,13 +354,17 @@ Ref NewService() {
   return New<Service>();
 }
 
-std::span<const Workload> Workloads() {
+std::span<const Workload> CallWorkloads() {
   static constexpr Workload kAll[] = {{"sync", Sync},
                                       {"window", Window},
                                       {"futures", Futures},
+                                      {"echo0", Echo<0>},
+                                      {"echo1k", Echo<1 << 10>},
                                       {"echo64k", Echo<64 << 10>},
+                                      {"echo512k", Echo<512 << 10>},
                                       {"echo4m", Echo<4 << 20>},
-                                      {"record", Records},
+                                      {"echo32m", Echo<32 << 20>},
+                                      {"record", Records<100>},
                                       {"chain", Chain},
                                       {"callback", Callback},
                                       {"reference", Reference},
@@ -310,7 +373,15 @@ std::span<const Workload> Workloads() {
                                       {"events100", Events<100>},
                                       {"threads16", Threads},
                                       {"million", Million},
-                                      {"idle", Idle}};
+                                      {"numbers1m", Numbers},
+                                      {"records10k", Records<10'000>},
+                                      {"nested", Nested},
+                                      {"map10k", Map},
+                                      {"value10k", Dynamic},
+                                      {"text1m", Text},
+                                      {"lookup", Lookup},
+                                      {"connect", Connect},
+                                      {"paced", Paced}};
   return kAll;
 }
 

@@ -1,31 +1,19 @@
 // The calls that objwire-bench times; docs/performance.md describes each.
 #pragma once
 
-#include <objwire/objwire.h>
-#include <sys/types.h>
-
 #include <span>
-#include <string>
-#include <vector>
+
+#include "objwire/bench/trial.h"
 
 namespace objwire::bench {
 
 // The object that the server process publishes.
 Ref NewService();
 
-struct Trial {
-  Node& node;
-  Ref service;
-  NodeOptions options;           // How `node` connected.
-  std::vector<pid_t> processes;  // The one that listens comes first, and the server last.
-  double seconds;
-};
+// Calls `add:to:`, and checks the sum.
+void AddOnce(const Ref& adder, std::int64_t n);
+std::string Window(const Trial& trial);
 
-struct Workload {
-  const char* name;
-  std::string (*run)(const Trial& trial);  // Returns the members of a JSON object.
-};
-
-std::span<const Workload> Workloads();
+std::span<const Workload> CallWorkloads();
 
 }  // namespace objwire::bench

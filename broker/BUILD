@@ -6,22 +6,49 @@ package(default_visibility = [
     "//tests:__subpackages__",
 ])
 
+exports_files([
+    "daemon/objwired.service",
+    "daemon/objwired.toml",
+])
+
+_PARTS = [
+    "",
+    "cluster/",
+    "directory/",
+]
+
 objwire_library(
     name = "broker",
-    srcs = glob(
-        ["*.cc"],
-        exclude = ["main.cc"],
-    ),
-    hdrs = glob(["*.h"]),
-    deps = ["//client:internals"],
+    srcs = glob([part + "*.cc" for part in _PARTS]),
+    hdrs = glob([part + "*.h" for part in _PARTS]),
+    deps = [
+        "//client:internals",
+        "@system//:httplib",
+        "@system//:json",
+        "@system//:openssl",
+    ],
 )
 
-objwire_binary(
-    name = "objwired",
-    srcs = ["main.cc"],
+objwire_library(
+    name = "daemon",
+    srcs = glob(
+        ["daemon/*.cc"],
+        exclude = ["daemon/main.cc"],
+    ),
+    hdrs = glob(["daemon/*.h"]),
     deps = [
         ":broker",
         "//client/cli:program",
         "@system//:spdlog",
+        "@system//:toml",
+    ],
+)
+
+objwire_binary(
+    name = "objwired",
+    srcs = ["daemon/main.cc"],
+    deps = [
+        ":daemon",
+        "@system//:systemd",
     ],
 )

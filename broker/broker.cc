@@ -1,77 +1,186 @@
 #include "objwire/broker/broker.h"
 
-#include "objwire/broker/directory.h"
-#include "objwire/broker/topics.h"
-#include "objwire/client/node/core.h"
+#include <sched.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "objwire/broker/cluster/etcd_registry.h"
+#include "objwire/broker/root.h"
+#include "objwire/client/calls/ask.h"
+#include "objwire/client/hosted.h"
+#include "objwire/client/queue.h"
 
 namespace objwire::broker {
 namespace {
 
-using std::string;
+using io::Address;
 
-session::Link& Caller() { return static_cast<session::Link&>(*calls::Call::Current()->origin); }
+std::vector<Address> AddressesOf(const Settings& settings) {
+  std::vector<Address> addresses;
+  addresses.reserve(settings.listen.size());
+  for (const std::string& address : settings.listen) addresses.push_back(Address::Parse(address));
+  if (addresses.empty()) addresses.push_back(Address::Default());
+  return addresses;
+}
 
-// The root object; wire.proto describes its selectors. It is serial, which keeps topics in order.
-struct Root {
-  nodes::Binding Lookup(std::string_view name) const { return directory->Lookup(name, Caller()); }
-  void Await(const string& name, Reply<void> reply, const std::stop_token& stop) const {
-    directory->Await(name, std::move(reply), stop);
-  }
-  std::vector<string> Names() const { return directory->Names(); }
-  void Publish(const string& name, const Ref& object, bool replica, std::uint64_t claim) const {
-    directory->Publish(name, object, replica, claim, Caller());
-  }
-  void Withdraw(const string& name, const Ref& object) const {
-    directory->Withdraw(name, object, &Caller());
-  }
-  void Introduce(std::uint64_t owner) const { directory->Introduce(owner, Caller()); }
-  void Emit(const string& topic, Value value) const {
-    topics->Emit(topic, std::move(value), Caller());
-  }
-  Ref Subscribe(const string& pattern, const Ref& sink, bool resumed) const {
-    return topics->Subscribe(pattern, sink, resumed);
-  }
+std::shared_ptr<const access::Gate> MakeGate(const Settings& settings) {
+  access::GateSettings gate = access::GateSettings::From(settings.node);
+  gate.tokens.insert(settings.tokens.begin(), settings.tokens.end());
+  gate.revoked = settings.revoked;
+  gate.policy = settings.policy;
+  return std::make_shared<const access::Gate>(std::move(gate), AddressesOf(settings));
+}
 
-  std::shared_ptr<Directory> directory;
-  std::shared_ptr<Topics> topics;
-};
+std::size_t UsableCores() {
+  cpu_set_t cores;
+  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
+}
 
-void DefineRootClass() {
-  [[maybe_unused]] static const Class cls =
-      Define<Root>("objwire.Broker")
-          .Method("lookup:", &Root::Lookup, {}, kIdempotent)
-          .Method("await:", &Root::Await, {}, kIdempotent)
-          .Method("names", &Root::Names, {}, kIdempotent)
-          .Method("publish:object:replica:claim:", &Root::Publish, {}, kIdempotent)
-          .Method("withdraw:object:", &Root::Withdraw, {}, kIdempotent)
-          .Method("introduce:", &Root::Introduce)
-          .Method("emit:value:", &Root::Emit)
-          .Method("subscribe:sink:resumed:", &Root::Subscribe, {}, kIdempotent);
+std::string Advertised(const Settings& settings, const std::vector<Address>& bound) {
+  if (!settings.advertise.empty()) return settings.advertise;
+  Address address = *std::ranges::max_element(bound, {}, &Address::scheme);
+  if (address.place == "0.0.0.0" || address.place == "::") {
+    std::array<char, 256> host{};
+    gethostname(host.data(), host.size() - 1);
+    address.place = host.data();
+  }
+  return address.ToString();
+}
+
+std::shared_ptr<Parts> StartParts(const Settings& settings) {
+  Broker::Check(settings);
+  return std::make_shared<Parts>(Parts{nodes::Core::Start(settings.node)});
+}
+
+// Each callback holds its part weakly, as the part outlives the broker only while a thread is
+// stuck.
+template <class Part, class... Args>
+std::function<void(Args...)> Weakly(const std::shared_ptr<Part>& part,
+                                    void (Part::*method)(Args...)) {
+  return [weak = std::weak_ptr(part), method](Args... arguments) {
+    if (const auto alive = weak.lock()) ((*alive).*method)(std::forward<Args>(arguments)...);
+  };
+}
+
+void Assemble(const std::shared_ptr<Parts>& shared, const Settings& settings) {
+  Parts& parts = *shared;
+  nodes::Core& core = *parts.core;
+  calls::Context& context = core.context();
+  core.acceptor().Bind(AddressesOf(settings), MakeGate(settings));
+
+  parts.mesh = std::make_shared<Mesh>(core);
+  if (settings.etcd.endpoints.empty()) {
+    parts.registry = std::make_shared<MemoryRegistry>(context.id());
+  } else {
+    const auto etcd = std::make_shared<EtcdRegistry>(
+        settings.etcd, context.id(),
+        Member{Advertised(settings, core.acceptor().addresses()), parts.mesh->secret()},
+        Weakly(parts.mesh, &Mesh::SetMembers));
+    parts.registry = etcd;
+    parts.etcd_trouble = [etcd] { return etcd->trouble(); };
+  }
+  parts.directory = std::make_shared<Directory>(context, *parts.registry, *parts.mesh);
+  parts.directory->lost_here = [&core](const std::string& name) { core.publisher().Lost(name); };
+  parts.topics = std::make_shared<Topics>(context, *parts.mesh);
+  parts.root = MakeRoot(shared);
+  core.ActAsBroker(parts.root, settings.io_threads != 0 ? settings.io_threads : UsableCores(),
+                   Weakly(parts.topics, &Topics::LinkEnded));
+
+  parts.mesh->Start({.linked =
+                         [directory = Weakly(parts.directory, &Directory::Linked),
+                          topics = Weakly(parts.topics, &Topics::Linked)](std::uint64_t broker) {
+                           directory();
+                           topics(broker);
+                         },
+                     .unlinked = Weakly(parts.topics, &Topics::Unlinked)});
+  parts.mesh->SetCredentials(settings.node);
+  parts.registry->Start({.changed = Weakly(parts.directory, &Directory::Changed),
+                         .lost = Weakly(parts.directory, &Directory::Lost)});
 }
 
 }  // namespace
 
-Broker::Broker(const std::vector<std::string>& addresses, NodeOptions options) {
-  std::vector<io::Address> parsed;
-  parsed.reserve(addresses.size());
-  for (const std::string& address : addresses) parsed.push_back(io::Address::Parse(address));
-  if (parsed.empty()) parsed.push_back(io::Address::Default());
-
-  DefineRootClass();
-  core_ = nodes::Core::Start(std::move(options));
-  const Root root{std::make_shared<Directory>(core_->context()), std::make_shared<Topics>()};
-  close_ = Handle([core = core_, root] {
-    core->Close();
-    root.directory->Clear();
-  });
-  core_->ActAs(New<Root>(root),
-               [topics = root.topics](const session::Link& link) { topics->LinkEnded(link); });
-  core_->Listen(parsed);
+void Broker::Check(const Settings& settings) {
+  MakeGate(settings);
+  broker::Check(settings.etcd, settings.node.insecure);
+  if (!settings.advertise.empty()) Address::Parse(settings.advertise);
+  for (const std::string& plugin : settings.load) {
+    if (::access(plugin.c_str(), R_OK) != 0)
+      throw Error(Code::kMisuse, "cannot read the plug-in " + Printable(plugin));
+  }
 }
 
-Broker::~Broker() = default;
+Broker::Broker(Settings settings)
+    : settings_(std::move(settings)),
+      parts_(StartParts(settings_)),
+      node_(parts_->core->MakeNode()) {
+  try {
+    Assemble(parts_, settings_);
+    parts_->core->Listen();
+    for (const std::string& plugin : settings_.load) {
+      for (Handle& handle : Hosted::Load(plugin, node_)) hosted_.push_back(std::move(handle));
+    }
+  } catch (...) {
+    Stop();
+    throw;
+  }
+}
 
-std::vector<std::string> Broker::addresses() const { return core_->addresses(); }
-NodeStats Broker::Stats() const { return core_->Stats(); }
+Broker::~Broker() { Stop(); }
+
+void Broker::Stop() {
+  if (parts_->core->context().closed) return;
+  // This only stops the dialling; calls on the links still finish.
+  if (parts_->mesh != nullptr) parts_->mesh->Close();
+  node_.Close();
+  hosted_.clear();
+  if (parts_->registry != nullptr) parts_->registry->Stop();
+  if (parts_->directory != nullptr) parts_->directory->Clear();
+}
+
+std::vector<std::string> Broker::Reload(Settings settings) {
+  Check(settings);
+  std::vector<std::string> waiting;
+  const auto keep = [&](const char* name, auto member) {
+    if (member(settings) != member(settings_)) waiting.emplace_back(name);
+  };
+  keep("listen", [](const Settings& all) { return all.listen; });
+  keep("load", [](const Settings& all) { return all.load; });
+  keep("io_threads", [](const Settings& all) { return all.io_threads; });
+  keep("cluster", [](const Settings& all) { return std::pair(all.etcd, all.advertise); });
+  keep("limits", [](const Settings& all) {
+    const NodeOptions& node = all.node;
+    return std::tuple(node.per_peer, node.max_message_bytes, node.max_logins,
+                      node.connect_timeout.duration(), node.silence_timeout.duration(),
+                      node.close_grace.duration());
+  });
+  keep("insecure", [](const Settings& all) { return all.node.insecure; });
+  settings.listen = settings_.listen;
+  settings.node.insecure = settings.node.insecure && settings_.node.insecure;
+  const auto gate = MakeGate(settings);
+
+  nodes::Core& core = *parts_->core;
+  {
+    // No introduction is made meanwhile, so each that has the old rights comes before the notice.
+    const Handle turn = JoinQueue(parts_->root);
+    core.acceptor().Replace(gate);
+  }
+  parts_->mesh->SetCredentials(settings.node);
+  for (const auto& link : core.AllLinks()) {
+    if (!link->usable() || !link->peer_takes_sockets()) continue;
+    calls::Ask<void, "reconsider">(core.context(), link->RootProxy(), std::chrono::minutes(1),
+                                   [](const Result<void>& /*answer*/) {});
+  }
+  return waiting;
+}
+
+std::vector<std::string> Broker::addresses() const { return node_.addresses(); }
+
+std::optional<std::string> Broker::Trouble() const {
+  if (parts_->core->context().closed) return "stopping";
+  const std::optional<Error> trouble = parts_->etcd_trouble ? parts_->etcd_trouble() : std::nullopt;
+  return trouble ? std::optional(trouble->message()) : std::nullopt;
+}
 
 }  // namespace objwire::broker

@@ -1,33 +1,119 @@
 #include "objwire/broker/topics.h"
 
+#include "objwire/client/calls/ask.h"
 #include "objwire/client/node/names.h"
 
 namespace objwire::broker {
 
-Ref Topics::Subscribe(const std::string& pattern, const Ref& sink, bool resumed) {
-  nodes::CheckTopicPattern(pattern);
+// The subscriptions to one pattern at other brokers. The mutex guards it.
+struct Topics::Upstream {
+  std::string pattern;
+  std::map<std::uint64_t, std::pair<Ref, Ref>> by_broker;  // Its root, and the subscription.
+  std::size_t unanswered = 0;
+  std::vector<std::pair<Answer, Ref>> waiting;
+};
+
+void Topics::Subscribe(const std::string& pattern, const Ref& sink, bool resumed,
+                       Subscriber subscriber, const Answer& answer) {
   const std::shared_ptr<calls::Feed> feed = calls::Feed::To(sink);
   if (resumed) feed->Push({pattern, std::nullopt, true});
-  auto& table = pattern.find('*') == std::string::npos ? exact_ : wildcards_;
-  const std::lock_guard lock(mutex_);
-  table[pattern].insert(feed);
-  return calls::MakeSubscription(feed, Handle([self = shared_from_this(), &table, pattern, feed] {
-                                   const std::lock_guard lock(self->mutex_);
-                                   table[pattern].erase(feed);
-                                   if (table[pattern].empty()) table.erase(pattern);
-                                 }),
-                                 nullptr);
+  Ref subscription = calls::MakeSubscription(
+      feed,
+      Handle([self = shared_from_this(), pattern, feed] { self->Unsubscribe(pattern, feed); }),
+      nullptr);
+  std::unique_lock lock(mutex_);
+  Audience& audience = TableFor(pattern)[pattern];
+  (subscriber == Subscriber::kClient ? audience.clients : audience.brokers).insert(feed);
+  if (subscriber == Subscriber::kClient) {
+    if (audience.upstream == nullptr) {
+      audience.upstream = std::make_shared<Upstream>(Upstream{pattern});
+      for (const std::uint64_t broker : mesh_.Linked())
+        SubscribeAt(broker, audience.upstream, false);
+    }
+    if (audience.upstream->unanswered != 0)
+      return void(audience.upstream->waiting.emplace_back(answer, std::move(subscription)));
+  }
+  lock.unlock();
+  answer(std::move(subscription));
 }
+
+void Topics::Unsubscribe(const std::string& pattern, const std::shared_ptr<calls::Feed>& feed) {
+  std::shared_ptr<Upstream> unwanted;
+  const std::lock_guard lock(mutex_);
+  Audience& audience = TableFor(pattern)[pattern];
+  audience.clients.erase(feed);
+  audience.brokers.erase(feed);
+  if (!audience.clients.empty()) return;
+  unwanted = std::move(audience.upstream);
+  if (audience.brokers.empty()) TableFor(pattern).erase(pattern);
+}
+
+// Needs the mutex.
+void Topics::SubscribeAt(std::uint64_t broker, const std::shared_ptr<Upstream>& upstream,
+                         bool resumed) {
+  const Ref root = mesh_.RootOf(broker);
+  if (!root || upstream->by_broker[broker].first == root) return;
+  upstream->by_broker[broker] = {root, nullptr};
+  upstream->unanswered += resumed ? 0 : 1;
+  // A subscription that was given up may live on a moment, and must not double the next one.
+  const auto current = std::make_shared<std::atomic<bool>>(true);
+  const std::function<void(const std::vector<Update>&)> sink =
+      [self = shared_from_this(), weak = std::weak_ptr(upstream),
+       current](const std::vector<Update>& batch) {
+        if (const auto wanted = weak.lock(); wanted && *current)
+          self->DeliverFromAfar(wanted->pattern, batch);
+      };
+  const auto answered = [self = shared_from_this(), weak = std::weak_ptr(upstream), broker, root,
+                         resumed, current](const Result<Ref>& subscription) {
+    *current = subscription.ok();
+    const std::shared_ptr<Upstream> wanted = weak.lock();
+    if (wanted == nullptr) return;
+    std::unique_lock lock(self->mutex_);
+    decltype(wanted->waiting) waiting;
+    if (!resumed && --wanted->unanswered == 0) waiting.swap(wanted->waiting);
+    if (auto& [asked, held] = wanted->by_broker[broker]; asked == root) {
+      subscription.ok() ? held = subscription.value() : asked = nullptr;
+    }
+    lock.unlock();
+    for (auto& [answer, own] : waiting) answer(std::move(own));
+    if (subscription.ok() || calls::IsGone(root)) return;
+    self->context_->scheduler().Post(
+        [self, weak, broker] {
+          const std::shared_ptr<Upstream> still = weak.lock();
+          const std::lock_guard relock(self->mutex_);
+          if (still != nullptr) self->SubscribeAt(broker, still, true);
+        },
+        std::chrono::milliseconds(200));
+  };
+  calls::Ask<Ref, "subscribeHere:sink:resumed:">(*context_, root, std::chrono::seconds(2), answered,
+                                                 upstream->pattern, sink, resumed);
+}
+
+void Topics::Linked(std::uint64_t broker) {
+  const std::lock_guard lock(mutex_);
+  for (const Table* table : {&exact_, &wildcards_}) {
+    for (const auto& [pattern, audience] : *table) {
+      if (audience.upstream == nullptr) continue;
+      std::erase_if(audience.upstream->by_broker,
+                    [](const auto& entry) { return calls::IsGone(entry.second.first); });
+      SubscribeAt(broker, audience.upstream, true);
+    }
+  }
+}
+
+void Topics::Unlinked() { MarkGapEverywhere(false); }
 
 void Topics::Deliver(Update update) {
   std::vector<std::shared_ptr<calls::Feed>> matching;
+  const auto add = [&matching](const Audience& audience) {
+    matching.insert(matching.end(), audience.clients.begin(), audience.clients.end());
+    matching.insert(matching.end(), audience.brokers.begin(), audience.brokers.end());
+  };
   {
     const std::lock_guard lock(mutex_);
-    if (const auto exact = exact_.find(update.key); exact != exact_.end())
-      matching.assign(exact->second.begin(), exact->second.end());
-    for (const auto& [pattern, feeds] : wildcards_) {
-      if (nodes::TopicMatches(pattern, update.key))
-        matching.insert(matching.end(), feeds.begin(), feeds.end());
+    if (const auto exact = exact_.find(update.key); exact != exact_.end()) add(exact->second);
+    for (const auto& [pattern, audience] : wildcards_) {
+      if (nodes::PatternMatches(pattern, update.key)) add(audience);
     }
   }
   // Outside the mutex, as an update that a full feed drops may hold a subscription.
@@ -35,35 +121,53 @@ void Topics::Deliver(Update update) {
   for (const auto& feed : matching) feed->Push(shared);
 }
 
-void Topics::Emit(const std::string& topic, Value value, const session::Link& emitter) {
-  nodes::CheckTopic(topic);
-  Deliver({topic, std::move(value)});
+void Topics::DeliverFromAfar(const std::string& pattern, const std::vector<Update>& batch) {
   std::unique_lock lock(mutex_);
-  if (!emitter.ended()) {
-    if (std::set<std::string>& topics = emitted_[&emitter]; topics.size() <= kMostRemembered)
+  const auto audience = TableFor(pattern).find(pattern);
+  if (audience == TableFor(pattern).end()) return;
+  const Feeds feeds = audience->second.clients;
+  lock.unlock();
+  for (const Update& update : batch) {
+    const auto shared = std::make_shared<const Update>(update);
+    for (const auto& feed : feeds) feed->Push(shared);
+  }
+}
+
+void Topics::Emit(const std::string& topic, Value value, const session::Link* emitter) {
+  Deliver({topic, std::move(value)});
+  if (emitter == nullptr) return;
+  std::unique_lock lock(mutex_);
+  if (!emitter->ended()) {
+    if (std::set<std::string>& topics = emitted_[emitter]; topics.size() <= kMostRemembered)
       topics.insert(topic);
     return;
   }
   lock.unlock();
   // This ran after LinkEnded, so the gap must come again, behind it.
-  if (!emitter.peer_said_goodbye()) Deliver({topic, std::nullopt, true});
+  if (!emitter->peer_said_goodbye()) Deliver({topic, std::nullopt, true});
 }
 
 void Topics::LinkEnded(const session::Link& link) {
   std::unique_lock lock(mutex_);
   const auto topics = emitted_.extract(&link);
-  if (topics.empty() || link.peer_said_goodbye()) return;
-  if (topics.mapped().size() <= kMostRemembered) {
-    lock.unlock();
-    for (const std::string& topic : topics.mapped()) Deliver({topic, std::nullopt, true});
-    return;
-  }
-  const std::array tables = {exact_, wildcards_};
   lock.unlock();
-  for (const auto& table : tables) {
-    for (const auto& [pattern, feeds] : table) {
-      for (const auto& feed : feeds) feed->Push({pattern, std::nullopt, true});
+  if (topics.empty() || link.peer_said_goodbye()) return;
+  if (topics.mapped().size() > kMostRemembered) return MarkGapEverywhere(true);
+  for (const std::string& topic : topics.mapped()) Deliver({topic, std::nullopt, true});
+}
+
+void Topics::MarkGapEverywhere(bool for_brokers_too) {
+  std::vector<std::pair<std::string, Feeds>> all;
+  std::unique_lock lock(mutex_);
+  for (const Table* table : {&exact_, &wildcards_}) {
+    for (const auto& [pattern, audience] : *table) {
+      all.emplace_back(pattern, audience.clients);
+      if (for_brokers_too) all.emplace_back(pattern, audience.brokers);
     }
+  }
+  lock.unlock();
+  for (const auto& [pattern, feeds] : all) {
+    for (const auto& feed : feeds) feed->Push({pattern, std::nullopt, true});
   }
 }
 

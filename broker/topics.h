@@ -1,4 +1,7 @@
 // Passes what is emitted on a topic to the subscribers whose patterns match it.
+//
+// In a cluster, a broker subscribes at each other broker to the patterns that its own clients have.
+// What comes that way goes to those clients alone, so nothing travels in a circle or arrives twice.
 #pragma once
 
 #include <map>
@@ -6,6 +9,7 @@
 #include <set>
 #include <unordered_map>
 
+#include "objwire/broker/cluster/mesh.h"
 #include "objwire/client/calls/feed.h"
 #include "objwire/client/session/link.h"
 
@@ -14,24 +18,51 @@ namespace objwire::broker {
 // Thread-safe.
 class Topics : public std::enable_shared_from_this<Topics> {
  public:
-  // Returns the subscription object.
-  Ref Subscribe(const std::string& pattern, const Ref& sink, bool resumed);
-  void Emit(const std::string& topic, Value value, const session::Link& emitter);
+  enum class Subscriber : bool { kClient, kBroker };
+  using Answer = std::function<void(const Result<Ref>&)>;
+
+  Topics(calls::Context& context, const Mesh& mesh)
+      : context_(context.shared_from_this()), mesh_(mesh) {}
+
+  // Answers with the subscription object, once the other brokers know of it.
+  void Subscribe(const std::string& pattern, const Ref& sink, bool resumed, Subscriber subscriber,
+                 const Answer& answer);
+  // `emitter` is null for the broker's own process.
+  void Emit(const std::string& topic, Value value, const session::Link* emitter);
 
   // What an emitter had on its way when its connection broke is lost, so its topics get a gap.
   void LinkEnded(const session::Link& link);
+  // Whatever that broker's clients emit while there is no link is lost too.
+  void Linked(std::uint64_t broker);
+  void Unlinked();
 
  private:
   using Feeds = std::set<std::shared_ptr<calls::Feed>>;
+  struct Upstream;
+  struct Audience {
+    Feeds clients;
+    Feeds brokers;
+    std::shared_ptr<Upstream> upstream;  // While there are clients.
+  };
+  using Table = std::map<std::string, Audience>;
 
   // Past this many topics, the loss of an emitter is a gap on all of them.
   static constexpr std::size_t kMostRemembered = 1024;
 
+  Table& TableFor(const std::string& pattern) {
+    return pattern.find('*') == std::string::npos ? exact_ : wildcards_;
+  }
+  void Unsubscribe(const std::string& pattern, const std::shared_ptr<calls::Feed>& feed);
+  void SubscribeAt(std::uint64_t broker, const std::shared_ptr<Upstream>& upstream, bool resumed);
   void Deliver(Update update);
+  void DeliverFromAfar(const std::string& pattern, const std::vector<Update>& batch);
+  void MarkGapEverywhere(bool for_brokers_too);
 
+  const std::shared_ptr<calls::Context> context_;
+  const Mesh& mesh_;
   std::mutex mutex_;
-  std::map<std::string, Feeds> exact_;
-  std::map<std::string, Feeds> wildcards_;
+  Table exact_;
+  Table wildcards_;
   std::unordered_map<const session::Link*, std::set<std::string>> emitted_;
 };
 

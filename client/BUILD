@@ -6,6 +6,7 @@ _PUBLIC_HEADERS = glob(
 )
 
 _PARTS = [
+    "access",
     "calls",
     "io",
     "node",

@@ -43,7 +43,10 @@ Node Node::Connect(NodeOptions options) {
 Node Node::Listen(std::string_view addresses, NodeOptions options) {
   const std::vector<io::Address> parsed = io::Address::ParseList(addresses);
   Node node(nodes::Core::Start(std::move(options)));
-  node.core_->Listen(parsed);
+  node.core_->acceptor().Bind(
+      parsed, std::make_shared<access::Gate>(
+                  access::GateSettings::From(node.core_->context().options()), parsed));
+  node.core_->Listen();
   return node;
 }
 
@@ -53,10 +56,19 @@ nodes::Core& Node::core() const {
   return *core_;
 }
 
-std::vector<std::string> Node::addresses() const { return core().addresses(); }
+std::vector<std::string> Node::addresses() const {
+  std::vector<std::string> addresses;
+  for (const io::Address& address : core().acceptor().addresses())
+    addresses.push_back(address.ToString());
+  return addresses;
+}
 
 Handle Node::Publish(std::string_view name, Ref object, Sharing sharing) {
   return core().publisher().Publish(name, std::move(object), sharing);
+}
+
+Handle Node::WhenNameLost(std::function<void(const std::string&)> notice) {
+  return core().publisher().WhenLost(std::move(notice));
 }
 
 Ref Node::Lookup(std::string_view name) { return core().finder().Lookup(name); }
@@ -80,6 +92,7 @@ void Node::Emit(std::string_view topic, const Value& value) {
   core().finder().broker().SendOneway<"emit:value:">(topic, value);
 }
 
+Ref Node::broker() { return core().finder().broker(); }
 NodeStats Node::Stats() const { return core().Stats(); }
 
 void Node::Close() {
@@ -87,7 +100,7 @@ void Node::Close() {
 }
 
 Handle WhenGone(const Ref& proxy, std::function<void()> notice) {
-  calls::Route* const route = calls::RouteOf(calls::Underlying(proxy));
+  calls::Route* const route = calls::RouteOf(calls::Underlying(proxy, calls::Guards::kKeep));
   if (route == nullptr) return {};
   const auto guarded = std::make_shared<nodes::Revocable<>>(std::move(notice));
   const auto registration = std::make_shared<Handle>(
@@ -95,6 +108,11 @@ Handle WhenGone(const Ref& proxy, std::function<void()> notice) {
         context->Execute([guarded] { (*guarded)(); });
       }));
   return Handle([guarded, registration] { guarded->Revoke(); });
+}
+
+std::string Caller() {
+  const calls::Call* call = calls::Call::Current();
+  return call != nullptr ? std::string(call->Caller()) : std::string();
 }
 
 void WaitForTermination() {

@@ -61,6 +61,10 @@ class Node {
   // name here, it is withdrawn from all who hold it. Waits for an absent broker until the deadline.
   Handle Publish(std::string_view name, Ref object, Sharing sharing = Sharing::kExclusive);
 
+  // Calls `notice` with a name that this node published, when a cluster has given it to another
+  // owner. The object is withdrawn then, and the node goes on trying to get the name back.
+  Handle WhenNameLost(std::function<void(const std::string& name)> notice);
+
   // Never nil: throws kNoSuchName. The proxy follows the name when its owner or the broker
   // restarts.
   Ref Lookup(std::string_view name);
@@ -81,12 +85,16 @@ class Node {
   void Emit(std::string_view topic, const Value& value = {});
 
   NodeStats Stats() const;
+  // The broker's own object; wire.proto lists what it answers.
+  Ref broker();
 
   // Refuses new calls, lets running ones and queued output finish within `close_grace`, then ends
   // every connection. From one of the node's own methods it returns at once, and closes afterwards.
   void Close();
 
  private:
+  friend nodes::Core;
+
   explicit Node(std::shared_ptr<nodes::Core> core);
   nodes::Core& core() const;
 
@@ -96,6 +104,11 @@ class Node {
 // Calls `notice` once, on the node's executor or threads, when the object behind a proxy is
 // withdrawn or out of reach for good. For a proxy by name, that is its present owner's object.
 Handle WhenGone(const Ref& proxy, std::function<void()> notice);
+
+// In a method that is serving a remote call: who sent it, as verified by this node or its broker.
+// That is "user:NAME" for a Unix user, "token:NAME", "cert:NAME", "anonymous" on an insecure
+// listener, or "broker" for the node that this one connected to. Empty for this process itself.
+std::string Caller();
 
 // Blocks until the process gets SIGINT or SIGTERM, or has one pending.
 void WaitForTermination();

@@ -2,6 +2,7 @@
 #pragma once
 
 // IWYU pragma: begin_exports
+#include "objwire/client/hosted.h"
 #include "objwire/client/node.h"
 #include "objwire/client/queue.h"
 #include "objwire/runtime/runtime.h"

@@ -13,6 +13,19 @@ namespace objwire {
 // Runs a function later, on the program's own event loop or GUI thread. Called from any thread.
 using Executor = std::function<void(std::function<void()>)>;
 
+// What one peer may make a node hold. A peer is an identity in one place: a process of this host,
+// or another host's address. All its connections count together.
+struct PeerLimits {
+  std::size_t connections = 16'384;
+  std::size_t names = 262'144;  // At a broker.
+  std::size_t watches = 65'536;
+  // Unanswered calls, unread answers, references and selectors. Past this, the connection that
+  // holds most is closed.
+  std::size_t bytes = std::size_t{1} << 30;
+
+  friend bool operator==(const PeerLimits&, const PeerLimits&) = default;
+};
+
 struct NodeOptions {
   // Comma-separated addresses, tried in order: a broker's, or a listening node's. By default
   // $OBJWIRE_BROKER, or else the user's own broker on this host.
@@ -47,10 +60,16 @@ struct NodeOptions {
   std::size_t max_message_bytes = std::size_t{64} << 20;
   // How many methods and completions may run at once.
   std::size_t max_threads = 256;
+  // Connections that have yet to log in; the oldest makes way for a new one.
+  std::size_t max_logins = 1024;
+  PeerLimits per_peer{};
 
   // If set, methods, callbacks and completions run here instead of on the node's threads.
   Executor executor{};
 };
+
+// The content of a UTF-8 file without its byte-order mark. Throws kMisuse, calling the file `what`.
+std::string ReadTextFile(const std::string& path, const std::string& what, std::size_t longest);
 
 // The one token in a file, without a byte-order mark or the white space around it.
 // Throws kMisuse if the file cannot be read, or holds no token or several.

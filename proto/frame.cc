@@ -108,12 +108,14 @@ void Write(const CallFrame& frame, Buffer& out) {
   writer.Put(Call::kFlagsFieldNumber, frame.flags);
   writer.Put(Call::kPromiseFieldNumber, frame.promise);
   writer.Finish({{Call::kReferencesFieldNumber, frame.references},
-                 {Call::kArgumentsFieldNumber, frame.arguments}});
+                 {Call::kArgumentsFieldNumber, frame.arguments},
+                 {Call::kCallerFieldNumber, frame.caller}});
 }
 
 void Write(const ReturnFrame& frame, Buffer& out) {
   FrameWriter writer(Frame::kAnswer, out);
   writer.Put(Return::kIdFieldNumber, frame.id);
+  writer.Put(Return::kFlagsFieldNumber, frame.flags);
   writer.Finish({{Return::kReferencesFieldNumber, frame.references},
                  {Return::kFailureFieldNumber, frame.failure},
                  {Return::kResultFieldNumber, frame.result}});
@@ -130,6 +132,12 @@ void Write(const BindFrame& frame, Buffer& out) {
   FrameWriter writer(Frame::kBind, out);
   writer.Put(wire::Bind::kNumberFieldNumber, frame.number);
   writer.Finish({{wire::Bind::kMessageFieldNumber, frame.message}});
+}
+
+void Write(const PartFrame& frame, Buffer& out) {
+  FrameWriter writer(Frame::kPart, out);
+  writer.Put(wire::Part::kFirstFieldNumber, frame.first ? 1 : 0);
+  writer.Finish({{wire::Part::kDataFieldNumber, frame.data}});
 }
 
 void Write(FrameKind kind, const google::protobuf::MessageLite& body, Buffer& out) {
@@ -171,8 +179,11 @@ CallFrame ReadCall(std::string_view body) {
       case Delimited(Call::kArgumentsFieldNumber):
         frame.arguments = in.Delimited();
         break;
+      case Delimited(Call::kCallerFieldNumber):
+        frame.caller = in.Delimited();
+        break;
       default:
-        SkipUnknown(in, tag, Call::kArgumentsFieldNumber);
+        SkipUnknown(in, tag, Call::kCallerFieldNumber);
     }
   }
   return frame;
@@ -195,8 +206,11 @@ ReturnFrame ReadReturn(std::string_view body) {
       case Delimited(Return::kResultFieldNumber):
         frame.result = in.Delimited();
         break;
+      case Number(Return::kFlagsFieldNumber):
+        frame.flags = in.Varint();
+        break;
       default:
-        SkipUnknown(in, tag, Return::kResultFieldNumber);
+        SkipUnknown(in, tag, Return::kFlagsFieldNumber);
     }
   }
   return frame;
@@ -231,6 +245,23 @@ BindFrame ReadBind(std::string_view body) {
         break;
       default:
         SkipUnknown(in, tag, wire::Bind::kMessageFieldNumber);
+    }
+  }
+  return frame;
+}
+
+PartFrame ReadPart(std::string_view body) {
+  PartFrame frame;
+  for (Reader in(body); !in.done();) {
+    switch (const std::uint64_t tag = in.Varint()) {
+      case Number(wire::Part::kFirstFieldNumber):
+        frame.first = in.Varint() != 0;
+        break;
+      case Delimited(wire::Part::kDataFieldNumber):
+        frame.data = in.Delimited();
+        break;
+      default:
+        SkipUnknown(in, tag, wire::Part::kDataFieldNumber);
     }
   }
   return frame;

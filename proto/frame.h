@@ -47,6 +47,7 @@ struct CallFrame {
   std::uint64_t promise = 0;
   std::string_view references;
   std::string_view arguments;
+  std::string_view caller;
 };
 
 struct ReturnFrame {
@@ -54,6 +55,12 @@ struct ReturnFrame {
   std::string_view references;
   std::string_view failure;  // A serialized wire.Failure, or empty.
   std::string_view result;
+  std::uint64_t flags = 0;
+};
+
+struct PartFrame {
+  bool first = false;
+  std::string_view data;
 };
 
 struct ReleaseFrame {
@@ -71,12 +78,14 @@ void Write(const ReturnFrame& frame, Buffer& out);
 void Write(const ReleaseFrame& frame, Buffer& out);
 void Write(FrameKind kind, const google::protobuf::MessageLite& body, Buffer& out);
 void Write(const BindFrame& frame, Buffer& out);
+void Write(const PartFrame& frame, Buffer& out);
 
 // All throw kProtocol.
 CallFrame ReadCall(std::string_view body);
 ReturnFrame ReadReturn(std::string_view body);
 ReleaseFrame ReadRelease(std::string_view body);
 BindFrame ReadBind(std::string_view body);
+PartFrame ReadPart(std::string_view body);
 void Parse(std::string_view bytes, google::protobuf::MessageLite& into);
 
 template <class Body>

@@ -1,30 +1,25 @@
-load("//tools:rules.bzl", "objwire_test")
+load("//tools:rules.bzl", "objwire_shared_library", "objwire_test")
 
 [
     objwire_test(
-        name = name,
+        name = source.removesuffix(".cc"),
         size = "medium",
+        data = [
+            ":hosted.so",
+            "//:README.md",
+            "//client/cli:objwire",
+            "//examples",
+        ],
         deps = ["//tests/support:network"],
     )
-    for name in [
-        "calls_test",
-        "events_test",
-        "recovery_test",
-        "references_test",
-        "threads_test",
-        "tls_test",
-    ]
+    for source in glob(["*_test.cc"])
 ]
 
-objwire_test(
-    name = "programs_test",
-    size = "medium",
-    data = [
-        "//:README.md",
-        "//client/cli:objwire",
-        "//examples",
-    ],
-    deps = ["//tests/support:network"],
+objwire_shared_library(
+    name = "hosted.so",
+    testonly = True,
+    srcs = ["testdata/hosted.cc"],
+    deps = ["//client"],
 )
 
 sh_test(

@@ -37,9 +37,9 @@ TEST_P(Calls, EveryFormGivesTheSameAnswer) {
 
 TEST_P(Calls, TakeTheRouteThatTheTestNames) {
   const Pair pair = Serve(Adder());
-  EXPECT_EQ(pair.client.Stats().connections, GetParam() == Route::kDirect ? 2U : 1U);
+  EXPECT_EQ(pair.client.Stats().connections, direct() ? 2U : 1U);
   StopBroker();
-  EXPECT_EQ((pair.proxy.TrySend<int, "add:to:">(2, 3).ok()), GetParam() == Route::kDirect);
+  EXPECT_EQ((pair.proxy.TrySend<int, "add:to:">(2, 3).ok()), direct());
 }
 
 TEST_P(Calls, ProxyWorksOnlyThroughFailedLookupAndForwarding) {

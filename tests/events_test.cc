@@ -63,17 +63,18 @@ TEST_P(Events, WatchResumesWithAGapAfterTheOwnerRestarts) {
 TEST_P(Events, WatchesOutlastTheBroker) {
   Recorder targets;
   Recorder topics;
-  Pair pair = Serve(Thermostat());
+  Pair pair = Serve(Thermostat(), Options(), Options());
   const Handle target_watch = pair.client.Watch(pair.proxy, "target", targets.Callback());
   const Handle topic_watch = pair.client.Watch("lab.*", topics.Callback());
   targets.Await(1);
   StopBroker();
   pair.object.Set("target", 7);
   StartBroker();
-  EXPECT_EQ(targets.Await(2).at(1), GetParam() == Route::kDirect ? "target=7" : "gap target=7");
+  EXPECT_EQ(targets.Await(2).at(1), direct() ? "target=7" : "gap target=7");
   topics.Await(1);
   pair.client.Emit("lab.door", true);
-  EXPECT_THAT(topics.Await(2), ElementsAre("gap lab.*", "lab.door=true"));
+  EXPECT_TRUE(Eventually([&] { return topics.Await(1).back() == "lab.door=true"; }));
+  EXPECT_EQ(topics.Await(2).front(), "gap lab.*");
 }
 
 TEST_P(Events, WatchOnAPlainReferenceEndsWithAGap) {

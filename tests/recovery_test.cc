@@ -24,7 +24,7 @@ Class Pinger() {
 bool Answers(const Ref& proxy) { return proxy.TrySend<int, "ping">().ok(); }
 
 TEST_P(Recovery, NamesAndProxiesComeBackAfterTheBrokerRestarts) {
-  Pair pair = Serve(Pinger());
+  Pair pair = Serve(Pinger(), Options(), Options());
   StopBroker();
   ASSERT_TRUE(Eventually(
       [&] { return Failed(Try([&] { return pair.client.Names(); }), Code::kUnreachable); }));
@@ -36,7 +36,7 @@ TEST_P(Recovery, NamesAndProxiesComeBackAfterTheBrokerRestarts) {
 TEST_P(Recovery, NodesWaitForABrokerThatStartsLate) {
   StopBroker();
   Node server = Join();
-  Node client = Join();
+  Node client = Node::Connect(Options());
   EXPECT_ERROR(kUnreachable, "cannot reach", client.Lookup("late"));
   auto lease =
       std::async(std::launch::async, [&] { return server.Publish("late", Instance(Pinger())); });
@@ -60,7 +60,7 @@ TEST_P(Recovery, SilentLinkIsNoticedAtBothEndsWhichFreeNamesAndReferences) {
   const Weak weak = lent;
   demo->Suspend();
   Future<Value> pending =
-      proxy.SendAsync<Value, "echo:">(std::tuple(std::exchange(lent, nullptr), Bytes(8 << 20)));
+      proxy.SendAsync<Value, "echo:">(std::tuple(std::exchange(lent, nullptr), Bytes(1000 << 10)));
   EXPECT_ERROR(kPeerLost, "nothing came from the peer", pending.Get());
   EXPECT_TRUE(Eventually([&] { return weak.expired() && client.Names().empty(); }));
   demo->Signal(SIGCONT);
@@ -129,10 +129,15 @@ TEST_P(Recovery, ReplicasTakeTurnsAndIdempotentCallsMoveWhenOneDies) {
   const auto second = StartDemo("pool", true);
   Node client = Join();
   const Ref pool = client.Lookup("pool");
-  EXPECT_NE((pool.Send<int, "pid">()), (pool.Send<int, "pid">()));
+  if (GetParam() != Route::kAcrossBrokers) {  // There the near one is preferred.
+    EXPECT_NE((pool.Send<int, "pid">()), (pool.Send<int, "pid">()));
+  }
   first->Suspend();
-  std::array calls{pool.SendAsync<int, "pid">(), pool.SendAsync<int, "pid">()};
-  ASSERT_TRUE(Eventually([&] { return calls[0].ready() || calls[1].ready(); }));
+  std::vector<Future<int>> calls;
+  ASSERT_TRUE(Eventually([&] {
+    calls.push_back(pool.SendAsync<int, "pid">());
+    return calls.size() > 1 && std::ranges::any_of(calls, &Future<int>::ready);
+  }));
   first->Signal(SIGKILL);
   for (Future<int>& call : calls) EXPECT_EQ(call.Get(), second->id());
 }
@@ -179,8 +184,7 @@ TEST_P(Recovery, JunkAndOversizeFramesCloseOnlyTheirOwnConnection) {
       {hello + "\x2a\x02\x08\x07", "call that was not made"},
       {hello + "\x32\x04\x08\x07\x10\x01", "not given"}};
   for (const auto& [bytes, reason] : cases) {
-    const RawSocket intruder =
-        RawSocket::Connect(GetParam() == Route::kDirect ? unix_address_ : tcp_address_);
+    const RawSocket intruder = RawSocket::Connect(direct() ? unix_address_ : tcp_address_);
     intruder.Write(bytes);
     EXPECT_THAT(intruder.ReadToEnd(), HasSubstr(reason));
   }

@@ -112,8 +112,9 @@ TEST_P(References, ExportsReturnToBaselineWhenDroppedOrWhenTheHolderLeaves) {
   EXPECT_TRUE(Eventually([&] { return pair.server.Stats().exports == baseline; }));
   copies = pair.proxy.Send<std::vector<Ref>, "copies:">(10'000);
   pair.client.Close();
-  EXPECT_TRUE(Eventually(
-      [&] { return pair.server.Stats().exports == 1 && broker_.value().Stats().imports == 1; }));
+  EXPECT_TRUE(Eventually([&, links = GetParam() == Route::kAcrossBrokers ? 1U : 0U] {
+    return pair.server.Stats().exports == 1 && broker_.value().Stats().imports == 1 + links;
+  }));
 }
 
 TEST_P(References, HandedOnObjectWorksWhileTheMiddlemanLives) {
@@ -137,7 +138,7 @@ TEST_P(References, HandedOnObjectWorksWhileTheMiddlemanLives) {
   const Handle notice = WhenGone(kept[0], [&] { noticed.Open(); });
   EXPECT_TRUE((at_b.Send<bool, "isOriginal:">(at_b.Send<Ref, "get">())));
   a.Close();
-  if (GetParam() != Route::kDirect) {
+  if (!direct()) {
     // Both reach it through the broker, so the middleman was never on the path.
     EXPECT_EQ((kept[0].Send<int, "increment">()), 2);
     return;

@@ -8,3 +8,5 @@ filegroup(
     ],
     visibility = ["//:__pkg__"],
 )
+
+exports_files(["python.sh"])

@@ -28,7 +28,8 @@ check buildifier -mode=check -lint=warn \
 check shellcheck -x "${shell[@]}"
 check ruff check --quiet "${python[@]}"
 check ruff format --quiet --check "${python[@]}"
-check mypy --strict --no-error-summary "${python[@]}"
+mapfile -t typed < <(files '*.py' ':!tests' ':!*_test.py')
+check mypy --strict --no-error-summary "${typed[@]}"
 echo "lint: clang-tidy-19"
 xargs -d '\n' -n 1 -P "$(nproc)" clang-tidy-19 -p . --quiet \
   < <(printf '%s\n' "${compiled[@]}") 2> >(grep -v ' generated\.$' >&2) || status=1

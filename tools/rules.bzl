@@ -59,3 +59,15 @@ def objwire_test(name, deps, srcs = None, size = "small", copts = [], **kwargs):
         linkstatic = True,
         **kwargs
     )
+
+def objwire_python_test(name, main = None, args = [], data = [], size = "small", **kwargs):
+    """Runs a script with the system's Python, which needs none of Bazel's rules for it."""
+    main = main or name + ".py"
+    native.sh_test(
+        name = name,
+        size = size,
+        srcs = ["//tools:python.sh"],
+        args = ["$(rootpath %s)" % main] + args,
+        data = [main] + data,
+        **kwargs
+    )

@@ -7,7 +7,8 @@ bazel_command=()
 
 build_packages=(g++ pkg-config python3 libasio-dev libprotobuf-dev protobuf-compiler libspdlog-dev
   libcli11-dev nlohmann-json3-dev libutfcpp-dev libgtest-dev libgmock-dev libbenchmark-dev
-  librapidcheck-dev libssl-dev)
+  librapidcheck-dev libssl-dev libtomlplusplus-dev libcpp-httplib-dev libsystemd-dev)
+test_packages=(etcd-server iproute2 nftables)
 lint_packages=(clang-format-19 clang-tidy-19 shellcheck mypy)
 
 say() { echo "dev: $*" >&2; }
@@ -28,12 +29,14 @@ apt_install() {
     as_root=(sudo)
   fi
   "${as_root[@]}" apt-get update -qq >&2
-  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
+  # SYSTEMD_OFFLINE keeps a packaged server, such as etcd, from being started.
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive SYSTEMD_OFFLINE=1 apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
 }
 
 libraries_present() {
   have protoc && have python3 && have pkg-config &&
-    pkg-config --exists openssl protobuf spdlog CLI11 nlohmann_json gmock_main benchmark &&
+    pkg-config --exists openssl protobuf spdlog CLI11 nlohmann_json gmock_main benchmark tomlplusplus cpp-httplib \
+      libsystemd &&
     printf '#include <%s>\n' asio/version.hpp utf8.h rapidcheck/Seq.h | "${CXX:-c++}" -E -x c++ - >/dev/null 2>&1
 }
 
@@ -95,6 +98,13 @@ need_build_tools() {
     apt_install "${build_packages[@]}"
   fi
   need_bazel
+}
+
+need_test_tools() {
+  PATH=$PATH:/usr/sbin
+  have etcd && have ip && have nft && return
+  have apt-get || die "install your system's equivalents of these Debian packages: ${test_packages[*]}"
+  apt_install "${test_packages[@]}"
 }
 
 need_linters() {

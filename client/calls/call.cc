@@ -1,5 +1,6 @@
 #include "objwire/client/calls/call.h"
 
+#include "objwire/client/calls/guard.h"
 #include "objwire/client/calls/promise_route.h"
 #include "objwire/client/io/log.h"
 
@@ -16,6 +17,12 @@ constexpr std::size_t kKeptArgumentBytes = std::size_t{256} << 10;
 
 Error TooDeep() {
   return {Code::kTooDeep, "calls are nested more than 64 deep; look for endless recursion"};
+}
+
+const access::Rights& RightsOfCaller() {
+  const Call* call = Call::Current();
+  return call != nullptr && call->origin != nullptr ? call->origin->rights()
+                                                    : *access::Rights::OfBroker();
 }
 
 // Spare calls, with their buffers, so that a warm call allocates nothing. Each thread keeps its
@@ -61,10 +68,11 @@ void Call::Destroy() {
   for (Ref& ref : arguments.references) Drop(std::move(ref));
   arguments.references.clear();
   if (arguments.references.capacity() > 16) arguments.references.shrink_to_fit();
-  for (Ref* ref : {&sent_to, &promise, &supervisor_owner}) {
+  for (Ref* ref : {&sent_to, &promise, &supervisor_owner, &guard}) {
     if (*ref) Drop(std::move(*ref));
   }
   origin.reset();
+  relayed_for.clear();
   if (message_owner_ != nullptr && message_owner_->serialized().size() > kKeptMessageBytes)
     message_owner_.reset();
   parent = {};
@@ -104,7 +112,23 @@ CallPtr Call::FromPeer(Context& context, const std::shared_ptr<const WireMessage
   return call;
 }
 
+std::shared_ptr<access::Account> Call::Payer() const {
+  std::shared_ptr<access::Account> account = origin != nullptr ? origin->account() : nullptr;
+  if (account != nullptr) return account;
+  return context().accounts().Of(origin != nullptr ? std::string(Caller()) : "this process");
+}
+
 void Call::Answer(std::string_view result, std::span<const Ref> references) {
+  const auto is_guard = [](const Ref& ref) { return ref.As<Guard>() != nullptr; };
+  std::vector<Ref> replaced;
+  if (!references.empty() &&
+      (origin != nullptr ? static_cast<bool>(guard) : std::ranges::any_of(references, is_guard))) {
+    for (const Ref& object : references) {
+      replaced.push_back(origin != nullptr ? guard.As<Guard>()->WrapResult(object)
+                                           : Guard::Home(object));
+    }
+    references = replaced;
+  }
   if (promise) [[unlikely]] {
     const Ref object = references.empty() ? nullptr : references[0];
     if (!promise.As<PromiseRoute>()->Resolve(object)) {

@@ -35,8 +35,15 @@ class Peer : public std::enable_shared_from_this<Peer> {
   // For a call that was sent on it; does nothing if that has been answered.
   virtual void Cancel(std::uint32_t id, const Call& call) = 0;
 
+  // Once it has logged in. The result lasts as long as the connection.
+  const access::Rights& rights() const { return *rights_.load(std::memory_order_acquire); }
+  // Null for a peer that this node chose to trust: its broker, or another of its cluster.
+  virtual std::shared_ptr<access::Account> account() const = 0;
+
  protected:
   ~Peer() = default;
+
+  std::atomic<const access::Rights*> rights_{access::Rights::OfBroker().get()};
 };
 
 Error TooDeep();
@@ -86,6 +93,13 @@ class Call final : public internal::Promise, public io::Task, public internal::A
   bool blocking() const { return blocking_; }
   bool oneway() const { return deadline == CallScope::kNoDeadline; }
   std::stop_token StopToken() override;
+  // The verified identity of its sender; empty if that is this process.
+  std::string_view Caller() const {
+    if (origin == nullptr) return {};
+    return relayed_for.empty() ? origin->rights().identity() : relayed_for;
+  }
+  // Whom to charge for what the call leaves behind.
+  std::shared_ptr<access::Account> Payer() const;
 
   // Set before the call is first handed on.
   proto::Payload arguments;
@@ -93,6 +107,7 @@ class Call final : public internal::Promise, public io::Task, public internal::A
   std::uint64_t chain = 0;
   std::uint32_t depth = 0;
   std::shared_ptr<Peer> origin;   // Null if it was sent from this process.
+  std::string relayed_for;        // The identity that the origin, a broker, vouches for; or empty.
   Ref sent_to;                    // The proxy that a sender here named; it keeps the context alive.
   CallPtr parent;                 // The call whose method is waiting for this one.
   Ref promise;                    // A PromiseRoute, if later calls may be pipelined on this one.
@@ -102,6 +117,7 @@ class Call final : public internal::Promise, public io::Task, public internal::A
   // Belong to whoever holds the call.
   Route* supervisor = nullptr;  // May retry it.
   Ref supervisor_owner;         // Unless that is `sent_to`.
+  Ref guard;                    // The Guard that it passed through, if any.
   std::uint64_t sequence = 0;
   std::uint8_t attempts = 0;
   bool only_if_idempotent = false;
@@ -148,5 +164,8 @@ class Call final : public internal::Promise, public io::Task, public internal::A
   std::stop_source stop_{std::nostopstate};
   std::string waiting_;
 };
+
+// Those of the connection whose call this thread is serving; unrestricted for this process itself.
+const access::Rights& RightsOfCaller();
 
 }  // namespace objwire::calls

@@ -2,14 +2,15 @@
 
 #include <algorithm>
 
-#include "objwire/client/calls/call.h"
+#include "objwire/client/calls/guard.h"
 #include "objwire/client/io/log.h"
 
 namespace objwire::calls {
 
 Context::Context(NodeOptions options)
     : options_(std::move(options)),
-      scheduler_(std::make_shared<io::Scheduler>(options_.max_threads)) {
+      scheduler_(std::make_shared<io::Scheduler>(options_.max_threads)),
+      guards_(std::make_unique<GuardTable>()) {
   if (options_.max_message_bytes > (std::size_t{1} << 30))
     throw Error(Code::kMisuse, "max_message_bytes may be at most 1 GiB");
 }
@@ -39,27 +40,27 @@ void Context::Execute(std::function<void()> function) {
   });
 }
 
-void Context::Guard(CallPtr call) {
+void Context::KeepDeadline(CallPtr call) {
   if (call->origin != nullptr || call->deadline == CallScope::kNoDeadline) return;
-  const std::lock_guard lock(guarded_mutex_);
+  const std::lock_guard lock(timed_mutex_);
   if (abandoned()) return;
-  guarded_.push_back(std::move(call));
+  timed_.push_back(std::move(call));
   if (!std::exchange(sweeping_, true))
     scheduler_->Lead([self = shared_from_this()] { self->Sweep(); });
 }
 
 void Context::Abandon() {
   std::vector<CallPtr> calls;
-  const std::lock_guard lock(guarded_mutex_);
+  const std::lock_guard lock(timed_mutex_);
   abandoned_ = true;
-  calls.swap(guarded_);
+  calls.swap(timed_);
 }
 
 void Context::Sweep() {
   std::vector<CallPtr> calls;
   {
-    const std::lock_guard lock(guarded_mutex_);
-    calls.swap(guarded_);
+    const std::lock_guard lock(timed_mutex_);
+    calls.swap(timed_);
   }
   const Clock::time_point now = Clock::now();
   std::erase_if(calls, [now](const CallPtr& call) {
@@ -67,15 +68,15 @@ void Context::Sweep() {
     return call->done();
   });
   // Between sweeps the handler holds the calls, so that stopping the scheduler lets them go.
-  const std::lock_guard lock(guarded_mutex_);
-  sweeping_ = !calls.empty() || !guarded_.empty();
+  const std::lock_guard lock(timed_mutex_);
+  sweeping_ = !calls.empty() || !timed_.empty();
   if (!sweeping_) return;
   const auto pause = std::chrono::milliseconds(5) + std::chrono::microseconds(calls.size());
   scheduler_->Lead(
       [self = shared_from_this(), calls = std::move(calls)] {
         {
-          const std::lock_guard lock(self->guarded_mutex_);
-          self->guarded_.insert(self->guarded_.end(), calls.begin(), calls.end());
+          const std::lock_guard lock(self->timed_mutex_);
+          self->timed_.insert(self->timed_.end(), calls.begin(), calls.end());
         }
         self->Sweep();
       },

@@ -5,6 +5,8 @@
 #include <mutex>
 #include <vector>
 
+#include "objwire/client/access/account.h"
+#include "objwire/client/access/rights.h"
 #include "objwire/client/io/process.h"
 #include "objwire/client/io/scheduler.h"
 #include "objwire/client/options.h"
@@ -13,6 +15,20 @@
 namespace objwire::calls {
 
 class Call;
+struct GuardTable;
+
+// Totals since the node started. A connection adds its traffic when it ends.
+struct Counters {
+  std::atomic<std::uint64_t> connections{0};
+  std::atomic<std::uint64_t> calls{0};
+  std::atomic<std::uint64_t> bytes_in{0};
+  std::atomic<std::uint64_t> bytes_out{0};
+  // By Code: calls that were answered with a failure, and connections that were closed for one.
+  using ByCode =
+      std::array<std::atomic<std::uint64_t>, static_cast<std::size_t>(Code::kMisuse) + 1>;
+  ByCode failures{};
+  ByCode closures{};
+};
 
 // Thread-safe. It outlives its Node for as long as any proxy or future does.
 class Context : public std::enable_shared_from_this<Context> {
@@ -23,6 +39,8 @@ class Context : public std::enable_shared_from_this<Context> {
   const NodeOptions& options() const { return options_; }
   std::uint64_t id() const { return id_; }
   io::Scheduler& scheduler() const { return *scheduler_; }
+  access::Accounts& accounts() { return accounts_; }
+  GuardTable& guards() const { return *guards_; }
 
   // In a forked child the node has no threads or sockets, and its locks may be held for ever.
   bool forked() const { return forks_ != io::ForkCount(); }
@@ -36,7 +54,7 @@ class Context : public std::enable_shared_from_this<Context> {
 
   // Ends `call` at its deadline while it is held anywhere but on a connection, which has its own
   // timer.
-  void Guard(internal::Counted<Call> call);
+  void KeepDeadline(internal::Counted<Call> call);
 
   // The threads that are blocked in a send, for calls that come back along their chain.
   void AddWaiter(io::Thread& thread);
@@ -59,6 +77,12 @@ class Context : public std::enable_shared_from_this<Context> {
   std::function<void(const Ref& object)> revoke = [](const Ref& /*object*/) {};
   // The node's own root object, which never runs on the executor.
   const internal::Object* root = nullptr;
+  // Closes connections of a peer that is past its limit on memory. It does so later, not at once.
+  std::function<void(const std::shared_ptr<access::Account>&)> shed = [](const auto& /*peer*/) {};
+  // Set in a broker alone, which also tells the next node whose call it is relaying.
+  std::function<access::RightsPtr(const std::string& identity)> rights_of;
+
+  Counters counters;
 
  private:
   void Sweep();
@@ -67,9 +91,11 @@ class Context : public std::enable_shared_from_this<Context> {
   const std::uint64_t id_ = io::RandomSecret();
   const std::uint32_t forks_ = io::ForkCount();
   const std::shared_ptr<io::Scheduler> scheduler_;
+  access::Accounts accounts_{options_.per_peer};
+  const std::unique_ptr<GuardTable> guards_;
 
-  std::mutex guarded_mutex_;
-  std::vector<internal::Counted<Call>> guarded_;
+  std::mutex timed_mutex_;
+  std::vector<internal::Counted<Call>> timed_;
   bool sweeping_ = false;
   std::atomic<bool> abandoned_{false};
 

@@ -7,6 +7,7 @@ namespace objwire::calls {
 namespace {
 
 constexpr std::size_t kBatchBytes = std::size_t{256} << 10;
+constexpr std::size_t kChargeStep = 4096;
 
 // Its members go in the reverse of this order.
 struct Subscription {
@@ -20,7 +21,12 @@ struct Subscription {
 std::shared_ptr<Feed> Feed::To(Ref sink) {
   const Call* call = Call::Current();
   if (call == nullptr) throw Error(Code::kMisuse, "watch through Node::Watch");
-  return std::make_shared<Feed>(call->context().shared_from_this(), std::move(sink));
+  return std::make_shared<Feed>(call->context().shared_from_this(), std::move(sink), call->Payer());
+}
+
+void Feed::Recharge() {
+  payer_->update_bytes += bytes_ - charged_bytes_;
+  charged_bytes_ = bytes_;
 }
 
 void Feed::Push(const std::shared_ptr<const Update>& update) {
@@ -33,7 +39,12 @@ void Feed::Push(const std::shared_ptr<const Update>& update) {
     if (stopped_) return;
     queue_.push_back({update, bytes, update->gap});
     bytes_ += bytes;
-    while (queue_.size() > kMostUpdates || (bytes_ > kMostBytes && queue_.size() > 1)) {
+    if (bytes_ > charged_bytes_ + kChargeStep) Recharge();
+    const std::size_t most_bytes =
+        payer_->update_bytes.load(std::memory_order_relaxed) > kMostBytesOfPeer
+            ? std::max(kChargeStep, std::min(kMostBytes, charged_bytes_))
+            : kMostBytes;
+    while (queue_.size() > kMostUpdates || (bytes_ > most_bytes && queue_.size() > 1)) {
       bytes_ -= dropped.emplace_back(std::move(queue_.front())).bytes;
       queue_.pop_front();
       queue_.front().gap = true;
@@ -48,6 +59,9 @@ void Feed::Stop() {
   const std::lock_guard lock(mutex_);
   stopped_ = true;
   dropped.swap(queue_);
+  bytes_ = 0;
+  Recharge();
+  charge_.Reset();
 }
 
 void Feed::SendBatch() {
@@ -61,6 +75,7 @@ void Feed::SendBatch() {
       bytes_ -= queue_.front().bytes;
       batch.emplace_back(*queue_.front().update).gap = queue_.front().gap;
     }
+    Recharge();
     sending_ = !batch.empty();
     if (!sending_) return;
   }

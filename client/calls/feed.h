@@ -17,10 +17,16 @@ class Feed : public std::enable_shared_from_this<Feed> {
   static constexpr std::size_t kMostUpdates = 65536;
   static constexpr std::size_t kMostBytes = std::size_t{32} << 20;
 
-  // Call from a method that is serving a remote call.
+  // What all of one peer's feeds may hold. Past it, none of them grows.
+  static constexpr std::size_t kMostBytesOfPeer = 8 * kMostBytes;
+
+  // Call from a method that is serving a remote call, whose caller is charged. Throws kOverloaded.
   static std::shared_ptr<Feed> To(Ref sink);
-  Feed(std::shared_ptr<Context> context, Ref sink)
-      : context_(std::move(context)), sink_(std::move(sink)) {}
+  Feed(std::shared_ptr<Context> context, Ref sink, std::shared_ptr<access::Account> payer)
+      : context_(std::move(context)),
+        sink_(std::move(sink)),
+        payer_(std::move(payer)),
+        charge_(payer_->Take(access::Item::kWatches)) {}
 
   // An update may be shared among feeds.
   void Push(const std::shared_ptr<const Update>& update);
@@ -35,14 +41,19 @@ class Feed : public std::enable_shared_from_this<Feed> {
     bool gap = false;
   };
 
+  // Needs the mutex.
+  void Recharge();
   void SendBatch();
   void BatchEnded(const Error* failure, const std::string& last_key, bool only_a_gap);
 
   const std::shared_ptr<Context> context_;
   const Ref sink_;
+  const std::shared_ptr<access::Account> payer_;
+  Handle charge_;
   std::mutex mutex_;
   std::deque<Queued> queue_;
   std::size_t bytes_ = 0;
+  std::size_t charged_bytes_ = 0;
   bool sending_ = false;
   bool stopped_ = false;
 };

@@ -1,7 +1,10 @@
 #include "objwire/client/calls/message.h"
 
 #include <algorithm>
+#include <map>
+#include <mutex>
 
+#include "objwire/client/io/process.h"
 #include "objwire/proto/codec.h"
 #include "objwire/proto/frame.h"
 #include "objwire/proto/schema.h"
@@ -26,6 +29,31 @@ const WireMessage& WireMessage::Of(const internal::Key& key) {
     if (key.attachment.compare_exchange_strong(known, made.get())) known = made.release();
   }
   return *static_cast<const WireMessage*>(known);
+}
+
+std::shared_ptr<const WireMessage> WireMessage::FromPeer(std::string_view serialized) {
+  struct Table {
+    std::mutex mutex;
+    std::map<std::string_view, std::weak_ptr<const WireMessage>> live;
+  };
+  auto& table = io::OfThisProcess<Table>();
+  const auto forget = [&table, forks = io::ForkCount()](const WireMessage* message) {
+    if (forks != io::ForkCount()) return;
+    {
+      const std::lock_guard lock(table.mutex);
+      const auto entry = table.live.find(message->serialized());
+      if (entry != table.live.end() && entry->second.expired()) table.live.erase(entry);
+    }
+    delete message;
+  };
+  const std::lock_guard lock(table.mutex);
+  if (const auto entry = table.live.find(serialized); entry != table.live.end()) {
+    if (auto message = entry->second.lock()) return message;
+    table.live.erase(entry);
+  }
+  std::shared_ptr<const WireMessage> message(new WireMessage(std::string(serialized)), forget);
+  table.live.emplace(message->serialized(), message);
+  return message;
 }
 
 WireMessage::WireMessage(Selector selector, const Signature& signature)

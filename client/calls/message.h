@@ -18,8 +18,9 @@ class WireMessage {
  public:
   // For a send made in this process. Immortal. Throws if the signature cannot travel.
   static const WireMessage& Of(const internal::Key& key);
-  // From a peer's serialized wire.Message. Throws kProtocol.
-  explicit WireMessage(std::string serialized);
+  // From a peer's serialized wire.Message; shared by the connections that have bound the same one,
+  // and freed with the last of them. Throws kProtocol.
+  static std::shared_ptr<const WireMessage> FromPeer(std::string_view serialized);
   ~WireMessage();
 
   std::uint64_t serial() const { return serial_; }  // Unique in the process, and not 0.
@@ -37,6 +38,7 @@ class WireMessage {
 
  private:
   WireMessage(Selector selector, const Signature& signature);
+  explicit WireMessage(std::string serialized);
   std::uintptr_t Compare(const Signature& declared) const;
 
   const std::uint64_t serial_;

@@ -52,7 +52,7 @@ void NamedRoute::Hold(CallPtr call, std::unique_lock<internal::SpinLock>& lock, 
   held_.push_back(call);
   const bool first = !std::exchange(rebinding_, true);
   lock.unlock();
-  context_->Guard(std::move(call));
+  context_->KeepDeadline(std::move(call));
   if (!first) return;
   now ? Rebind() : RebindSoon();
 }

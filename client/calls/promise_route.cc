@@ -2,6 +2,8 @@
 
 #include <deque>
 
+#include "objwire/client/calls/guard.h"
+
 namespace objwire::calls {
 
 PromiseRoute::~PromiseRoute() {
@@ -20,7 +22,7 @@ bool PromiseRoute::Start(CallPtr call, Room room) {
   if (room == Room::kRequired && held_.size() >= kWindowCalls) return false;
   held_.push_back(call);
   lock.unlock();
-  context_->Guard(std::move(call));
+  context_->KeepDeadline(std::move(call));
   return true;
 }
 
@@ -78,7 +80,8 @@ bool PromiseRoute::Resolve(const Ref& result) {
     Break(Error(Code::kGone, "it returned nil"));
     return true;
   }
-  const Route* route = RouteOf(result);
+  const Guard* guard = result.As<Guard>();
+  const Route* route = RouteOf(guard != nullptr ? guard->Current() : result);
   Ref unused;
   std::unique_lock lock(lock_);
   result_ = result;

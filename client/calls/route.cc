@@ -1,5 +1,6 @@
 #include "objwire/client/calls/route.h"
 
+#include "objwire/client/calls/guard.h"
 #include "objwire/client/calls/promise_route.h"
 #include "objwire/proto/frame.h"
 #include "objwire/runtime/internal/class_data.h"
@@ -196,11 +197,11 @@ Route* RouteOf(const Ref& ref) {
   return &internal::InstanceOf<Route>(ref.object());
 }
 
-Ref Underlying(Ref ref) {
+Ref Underlying(Ref ref, Guards guards) {
   for (std::uint32_t hops = 0; hops < proto::kMaxDepth; ++hops) {
     const Route* route = RouteOf(ref);
     Ref next = route != nullptr ? route->Current() : nullptr;
-    if (!next) break;
+    if (!next || (guards == Guards::kKeep && ref.As<Guard>() != nullptr)) break;
     Drop(std::exchange(ref, std::move(next)));
   }
   return ref;
@@ -214,7 +215,7 @@ bool IsGone(const Ref& ref) {
 bool Dispatch(Ref target, CallPtr call, Room room) {
   Route* const route = RouteOf(target);
   if (route == nullptr) {
-    call->context().Guard(call);
+    call->context().KeepDeadline(call);
     Service::Begin(std::move(call), std::move(target));
     return true;
   }

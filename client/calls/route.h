@@ -94,7 +94,8 @@ class Route {
 Route* RouteOf(const Ref& ref);
 
 // Follows stand-ins to the object or plain proxy behind them.
-Ref Underlying(Ref ref);
+enum class Guards : bool { kFollow, kKeep };
+Ref Underlying(Ref ref, Guards guards = Guards::kFollow);
 
 bool IsGone(const Ref& ref);
 

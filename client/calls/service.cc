@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "objwire/client/calls/route.h"
+#include "objwire/client/calls/guard.h"
 #include "objwire/proto/frame.h"
 #include "objwire/runtime/internal/dispatch.h"
 
@@ -229,6 +229,7 @@ void Service::Invoke() {
   internal::Object* const self = target_.object();
   bool started = false;
   try {
+    for (Ref& argument : call_.arguments.references) argument = Guard::Home(argument);
     const Imp imp = PlainMethod(*IsaOf(self), key);
     std::vector<Value> boxed;
     if (!imp) {

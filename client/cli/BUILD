@@ -30,10 +30,12 @@ objwire_library(
     srcs = [
         "commands.cc",
         "json.cc",
+        "table.cc",
     ],
     hdrs = [
         "commands.h",
         "json.h",
+        "table.h",
     ],
     visibility = ["//visibility:private"],
     deps = [

@@ -1,11 +1,12 @@
 #include "objwire/client/cli/commands.h"
 
 #include <algorithm>
-#include <charconv>
+#include <map>
 #include <ostream>
 #include <set>
 
 #include "objwire/client/cli/json.h"
+#include "objwire/client/cli/table.h"
 #include "objwire/proto/codec.h"
 #include "objwire/proto/schema.h"
 
@@ -72,6 +73,14 @@ void List(Node& node, std::ostream& out) {
   for (const std::string& name : node.Names()) out << Printable(name, kLongestText) << '\n';
 }
 
+void Peers(Node& node, std::ostream& out) { PrintTable(node.broker().Send<Value, "peers">(), out); }
+
+void Cluster(Node& node, std::ostream& out) {
+  const auto status = node.broker().Send<Value, "cluster">().As<std::map<std::string, Value>>();
+  out << "etcd: " << Printable(status.at("etcd").As<std::string>(), kLongestText) << '\n';
+  PrintTable(status.at("members"), out);
+}
+
 void Describe(Node& node, const std::string& name, std::ostream& out) {
   const Description description = DescriptionOf(node.Lookup(name));
   out << name;
@@ -130,19 +139,6 @@ void Call(Node& node, const std::string& name, const std::string& selector,
   }
   if (oneway) return object.PerformOneway(selector, arguments);
   out << ToJson(object.Perform(selector, arguments), *signature.result) << '\n';
-}
-
-Timeout ParseTimeout(const std::string& text) {
-  constexpr std::pair<std::string_view, double> kUnits[] = {
-      {"", 1}, {"ms", 1e-3}, {"s", 1}, {"m", 60}, {"h", 3600}};
-  double count = 0;
-  const auto [rest, error] = std::from_chars(text.data(), text.data() + text.size(), count);
-  for (const auto& [unit, seconds] : kUnits) {
-    if (error == std::errc() && count > 0 && unit == rest)
-      return std::chrono::duration<double>(count * seconds);
-  }
-  throw Error(Code::kMisuse, "--timeout takes a time above zero such as 500ms, 2s or 1m, not \"" +
-                                 Printable(text) + "\"");
 }
 
 }  // namespace objwire::cli

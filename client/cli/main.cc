@@ -65,17 +65,21 @@ int Main(int argc, char** argv) {
   CLI::App app("Lists, describes and calls objects that other processes have published.",
                "objwire");
   NodeOptions options;
-  std::string timeout = "30s";
+  Timeout timeout = std::chrono::seconds(30);
   std::string name;
   std::string selector;
   std::vector<std::string> arguments;
   bool oneway = false;
   AddConnectOptions(app, options);
-  app.add_option("--timeout", timeout, "For the whole command, as in 500ms or 2s (default: 30s)")
-      ->type_name("TIME");
+  AddTimeOption(app, "--timeout", timeout,
+                "For the whole command, as in 500ms or 2s (default: 30s)");
   app.require_subcommand(1)->fallthrough()->footer(kFooter);
 
   const CLI::App* list = app.add_subcommand("list", "Print the published names");
+  const CLI::App* peers =
+      app.add_subcommand("peers", "Show what each connection holds at the broker");
+  const CLI::App* cluster =
+      app.add_subcommand("cluster", "Show the brokers, their links and etcd's health");
   CLI::App* describe = app.add_subcommand("describe", "Show what an object exports");
   CLI::App* wait = app.add_subcommand("wait", "Wait until a name is published");
   CLI::App* call = app.add_subcommand("call", "Send a message, and print the result as JSON");
@@ -92,9 +96,11 @@ int Main(int argc, char** argv) {
 
   if (*ca) return 0;
 
-  const CallScope scope({.timeout = ParseTimeout(timeout)});
+  const CallScope scope({.timeout = timeout});
   Node node = Node::Connect(std::move(options));
   if (*list) List(node, std::cout);
+  if (*peers) Peers(node, std::cout);
+  if (*cluster) Cluster(node, std::cout);
   if (*describe) Describe(node, name, std::cout);
   if (*wait) node.WaitFor(name);
   if (*call) Call(node, name, selector, arguments, oneway, std::cout);

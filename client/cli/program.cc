@@ -1,6 +1,9 @@
 #include "objwire/client/cli/program.h"
 
+#include <sys/resource.h>
+
 #include <CLI/CLI.hpp>
+#include <charconv>
 #include <csignal>
 #include <iostream>
 
@@ -49,12 +52,7 @@ std::optional<int> ParseArguments(CLI::App& app, int argc, char** argv) {
   return std::nullopt;
 }
 
-void AddAccessOptions(CLI::App& app, NodeOptions& options) {
-  const auto read_token = [&options](const std::string& path) {
-    options.token = ReadTokenFile(path);
-  };
-  app.add_option_function<std::string>("--token-file", read_token, "The token that clients present")
-      ->type_name("FILE");
+void AddTlsOptions(CLI::App& app, NodeOptions& options) {
   app.add_option("--ca", options.ca_file, "For TLS: the authority of the other side's certificate")
       ->type_name("FILE");
   app.add_option("--identity", options.identity_file, "For TLS: this side's certificate and key")
@@ -67,7 +65,41 @@ void AddConnectOptions(CLI::App& app, NodeOptions& options) {
   app.add_option("--broker", options.broker,
                  "Addresses to try in order (default: $OBJWIRE_BROKER, or your own broker)")
       ->type_name("ADDRESS[,ADDRESS...]");
-  AddAccessOptions(app, options);
+  const auto read_token = [&options](const std::string& path) {
+    options.token = ReadTokenFile(path);
+  };
+  app.add_option_function<std::string>("--token-file", read_token, "The token to present")
+      ->type_name("FILE");
+  AddTlsOptions(app, options);
+}
+
+Timeout ParseTime(const std::string& text) {
+  constexpr std::pair<std::string_view, double> kUnits[] = {
+      {"", 1}, {"ms", 1e-3}, {"s", 1}, {"m", 60}, {"h", 3600}};
+  double count = 0;
+  const auto [rest, error] = std::from_chars(text.data(), text.data() + text.size(), count);
+  for (const auto& [unit, seconds] : kUnits) {
+    if (error == std::errc() && count > 0 && unit == rest)
+      return std::chrono::duration<double>(count * seconds);
+  }
+  throw Error(Code::kMisuse,
+              "a time must be above zero, as in 500ms, 2s or 1m, not \"" + Printable(text) + "\"");
+}
+
+void AddTimeOption(CLI::App& app, const std::string& name, Timeout& time, const std::string& help) {
+  const auto read = [name, &time](const std::string& text) {
+    const Result<Timeout> parsed = Try([&] { return ParseTime(text); });
+    if (!parsed.ok()) throw Error(parsed.error()).Within(name);
+    time = parsed.value();
+  };
+  app.add_option_function<std::string>(name, read, help)->type_name("TIME");
+}
+
+void RaiseDescriptorLimit() {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
 }
 
 void DeferTermination() {

@@ -19,10 +19,17 @@ int ExitStatus(Code code);
 // Adds --version, and parses. Returns an exit status if the program should go no further.
 std::optional<int> ParseArguments(CLI::App& app, int argc, char** argv);
 
-// --token-file, --ca, --identity and --insecure, which fill `options` as they are parsed.
-void AddAccessOptions(CLI::App& app, NodeOptions& options);
-// Those and --broker.
+// Such as "2s", "500ms" or "1.5m"; a bare number is seconds. Throws kMisuse.
+Timeout ParseTime(const std::string& text);
+void AddTimeOption(CLI::App& app, const std::string& name, Timeout& time, const std::string& help);
+
+// --ca, --identity and --insecure, which fill `options` as they are parsed.
+void AddTlsOptions(CLI::App& app, NodeOptions& options);
+// Those, --broker and --token-file.
 void AddConnectOptions(CLI::App& app, NodeOptions& options);
+
+// As far as the system allows.
+void RaiseDescriptorLimit();
 
 // Holds SIGINT and SIGTERM back until WaitForTermination, so that a daemon always stops in order.
 void DeferTermination();

@@ -3,7 +3,9 @@
 
 #include <time.h>
 
+#include <atomic>
 #include <cstdint>
+#include <memory>
 #include <utility>
 
 #include "objwire/runtime/call_scope.h"
@@ -32,6 +34,22 @@ class Descriptor {
 
 // Differs in a forked child from what it was in the parent.
 std::uint32_t ForkCount();
+
+// A T that is never destroyed. A forked child gets a new one, as the parent's may be locked.
+template <class T>
+T& OfThisProcess() {
+  struct Instance {
+    T value{};
+    std::uint32_t forks = ForkCount();
+    Instance* parents = nullptr;
+  };
+  static constinit std::atomic<Instance*> current{nullptr};
+  Instance* known = current.load();
+  if (known != nullptr && known->forks == ForkCount()) return known->value;
+  auto made = std::make_unique<Instance>();
+  made->parents = known;
+  return current.compare_exchange_strong(known, made.get()) ? made.release()->value : known->value;
+}
 
 // From the kernel's generator; never 0.
 std::uint64_t RandomSecret();

@@ -87,19 +87,23 @@ class Scheduler : public std::enable_shared_from_this<Scheduler> {
     return thread.leading == this ||
            (thread.serving == this && !baton_.load(std::memory_order_relaxed));
   }
-  // Flushes `channel` before the leader next waits.
-  void FlushSoon(std::shared_ptr<Channel> channel);
+  // Flushes `channel` before the leader next waits. False if the scheduler has stopped.
+  bool FlushSoon(std::shared_ptr<Channel> channel);
 
   // Leader only. The channels that last had input are polled directly while spinning.
   void NoteInput(Channel* channel);
   void Forget(Channel* channel);
-  std::span<char> read_buffer() const { return {read_buffer_.get(), kReadBufferBytes}; }
+  // It is small while several channels have input, so that each gets its share.
+  std::span<char> read_buffer() const {
+    return {read_buffer_.get(), inputs_ < crowded_until_ ? kFairReadBytes : kReadBufferBytes};
+  }
 
   // Ends the leader's sleep, if it is asleep.
   void Interrupt();
 
  private:
   static constexpr std::size_t kReadBufferBytes = std::size_t{256} << 10;
+  static constexpr std::size_t kFairReadBytes = std::size_t{16} << 10;
 
   bool TakeBaton(Thread& thread);
   void DropBaton(Thread& thread);
@@ -119,6 +123,7 @@ class Scheduler : public std::enable_shared_from_this<Scheduler> {
   void AwaitInput(Thread& thread, Condition ready, Clock::time_point deadline);
   bool Spin(Condition ready);
   bool PollOnce();
+  void RunReadyHandlers();
 
   const std::size_t max_threads_;
   const std::unique_ptr<asio::io_context> io_;
@@ -136,6 +141,8 @@ class Scheduler : public std::enable_shared_from_this<Scheduler> {
   std::vector<Ref> garbage_;
   std::array<Channel*, 3> hot_{};
   std::uint64_t inputs_ = 0;
+  std::uint64_t crowded_until_ = 0;
+  bool epoll_paid_ = false;
   SpinPolicy spin_policy_;
   std::vector<std::shared_ptr<Channel>> flushing_;
   const std::unique_ptr<char[]> read_buffer_;

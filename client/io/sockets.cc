@@ -29,6 +29,13 @@ void Enable(int socket, int level, int option) {
   setsockopt(socket, level, option, &on, sizeof on);
 }
 
+void TuneTcp(int socket) {
+  Enable(socket, IPPROTO_TCP, TCP_NODELAY);
+  // What the kernel has queued cannot be overtaken, so it gets little at a time.
+  const int most_unsent = 512 << 10;
+  setsockopt(socket, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &most_unsent, sizeof most_unsent);
+}
+
 Endpoint UnixEndpoint(const Address& address) {
   return asio::local::stream_protocol::endpoint(address.place);
 }
@@ -105,7 +112,7 @@ class Dialer : public std::enable_shared_from_this<Dialer> {
     if (!done_) return;
     Descriptor descriptor = socket_->Release();
     if (address_.scheme != Address::Scheme::kUnix) {
-      Enable(descriptor.get(), IPPROTO_TCP, TCP_NODELAY);
+      TuneTcp(descriptor.get());
     } else if (const uid_t user = PeerOf(descriptor.get()).uid; user == static_cast<uid_t>(-1)) {
       return Fail("it has too many connections waiting");  // Asio takes EAGAIN here for success.
     } else if (user != geteuid() && user != 0 && address_ == Address::Default()) {
@@ -210,12 +217,12 @@ class SocketListener final : public Listener, public std::enable_shared_from_thi
     if (address_.scheme == Address::Scheme::kUnix) {
       const ucred credentials = PeerOf(peer.socket.get());
       peer.user = credentials.uid;
-      peer.name = "process " + std::to_string(credentials.pid);
+      peer.name = peer.place = "process " + std::to_string(credentials.pid);
     } else {
-      Enable(peer.socket.get(), IPPROTO_TCP, TCP_NODELAY);
+      TuneTcp(peer.socket.get());
       const tcp::endpoint endpoint = ToTcp(from, size);
-      peer.name =
-          Address{address_.scheme, endpoint.address().to_string(), endpoint.port()}.ToString();
+      peer.place = endpoint.address().to_string();
+      peer.name = Address{address_.scheme, peer.place, endpoint.port()}.ToString();
     }
     accepted_(std::move(peer));
     Wait();
@@ -269,6 +276,8 @@ std::shared_ptr<Listener> Listener::Bind(Scheduler& scheduler, const Address& ad
   if (bind(descriptor.get(), endpoint.data(), endpoint.size()) != 0 ||
       listen(descriptor.get(), SOMAXCONN) != 0)
     throw CannotListen(address, LastError());
+  // Whoever connects is then judged by the credentials that the kernel reports.
+  if (!is_tcp) chmod(address.place.c_str(), 0666);
   Address bound = address;
   sockaddr_storage local{};
   socklen_t size = sizeof local;

@@ -24,6 +24,7 @@ std::function<void()> Dial(Scheduler& scheduler, const Address& address, bool in
 struct Accepted {
   Descriptor socket;
   std::string name;
+  std::string place;          // Its process, or its host.
   std::optional<uid_t> user;  // On a Unix socket, as the kernel vouches.
 };
 

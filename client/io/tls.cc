@@ -92,13 +92,7 @@ bool TlsStream::HasOutput() {
          (!held_.empty() && SSL_is_init_finished(ssl_.get()) == 1);
 }
 
-bool TlsStream::PeerIsCertified() {
-  const std::lock_guard lock(mutex_);
-  return SSL_get0_peer_certificate(ssl_.get()) != nullptr &&
-         SSL_get_verify_result(ssl_.get()) == X509_V_OK;
-}
-
-TlsContext::TlsContext(const NodeOptions& options, Side side)
+TlsContext::TlsContext(const std::string& ca_file, const std::string& identity_file, Side side)
     : context_(SSL_CTX_new(TLS_method()), SSL_CTX_free) {
   SSL_CTX* const context = context_.get();
   if (context == nullptr) throw Error(Code::kMisuse, "OpenSSL cannot start: " + OpenSslFailure());
@@ -108,19 +102,21 @@ TlsContext::TlsContext(const NodeOptions& options, Side side)
                                      Printable(path) + ": " + OpenSslFailure());
   };
   SSL_CTX_set_min_proto_version(context, TLS1_3_VERSION);
+  // With AES instructions, the 128-bit cipher is the fastest that TLS 1.3 has.
+  SSL_CTX_set_ciphersuites(
+      context, "TLS_AES_128_GCM_SHA256:TLS_AES_256_GCM_SHA384:TLS_CHACHA20_POLY1305_SHA256");
   SSL_CTX_set_num_tickets(context, 0);  // Every connection shows its certificate afresh.
   SSL_CTX_set_default_passwd_cb(context,
                                 [](char*, int, int, void*) { return 0; });  // Never prompt.
-  if (!options.ca_file.empty()) {
-    require(SSL_CTX_load_verify_file(context, options.ca_file.c_str()), "a certificate authority",
-            options.ca_file);
+  if (!ca_file.empty()) {
+    require(SSL_CTX_load_verify_file(context, ca_file.c_str()), "a certificate authority", ca_file);
   } else if (side == Side::kClient) {
     SSL_CTX_set_default_verify_paths(context);
   }
   // A client with no certificate may still have the token.
-  if (side == Side::kClient || !options.ca_file.empty())
+  if (side == Side::kClient || !ca_file.empty())
     SSL_CTX_set_verify(context, SSL_VERIFY_PEER, nullptr);
-  if (const std::string& path = options.identity_file; !path.empty()) {
+  if (const std::string& path = identity_file; !path.empty()) {
     require(SSL_CTX_use_certificate_chain_file(context, path.c_str()), "a certificate", path);
     require(SSL_CTX_use_PrivateKey_file(context, path.c_str(), SSL_FILETYPE_PEM),
             "the certificate's unencrypted key", path);
@@ -145,6 +141,34 @@ std::shared_ptr<TlsStream> TlsContext::Accept() const {
   auto stream = std::make_shared<TlsStream>(ssl);
   SSL_set_accept_state(ssl);
   return stream;
+}
+
+std::optional<std::string> TlsContext::CertifiedName(TlsStream& stream) const {
+  const std::lock_guard lock(stream.mutex_);
+  X509* const certificate = SSL_get0_peer_certificate(stream.ssl_.get());
+  if (certificate == nullptr) return std::nullopt;
+  const std::unique_ptr<X509_STORE_CTX, decltype(&X509_STORE_CTX_free)> check(X509_STORE_CTX_new(),
+                                                                              X509_STORE_CTX_free);
+  if (check == nullptr) throw std::bad_alloc();
+  if (X509_STORE_CTX_init(check.get(), SSL_CTX_get_cert_store(context_.get()), certificate,
+                          SSL_get_peer_cert_chain(stream.ssl_.get())) != 1 ||
+      X509_verify_cert(check.get()) != 1) {
+    ERR_clear_error();
+    throw Error(Code::kDenied,
+                std::string("the certificate was refused: ") +
+                    X509_verify_cert_error_string(X509_STORE_CTX_get_error(check.get())));
+  }
+  const X509_NAME* subject = X509_get_subject_name(certificate);
+  const X509_NAME_ENTRY* entry =
+      X509_NAME_get_entry(subject, X509_NAME_get_index_by_NID(subject, NID_commonName, -1));
+  unsigned char* text = nullptr;
+  const int size =
+      entry != nullptr ? ASN1_STRING_to_UTF8(&text, X509_NAME_ENTRY_get_data(entry)) : 0;
+  std::string name(text, text + std::max(size, 0));
+  OPENSSL_free(text);
+  if (name.empty() || Printable(name) != name)
+    throw Error(Code::kDenied, "the certificate needs a common name of printable text");
+  return name;
 }
 
 }  // namespace objwire::io

@@ -4,9 +4,9 @@
 
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 
-#include "objwire/client/options.h"
 #include "objwire/proto/buffer.h"
 
 struct ssl_ctx_st;
@@ -28,10 +28,9 @@ class TlsStream {
   // Whether Encrypt has something to give even for no text.
   bool HasOutput();
 
-  // Whether the peer has shown a certificate from the authority.
-  bool PeerIsCertified();
-
  private:
+  friend class TlsContext;
+
   std::mutex mutex_;
   const std::unique_ptr<ssl_st, void (*)(ssl_st*)> ssl_;
   proto::Buffer held_;
@@ -42,11 +41,15 @@ class TlsContext {
  public:
   enum class Side : bool { kClient, kServer };
 
-  TlsContext(const NodeOptions& options, Side side);
+  TlsContext(const std::string& ca_file, const std::string& identity_file, Side side);
 
   // The server's certificate must be for `host`, a name or an IP address.
   std::shared_ptr<TlsStream> Connect(const std::string& host) const;
   std::shared_ptr<TlsStream> Accept() const;
+
+  // The common name in the certificate that a client showed, if it showed one. The stream may be
+  // an earlier context's. Throws kDenied unless this context's authority vouches for it now.
+  std::optional<std::string> CertifiedName(TlsStream& stream) const;
 
  private:
   const std::shared_ptr<ssl_ctx_st> context_;

@@ -1,12 +1,12 @@
 #include "objwire/client/node/core.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <future>
 #include <thread>
 
 #include "objwire/client/calls/builtins.h"
+#include "objwire/client/calls/guard.h"
+#include "objwire/client/calls/named_route.h"
 #include "objwire/client/io/log.h"
 
 namespace objwire::nodes {
@@ -16,18 +16,13 @@ using std::chrono::milliseconds;
 
 namespace {
 
-void CheckCredentials(const io::Address& address, const NodeOptions& options) {
-  const auto needs = [&address](const char* what) {
-    return Error(Code::kMisuse, "listening on " + address.ToString() + " needs " + what);
-  };
-  const bool open_to_all = options.token.empty() && !options.insecure;
-  if (address.scheme == io::Address::Scheme::kTcp && open_to_all)
-    throw needs("a token (--token-file), as any user could connect");
-  if (address.scheme != io::Address::Scheme::kTls) return;
-  if (options.identity_file.empty())
-    throw needs("a certificate and key (--identity); `objwire ca` makes them");
-  if (open_to_all && options.ca_file.empty())
-    throw needs("an authority for clients (--ca) or a token (--token-file)");
+// A few connections are served faster by one thread than by several that wake each other.
+constexpr std::size_t kLinksPerTurn = 4;
+
+std::string Describe(const Link& link) {
+  return link.account() != nullptr && !link.name().starts_with(link.rights().identity())
+             ? link.rights().identity() + " at " + link.name()
+             : link.name();
 }
 
 }  // namespace
@@ -35,132 +30,165 @@ void CheckCredentials(const io::Address& address, const NodeOptions& options) {
 std::shared_ptr<Core> Core::Start(NodeOptions options) {
   calls::InstallBuiltins();
   auto core = std::make_shared<Core>(std::move(options));
-  core->ActAs(core->publisher_.MakeRoot(), nullptr);
-  core->context_->revoke = [weak = std::weak_ptr(core)](const Ref& object) {
+  calls::Context& context = *core->context_;
+  core->SetRoot(core->publisher_.MakeRoot());
+  context.revoke = [weak = std::weak_ptr(core)](const Ref& object) {
     if (const auto alive = weak.lock()) {
       for (const auto& link : alive->AllLinks()) link->Revoke(object);
+      if (calls::RouteOf(object) == nullptr) calls::Guard::Revoke(alive->context(), object);
     }
   };
-  core->context_->scheduler().Start();
+  context.shed = [weak = std::weak_ptr(core), &context](const auto& account) {
+    if (account->shedding.exchange(true)) return;
+    context.scheduler().Lead([weak, account] {
+      if (const auto alive = weak.lock()) alive->Shed(account);
+    });
+  };
+  context.scheduler().Start();
   // An executor's thread must be known before its first blocking send, to run calls that come back.
-  if (core->context_->options().executor) core->context_->Execute([] {});
+  if (context.options().executor) context.Execute([] {});
   return core;
 }
 
-Core::Core(NodeOptions options) : context_(std::make_shared<calls::Context>(std::move(options))) {}
+Core::Core(NodeOptions options)
+    : context_(std::make_shared<calls::Context>(std::move(options))),
+      lanes_{{context_->scheduler().shared_from_this()}} {}
 
-void Core::ActAs(Ref root, std::function<void(const Link&)> link_ended) {
+void Core::SetRoot(Ref root) {
   root_ = std::move(root);
   context_->root = root_.object();
+  own_directory_ =
+      calls::NamedRoute::Make(*context_, "this node", [root = root_] { return root; }, root_);
+}
+
+void Core::ActAsBroker(Ref root, std::size_t lanes, std::function<void(const Link&)> link_ended) {
+  SetRoot(std::move(root));
+
+  context_->rights_of = [weak = weak_from_this()](const std::string& identity) {
+    const auto alive = weak.lock();
+    if (alive == nullptr) throw Error(Code::kGone, "the broker has stopped");
+    return alive->acceptor_.gate()->RightsOf(identity);
+  };
   link_ended_ = std::move(link_ended);
+  while (lanes_.size() < lanes) {
+    lanes_.push_back({std::make_shared<io::Scheduler>(context_->options().max_threads)});
+    lanes_.back().scheduler->Start();
+  }
 }
 
 void Core::Connect(std::vector<io::Address> addresses) {
-  const auto introduced = [this](const wire::Introduce& introduction, io::Descriptor socket) {
-    Introduced(introduction, std::move(socket));
+  // How long a neighbour has to find a broker that has restarted.
+  constexpr std::chrono::seconds kNeighbourPatience{5};
+  const auto reconnected = [this, kNeighbourPatience, again = false](Link& /*link*/) mutable {
+    if (!std::exchange(again, true)) return;
+    publisher_.RestoreSoon();
+    neighbours_.Reconsider(kNeighbourPatience);
   };
-  uplink_ = std::make_unique<Uplink>(*this, std::move(addresses), introduced);
+  const auto introduced = [this](const wire::Introduce& introduction, io::Descriptor socket) {
+    neighbours_.Add(introduction, std::move(socket));
+  };
+  uplink_ = std::make_shared<Uplink>(
+      *this, std::move(addresses), context_->options(),
+      session::LinkEvents{.opened = reconnected, .introduced = introduced});
   const Result<Ref> first = Try([this] { return uplink_->Root(); });
   if (!first.ok() && !Uplink::MayPass(first.error())) throw Error(first.error());
 }
 
-void Core::Listen(const std::vector<io::Address>& addresses) {
-  const NodeOptions& options = context_->options();
-  for (const io::Address& address : addresses) {
-    CheckCredentials(address, options);
-    if (address.scheme == io::Address::Scheme::kTls && !tls_)
-      tls_.emplace(options, io::TlsContext::Side::kServer);
-    listeners_.push_back(io::Listener::Bind(context_->scheduler(), address, options.insecure));
-  }
-  RunAsLeader([this] {
-    for (const auto& listener : listeners_) {
-      listener->Start([this, scheme = listener->address().scheme](io::Accepted peer) {
-        Accept(std::move(peer), scheme);
-      });
-    }
-  });
+void Core::Listen() {
+  RunAsLeader([this] { acceptor_.Start(); });
 }
 
-void Core::Accept(io::Accepted peer, io::Address::Scheme scheme) {
-  session::SessionOptions options{.name = std::move(peer.name)};
-  if (peer.user != geteuid() && peer.user != 0) {
-    options.token = context_->options().token;
-    if (peer.user) options.refusal = "this socket belongs to another user";
-  }
-  if (scheme == io::Address::Scheme::kTls) {
-    options.tls = tls_->Accept();
-    if (!context_->options().ca_file.empty())
-      options.refusal = "a certificate is needed; set OBJWIRE_IDENTITY";
-  }
-  AddLink(std::move(peer.socket), std::move(options), {});
-}
-
-void Core::Introduced(const wire::Introduce& introduction, io::Descriptor socket) {
-  const std::uint64_t node = introduction.node();
-  const auto forget = [this, node](Link& link, const Error& /*reason*/) {
-    const std::lock_guard lock(mutex_);
-    const auto [first, last] = direct_links_.equal_range(node);
-    direct_links_.erase(std::find_if(
-        first, last, [&link](const auto& entry) { return entry.second.get() == &link; }));
-  };
-  auto link = AddLink(std::move(socket),
-                      {.name = "a node on this host", .speaks_first = introduction.speaks_first()},
-                      {.ended = forget});
-  const std::lock_guard lock(mutex_);
-  if (link != nullptr) direct_links_.emplace(node, std::move(link));
-}
-
-std::shared_ptr<Link> Core::AddLink(io::Descriptor socket, session::SessionOptions options,
-                                    session::LinkEvents events) {
-  if (context_->closed) return nullptr;
+std::shared_ptr<Link> Core::MakeLink(io::Descriptor socket, std::shared_ptr<io::TlsStream> tls,
+                                     session::SessionOptions options, session::LinkEvents events,
+                                     Lane lane) {
   options.root = root_;
+  const bool dialled = !options.admit;  // Whoever dialled reports its end.
   events.opened = [next = std::move(events.opened)](Link& link) {
-    io::LogInfo(link.name() + " connected");
+    io::LogInfo(Describe(link) + " connected");
     if (next) next(link);
   };
-  events.ended = [this, next = std::move(events.ended)](Link& link, const Error& reason) {
-    const bool ordinary = reason.code() == Code::kPeerLost || next != nullptr;
-    (ordinary ? io::LogInfo : io::LogWarning)(link.name() + " disconnected: " + reason.message());
+  events.ended = [this, dialled, next = std::move(events.ended)](Link& link, const Error& reason) {
+    const bool ordinary = reason.code() == Code::kPeerLost || dialled;
+    (ordinary ? io::LogInfo
+              : io::LogWarning)(Describe(link) + " disconnected: " + reason.message());
     if (next) next(link, reason);
-    if (link_ended_) link_ended_(link);
-    const std::lock_guard lock(mutex_);
-    links_.erase(&link);
-    links_changed_.notify_all();
+    LinkEnded(link, reason);
   };
-  std::shared_ptr<Link> link =
-      Link::Make(context_, std::move(socket), std::move(options), std::move(events));
-  {
-    const std::lock_guard lock(mutex_);
-    links_.emplace(link.get(), link);
-  }
-  link->Run();
+  const std::lock_guard lock(mutex_);
+  if (context_->closed) return nullptr;
+  const auto chosen = lane == Lane::kFirst
+                          ? lanes_.begin()
+                          : std::ranges::min_element(lanes_, {}, [](const LaneState& state) {
+                              return state.links / kLinksPerTurn;
+                            });
+  std::shared_ptr<Link> link = Link::Make(context_, *chosen->scheduler, std::move(socket),
+                                          std::move(tls), std::move(options), std::move(events));
+  ++chosen->links;
+  ++context_->counters.connections;
+  links_.emplace(link, chosen - lanes_.begin());
   return link;
 }
 
-std::shared_ptr<Link> Core::DirectLink(std::uint64_t node) const {
-  // Always the oldest, so that one object keeps one proxy and its calls one order.
+void Core::LinkEnded(Link& link, const Error& reason) {
+  if (link_ended_) link_ended_(link);
+  calls::Counters& counters = context_->counters;
+  ++counters.closures.at(static_cast<std::size_t>(reason.code()));
   const std::lock_guard lock(mutex_);
-  const auto [first, last] = direct_links_.equal_range(node);
-  return first != last ? first->second : nullptr;
+  counters.calls += link.Stats().calls_ever_received;
+  counters.bytes_in += link.Traffic().first;
+  counters.bytes_out += link.Traffic().second;
+  --lanes_[links_.extract(std::static_pointer_cast<Link>(link.shared_from_this())).mapped()].links;
+  links_changed_.notify_all();
+}
+
+void Core::Shed(const std::shared_ptr<access::Account>& account) {
+  std::multimap<std::size_t, std::shared_ptr<Link>, std::greater<>> by_size;
+  std::size_t total = 0;
+  for (const auto& link : AllLinks()) {
+    if (link->account() != account || !link->usable()) continue;
+    link->Recharge();
+    total += by_size.emplace(link->Stats().held_bytes, link)->first;
+  }
+  const std::size_t limit = context_->options().per_peer.bytes;
+  for (auto next = by_size.begin(); total > limit; total -= next++->first) {
+    next->second->Cut(Error(Code::kOverloaded, account->peer() + " holds " + std::to_string(total) +
+                                                   " bytes, past the limit of " +
+                                                   std::to_string(limit) +
+                                                   " for one peer; this connection holds " +
+                                                   std::to_string(next->first)));
+  }
+  account->shedding = false;
 }
 
 Core::Links Core::AllLinks() const {
   Links links;
   const std::lock_guard lock(mutex_);
-  for (const auto& [key, link] : links_) links.push_back(link);
+  links.reserve(links_.size());
+  for (const auto& [link, lane] : links_) links.push_back(link);
   return links;
+}
+
+Traffic Core::TotalTraffic() const {
+  const calls::Counters& ended = context_->counters;
+  const std::lock_guard lock(mutex_);
+  Traffic total{ended.calls, ended.bytes_in, ended.bytes_out};
+  for (const auto& [link, lane] : links_) {
+    total.calls += link->Stats().calls_ever_received;
+    total.bytes_in += link->Traffic().first;
+    total.bytes_out += link->Traffic().second;
+  }
+  return total;
 }
 
 Ref Core::Directory() {
   if (context_->closed) throw Error(Code::kGone, "this node is closed");
-  return uplink_ != nullptr ? uplink_->Root() : root_;
+  if (uplink_ != nullptr) return uplink_->Root();
+  return own_directory_;
 }
 
-std::vector<std::string> Core::addresses() const {
-  std::vector<std::string> addresses;
-  addresses.reserve(listeners_.size());
-  for (const auto& listener : listeners_) addresses.push_back(listener->address().ToString());
-  return addresses;
+Ref Core::DirectoryIfConnected() {
+  if (uplink_ != nullptr) return uplink_->RootIfConnected();
+  return has_broker() ? own_directory_ : nullptr;
 }
 
 NodeStats Core::Stats() const {
@@ -219,7 +247,7 @@ void Core::Shutdown() {
   publisher_.RetractAll(deadline);
   for (const auto& link : AllLinks()) link->Refuse();
   RunAsLeader([this] {
-    for (const auto& listener : listeners_) listener->Close();
+    acceptor_.Close();
     if (uplink_ != nullptr) uplink_->Close();
   });
   AwaitLinks(deadline, [](const Link& link) {
@@ -238,11 +266,14 @@ void Core::Shutdown() {
     return link.Stats().oneway_calls_sent == 0 && link.flushed();
   });
   AwaitLinks(Clock::now() + milliseconds(100), [](const Link& /*link*/) { return false; });
-  RunAsLeader([this] {
-    for (const auto& link : AllLinks()) link->End(Error(Code::kPeerLost, "this node was closed"));
-  });
+  for (const auto& link : AllLinks()) link->Cut(Error(Code::kPeerLost, "this node was closed"));
+  {
+    std::unique_lock lock(mutex_);
+    links_changed_.wait(lock, [this] { return links_.empty(); });
+  }
 
-  context_->scheduler().Stop(grace);
+  // The first lane runs the methods, so it goes last.
+  for (auto lane = lanes_.rbegin(); lane != lanes_.rend(); ++lane) lane->scheduler->Stop(grace);
   publisher_.Clear();
   finder_.Clear();
   link_ended_ = nullptr;

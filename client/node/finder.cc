@@ -24,9 +24,9 @@ Ref Finder::Resolve(const std::string& name) {
   if (!binding.target) throw NoSuchName(name);
   if (!binding.direct) return binding.target;
 
-  std::shared_ptr<session::Link> link = core_.DirectLink(binding.owner);
+  std::shared_ptr<session::Link> link = core_.neighbours().Find(binding.owner);
   if (link == nullptr && directory.TrySend<void, "introduce:">(binding.owner).ok())
-    link = core_.DirectLink(binding.owner);
+    link = core_.neighbours().Find(binding.owner);
   if (link == nullptr) return binding.target;
   const Result<Binding> own = link->RootProxy().TrySend<Binding, "lookup:">(name);
   return own.ok() && own.value().target ? own.value().target : binding.target;
@@ -44,7 +44,7 @@ Ref Finder::Lookup(std::string_view name_view) {
     lock.unlock();
     // A direct route outlives the broker.
     const bool serves = !target.ok() && target.error().code() == Code::kUnreachable &&
-                        !calls::IsGone(calls::Underlying(proxy));
+                        !calls::IsGone(calls::Underlying(proxy, calls::Guards::kKeep));
     if (!serves) proxy.As<calls::NamedRoute>()->Offer(std::move(target).value());
     return proxy;
   }
@@ -63,24 +63,27 @@ Ref Finder::Lookup(std::string_view name_view) {
 Ref Finder::WaitFor(std::string_view name) {
   CheckName(name);
   Ref found;
-  UntilBrokerAnswers(core_.context(), [&] {
-    const Result<void> awaited = core_.Directory().TrySend<void, "await:">(name);
-    if (!awaited.ok() && awaited.error().code() == Code::kDeadline) throw NoSuchName(name);
-    awaited.value();
-    found = Lookup(name);
-  });
+  UntilBrokerAnswers(
+      core_.context(),
+      [&] {
+        const Result<void> awaited = core_.Directory().TrySend<void, "await:">(name);
+        if (!awaited.ok() && awaited.error().code() == Code::kDeadline) throw NoSuchName(name);
+        awaited.value();
+        found = Lookup(name);
+      },
+      Code::kUnreachable);
   return found;
 }
 
 Ref Finder::broker() {
   const std::lock_guard lock(mutex_);
   if (!broker_) {
-    if (core_.uplink() == nullptr)
-      throw Error(Code::kMisuse, "topics need a broker, and this node only listens");
+    if (!core_.has_broker())
+      throw Error(Code::kMisuse, "that needs a broker, and this node only listens");
     broker_ = calls::NamedRoute::Make(
         core_.context(), "the broker",
         [weak = core_.weak_from_this()] { return Alive(weak)->Directory(); },
-        core_.uplink()->RootIfConnected());
+        core_.DirectoryIfConnected());
   }
   return broker_;
 }

@@ -41,14 +41,14 @@ void CheckName(std::string_view name) {
 void CheckTopic(std::string_view topic) { CheckParts(topic, false); }
 void CheckTopicPattern(std::string_view pattern) { CheckParts(pattern, true); }
 
-bool TopicMatches(std::string_view pattern, std::string_view topic) {
-  while (pattern.data() != nullptr && topic.data() != nullptr) {
+bool PatternMatches(std::string_view pattern, std::string_view name) {
+  while (pattern.data() != nullptr && name.data() != nullptr) {
     const std::string_view wanted = TakePart(pattern);
     if (wanted == "**") return true;
-    if (const std::string_view part = TakePart(topic); wanted != "*" && wanted != part)
+    if (const std::string_view part = TakePart(name); wanted == "*" ? part == "**" : wanted != part)
       return false;
   }
-  return pattern.data() == topic.data();
+  return pattern.data() == name.data();
 }
 
 Error NoSuchName(std::string_view name) {

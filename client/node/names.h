@@ -14,7 +14,8 @@ void CheckName(std::string_view name);
 void CheckTopic(std::string_view topic);
 void CheckTopicPattern(std::string_view pattern);
 
-bool TopicMatches(std::string_view pattern, std::string_view topic);
+// `name` may be a pattern too, all of whose names must then match.
+bool PatternMatches(std::string_view pattern, std::string_view name);
 
 Error NoSuchName(std::string_view name);
 

@@ -1,5 +1,8 @@
 #include "objwire/client/node/publisher.h"
 
+#include <deque>
+
+#include "objwire/client/calls/guard.h"
 #include "objwire/client/io/log.h"
 #include "objwire/client/node/core.h"
 #include "objwire/client/node/names.h"
@@ -9,20 +12,36 @@ namespace objwire::nodes {
 struct Publisher::Root {
   explicit Root(std::weak_ptr<Core> owner) : core(std::move(owner)) {}
 
-  Binding Lookup(std::string_view name) const {
-    const std::shared_ptr<Core> alive = core.lock();
-    Ref object = alive != nullptr ? alive->publisher().Find(name) : nullptr;
+  std::shared_ptr<Core> Alive() const {
+    if (auto alive = core.lock()) return alive;
+    throw Error(Code::kGone, "the node is closed");
+  }
+  std::shared_ptr<Core> OnlyForTheBroker() const {
+    if (Caller() != access::Rights::OfBroker()->identity())
+      throw Error(Code::kDenied, "only a node's broker may send that");
+    return Alive();
+  }
+
+  Binding Lookup(const std::string& name) const {
+    const access::Rights& rights = calls::RightsOfCaller();
+    rights.Require(wire::Rights::LOOKUP, name);
+    const std::shared_ptr<Core> node = Alive();
+    Ref object = node->publisher().Find(name);
     if (!object) throw NoSuchName(name);
-    return {std::move(object), alive->context().id()};
+    if (rights.restricted()) object = calls::Guard::Wrap(node->context(), name, std::move(object));
+    return {std::move(object), node->context().id()};
   }
 
   std::vector<std::string> Names() const {
     std::vector<std::string> names;
-    if (const std::shared_ptr<Core> alive = core.lock()) {
-      for (const auto& [name, entry] : alive->publisher().Entries()) names.push_back(name);
+    for (const auto& [name, entry] : Alive()->publisher().Entries()) {
+      if (calls::RightsOfCaller().Allows(wire::Rights::LOOKUP, name)) names.push_back(name);
     }
     return names;
   }
+
+  void Reconsider() const { OnlyForTheBroker()->neighbours().Reconsider({}); }
+  void Lost(const std::string& name) const { OnlyForTheBroker()->publisher().Lost(name); }
 
   std::weak_ptr<Core> core;
 };
@@ -33,9 +52,11 @@ Ref Publisher::MakeRoot() {
           .Calls(Concurrency::kConcurrent)
           .Method("lookup:", &Root::Lookup, {"name"}, kIdempotent)
           .Method(
-              "await:", [](const Root& root, std::string_view name) { root.Lookup(name); },
+              "await:", [](const Root& root, const std::string& name) { root.Lookup(name); },
               {"name"}, kIdempotent)
-          .Method("names", &Root::Names, {}, kIdempotent);
+          .Method("names", &Root::Names, {}, kIdempotent)
+          .Method("reconsider", &Root::Reconsider, {}, kIdempotent)
+          .Method("lost:", &Root::Lost, {"name"});
   return New<Root>(core_.weak_from_this());
 }
 
@@ -57,8 +78,8 @@ Handle Publisher::Publish(std::string_view name_view, Ref object, Sharing sharin
     ++name_counts_[entry.object];
   }
   try {
-    if (core_.uplink() != nullptr)
-      UntilBrokerAnswers(core_.context(), [&] { Announce(name, entry); });
+    if (core_.has_broker())
+      UntilBrokerAnswers(core_.context(), [&] { Announce(core_.Directory(), name, entry).Get(); });
   } catch (...) {
     Remove(name);
     throw;
@@ -70,44 +91,90 @@ Handle Publisher::Publish(std::string_view name_view, Ref object, Sharing sharin
   });
 }
 
-void Publisher::Announce(const std::string& name, const Entry& entry) {
-  core_.Directory().Send<void, "publish:object:replica:claim:">(
+Future<void> Publisher::Announce(const Ref& directory, const std::string& name,
+                                 const Entry& entry) const {
+  return directory.SendAsync<void, "publish:object:replica:claim:">(
       name, entry.object, entry.sharing == Sharing::kReplica, claim_);
 }
 
 void Publisher::RestoreSoon() {
   core_.context().scheduler().Post([core = core_.shared_from_this(), round = ++round_] {
-    core->publisher().Restore(round, {});
+    core->publisher().Restore(round, core->publisher().Entries(), {});
   });
 }
 
-void Publisher::Restore(std::uint64_t round, io::Backoff backoff) {
-  if (round != round_) return;
-  bool contested = false;
-  for (const auto& [name, entry] : Entries()) {
-    const Result<void> announced =
-        Try([&, &name = name, &entry = entry] { Announce(name, entry); });
-    if (announced.ok()) {
-      // It may have been withdrawn while the announcement was on its way.
-      if (Find(name) != entry.object) static_cast<void>(Retract(name, entry.object));
+void Publisher::Restore(std::uint64_t round, Table wanted, io::Backoff backoff) {
+  const Ref directory = core_.DirectoryIfConnected();
+  if (round != round_ || !directory || core_.context().closed) return;
+  std::erase_if(wanted, [this](const auto& one) { return Find(one.first) != one.second.object; });
+  std::deque<Future<void>> answers;
+  for (const auto& [name, entry] : wanted) answers.push_back(Announce(directory, name, entry));
+  for (auto next = wanted.begin(); next != wanted.end(); answers.pop_front()) {
+    const Result<void> announced = answers.front().TryGet();
+    if (calls::IsGone(directory)) return;  // The next connection starts again.
+    if (!announced.ok()) {
+      if (backoff.fresh())
+        io::LogWarning("cannot restore a name yet: " + announced.error().message());
+      if (announced.error().code() == Code::kNameTaken && !std::exchange(next->second.lost, true))
+        TellLoss(next->first);
+      ++next;
       continue;
     }
-    if (announced.error().code() == Code::kUnreachable || announced.error().code() == Code::kGone)
-      return;
-    if (backoff.fresh())
-      io::LogWarning("cannot restore a name yet: " + announced.error().message());
-    contested = true;
+    // It may have been withdrawn while the announcement was on its way.
+    if (Find(next->first) != next->second.object)
+      static_cast<void>(Retract(next->first, next->second.object));
+    next = wanted.erase(next);
   }
-  if (!contested) return;
+  if (wanted.empty()) return;
   const Clock::duration delay = backoff.Next();
-  core_.context().scheduler().Post([core = core_.shared_from_this(), round,
-                                    backoff] { core->publisher().Restore(round, backoff); },
-                                   delay);
+  core_.context().scheduler().Post(
+      [core = core_.shared_from_this(), round, wanted = std::move(wanted), backoff] {
+        core->publisher().Restore(round, wanted, backoff);
+      },
+      delay);
+}
+
+Handle Publisher::WhenLost(std::function<void(const std::string&)> notice) {
+  const auto added = std::make_shared<Revocable<const std::string&>>(std::move(notice));
+  const std::lock_guard lock(mutex_);
+  loss_notices_.push_back(added);
+  return Handle([weak = core_.weak_from_this(), added] {
+    added->Revoke();
+    const auto core = weak.lock();
+    if (core == nullptr || core->context().forked()) return;
+    const std::lock_guard lock(core->publisher().mutex_);
+    std::erase(core->publisher().loss_notices_, added);
+  });
+}
+
+void Publisher::Lost(const std::string& name) {
+  std::unique_lock lock(mutex_);
+  const auto entry = entries_.find(name);
+  if (entry == entries_.end()) return;
+  Table wanted = {*entry};
+  lock.unlock();
+  wanted.begin()->second.lost = true;
+  io::LogWarning("the name " + name + " has gone to another owner");
+  TellLoss(name);
+  core_.context().scheduler().Post([core = core_.shared_from_this(), round = round_.load(),
+                                    wanted] { core->publisher().Restore(round, wanted, {}); });
+}
+
+void Publisher::TellLoss(const std::string& name) {
+  std::unique_lock lock(mutex_);
+  const auto entry = entries_.find(name);
+  if (entry == entries_.end()) return;
+  const Ref nameless = name_counts_[entry->second.object] == 1 ? entry->second.object : nullptr;
+  const auto notices = loss_notices_;
+  lock.unlock();
+  // Its holders then look the name up again.
+  if (nameless) core_.context().revoke(nameless);
+  for (const auto& notice : notices) core_.context().Execute([notice, name] { (*notice)(name); });
 }
 
 Future<void> Publisher::Retract(const std::string& name, const Ref& object,
                                 std::optional<Clock::time_point> deadline) {
-  const Ref directory = core_.uplink() != nullptr ? core_.uplink()->RootIfConnected() : nullptr;
+  const Ref directory = core_.DirectoryIfConnected();
   // If this fails the connection is going, and the name with it.
   const CallScope brief(
       nullptr, deadline.value_or(Clock::now() + core_.context().options().close_grace.duration()));

@@ -8,6 +8,7 @@
 
 #include "objwire/client/io/process.h"
 #include "objwire/client/node.h"
+#include "objwire/client/node/watcher.h"
 #include "objwire/runtime/future.h"
 
 namespace objwire::nodes {
@@ -26,6 +27,9 @@ class Publisher {
   Handle Publish(std::string_view name, Ref object, Sharing sharing);
   // Publishes every name again, on a new connection to the broker.
   void RestoreSoon();
+  Handle WhenLost(std::function<void(const std::string&)> notice);
+  // The broker says that another owner has the name now.
+  void Lost(const std::string& name);
   // Takes every name from the broker, but leaves the objects to those who hold them.
   void RetractAll(Clock::time_point deadline);
   void Clear();
@@ -34,13 +38,17 @@ class Publisher {
   struct Entry {
     Ref object;
     Sharing sharing;
+    bool lost = false;  // In a copy that is being restored: the program has been told.
   };
   using Table = std::map<std::string, Entry, std::less<>>;
   struct Root;
 
   Ref Find(std::string_view name);
-  void Announce(const std::string& name, const Entry& entry);
-  void Restore(std::uint64_t round, io::Backoff backoff);
+
+  Future<void> Announce(const Ref& directory, const std::string& name, const Entry& entry) const;
+
+  void TellLoss(const std::string& name);
+  void Restore(std::uint64_t round, Table wanted, io::Backoff backoff);
   Future<void> Retract(const std::string& name, const Ref& object,
                        std::optional<Clock::time_point> deadline = {});
   // Returns the object if that was its last name.
@@ -54,6 +62,7 @@ class Publisher {
   std::mutex mutex_;
   Table entries_;
   std::unordered_map<Ref, std::size_t> name_counts_;
+  std::vector<std::shared_ptr<Revocable<const std::string&>>> loss_notices_;
 };
 
 }  // namespace objwire::nodes

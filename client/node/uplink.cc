@@ -5,18 +5,28 @@
 
 namespace objwire::nodes {
 
-Uplink::Uplink(Core& core, std::vector<io::Address> addresses, Introduced introduced)
-    : core_(core), addresses_(std::move(addresses)), introduced_(std::move(introduced)) {
+Uplink::Uplink(Core& core, std::vector<io::Address> addresses, NodeOptions options,
+               session::LinkEvents events)
+    : core_(core),
+      addresses_(std::move(addresses)),
+      options_(std::move(options)),
+      events_(std::move(events)) {
   for (const io::Address& address : addresses_) {
     if (address.scheme == io::Address::Scheme::kTls && !tls_)
-      tls_.emplace(core.context().options(), io::TlsContext::Side::kClient);
+      tls_.emplace(options_.ca_file, options_.identity_file, io::TlsContext::Side::kClient);
   }
 }
 
 bool Uplink::MayPass(const Error& error) {
   const Code code = error.code();
-  return code == Code::kUnreachable || code == Code::kPeerLost || code == Code::kDeadline ||
-         (code == Code::kGone && error.remote());
+  return code == Code::kPeerLost || code == Code::kDeadline ||
+         code == (error.remote() ? Code::kGone : Code::kUnreachable);
+}
+
+void Uplink::Later(std::function<void()> step, Clock::duration delay) {
+  core_.context().scheduler().Lead([core = core_.shared_from_this(), self = shared_from_this(),
+                                    step = std::move(step)] { step(); },
+                                   delay);
 }
 
 Ref Uplink::Root() {
@@ -24,8 +34,7 @@ Ref Uplink::Root() {
   if (root_) return root_;
   if (!closed_) {
     const std::uint64_t round = rounds_;
-    core_.context().scheduler().Lead(
-        [core = core_.shared_from_this()] { core->uplink()->BeginRound(); });
+    Later([this] { BeginRound(); });
     if (!round_ended_.wait_until(lock, core_.context().Deadline(),
                                  [&] { return rounds_ != round; })) {
       throw Error(Code::kDeadline,
@@ -41,6 +50,11 @@ Ref Uplink::RootIfConnected() {
   return root_;
 }
 
+std::optional<Error> Uplink::failure() {
+  const std::lock_guard lock(mutex_);
+  return failure_;
+}
+
 void Uplink::BeginRound() {
   if (trying_ || root_ || closed_) return;
   trying_ = true;
@@ -54,8 +68,7 @@ void Uplink::Dial(std::size_t index) {
     EndRound(nullptr, round_failure_);
     return RetryLater();
   }
-  const NodeOptions& options = core_.context().options();
-  const auto connected = [this, index, &options](Result<io::Descriptor> socket) {
+  const auto connected = [this, self = shared_from_this(), index](Result<io::Descriptor> socket) {
     if (!socket.ok()) return Failed(index, socket.error());
     const io::Address& address = addresses_[index];
     const auto tls = Try([&] {
@@ -63,48 +76,46 @@ void Uplink::Dial(std::size_t index) {
     });
     if (!tls.ok()) return Failed(index, tls.error());
     const auto was_open = std::make_shared<bool>(false);
-    core_.AddLink(std::move(socket).value(),
-                  {.name = address.ToString(),
-                   .speaks_first = true,
-                   .token = options.token,
-                   .takes_sockets = options.direct && address.scheme == io::Address::Scheme::kUnix,
-                   .tls = tls.value()},
-                  {.opened =
-                       [this, was_open](session::Link& link) {
-                         *was_open = true;
-                         Opened(link);
-                       },
-                   .ended =
-                       [this, index, was_open](session::Link& link, const Error& reason) {
-                         if (*was_open) return Lost(reason);
-                         Failed(index,
-                                Error(reason)
-                                    .With(reason.code() == Code::kPeerLost ? Code::kUnreachable
-                                                                           : reason.code())
-                                    .Within("cannot join " + link.name()));
-                       },
-                   .introduced = introduced_});
+    const auto opened = [this, was_open](session::Link& link) {
+      *was_open = true;
+      Opened(link);
+    };
+    const auto ended = [this, self, index, was_open](session::Link& link, const Error& reason) {
+      if (*was_open) return Lost(link, reason);
+      Failed(index, Error(reason)
+                        .With(reason.code() == Code::kPeerLost ? Code::kUnreachable : reason.code())
+                        .Within("cannot join " + link.name()));
+    };
+    const auto link = core_.MakeLink(
+        std::move(socket).value(), tls.value(),
+        {.name = address.ToString(),
+         .speaks_first = true,
+         .token = options_.token,
+         .takes_sockets = options_.direct && address.scheme == io::Address::Scheme::kUnix},
+        {.opened = opened, .ended = ended, .introduced = events_.introduced});
+    if (link != nullptr) link->Run();
   };
-  abandon_dial_ = io::Dial(core_.context().scheduler(), addresses_[index], options.insecure,
-                           options.connect_timeout.duration(), connected);
+  abandon_dial_ = io::Dial(core_.context().scheduler(), addresses_[index], options_.insecure,
+                           options_.connect_timeout.duration(), connected);
 }
 
 void Uplink::Failed(std::size_t index, const Error& error) {
   if (!round_failure_ || (MayPass(*round_failure_) && !MayPass(error))) round_failure_ = error;
-  core_.context().scheduler().Lead(
-      [core = core_.shared_from_this(), index] { core->uplink()->Dial(index + 1); });
+  Later([this, index] { Dial(index + 1); });
 }
 
 void Uplink::Opened(session::Link& link) {
-  if (closed_) return;
+  if (closed_) return link.Cut(Error(Code::kPeerLost, "the connection is no longer wanted"));
   connected_at_ = Clock::now();
   EndRound(link.RootProxy(), std::nullopt);
-  if (std::exchange(ever_connected_, true)) core_.publisher().RestoreSoon();
+  events_.opened(link);
 }
 
-void Uplink::Lost(const Error& reason) {
+void Uplink::Lost(session::Link& link, const Error& reason) {
+  if (events_.ended) events_.ended(link, reason);
   if (closed_) return;
-  io::LogInfo("lost the broker (" + reason.message() + "); trying again");
+  (reason.code() == Code::kPeerLost ? io::LogInfo : io::LogWarning)(
+      "lost " + link.name() + " (" + reason.message() + "); trying again");
   Ref lost;
   {
     const std::lock_guard lock(mutex_);
@@ -126,10 +137,10 @@ void Uplink::EndRound(Ref root, std::optional<Error> failure) {
 
 void Uplink::RetryLater() {
   if (std::exchange(retry_planned_, true)) return;
-  core_.context().scheduler().Lead(
-      [core = core_.shared_from_this()] {
-        core->uplink()->retry_planned_ = false;
-        core->uplink()->BeginRound();
+  Later(
+      [this] {
+        retry_planned_ = false;
+        BeginRound();
       },
       backoff_.Next());
 }
@@ -143,7 +154,8 @@ void Uplink::Close() {
   EndRound(nullptr, Error(Code::kGone, "this node is closed"));
 }
 
-void UntilBrokerAnswers(calls::Context& context, const std::function<void()>& attempt) {
+void UntilBrokerAnswers(calls::Context& context, const std::function<void()>& attempt,
+                        std::optional<Code> also) {
   const Clock::time_point deadline = context.Deadline();
   const CallScope scope({.timeout = deadline - Clock::now()});
   const std::stop_token stop = CallScope::StopToken();
@@ -153,7 +165,8 @@ void UntilBrokerAnswers(calls::Context& context, const std::function<void()>& at
     const Result<void> result = Try(attempt);
     if (result.ok()) return;
     const Error& error = result.error();
-    if (!Uplink::MayPass(error) && error.code() != Code::kNoSuchName) throw Error(error);
+    if (!Uplink::MayPass(error) && error.code() != Code::kNoSuchName && error.code() != also)
+      throw Error(error);
     std::unique_lock lock(mutex);
     const Clock::duration delay =
         std::min<Clock::duration>(backoff.Next(), std::chrono::milliseconds(200));

@@ -12,12 +12,13 @@ namespace objwire::nodes {
 
 class Core;
 
-class Uplink {
+// A broker also has one for each broker of its cluster that it dials.
+class Uplink : public std::enable_shared_from_this<Uplink> {
  public:
-  using Introduced = std::function<void(const wire::Introduce&, io::Descriptor)>;
-
+  // Of `options` it takes the credentials. `events.ended` is only for a link that has been open.
   // Throws kMisuse if a tls:// address lacks usable certificates.
-  Uplink(Core& core, std::vector<io::Address> addresses, Introduced introduced);
+  Uplink(Core& core, std::vector<io::Address> addresses, NodeOptions options,
+         session::LinkEvents events);
 
   // Any thread. The broker's root object. With no connection it tries every address now, and throws
   // the first one's error if none answers.
@@ -25,30 +26,35 @@ class Uplink {
 
   // Any thread. Nil while there is no connection.
   Ref RootIfConnected();
+  // Any thread. Why the last round of attempts failed, if it did.
+  std::optional<Error> failure();
 
   // Whether a failure to reach the broker could mend by itself.
   static bool MayPass(const Error& error);
 
   // Leader only, like all that is private.
+  void BeginRound();
   void Close();
 
  private:
-  void BeginRound();
   void Dial(std::size_t index);
   void Opened(session::Link& link);
   void Failed(std::size_t index, const Error& error);
-  void Lost(const Error& reason);
+  void Lost(session::Link& link, const Error& reason);
   void EndRound(Ref root, std::optional<Error> failure);
   void RetryLater();
+  // Runs `step` under the baton, keeping this and the node alive until then.
+  void Later(std::function<void()> step, Clock::duration delay = {});
 
   Core& core_;
   const std::vector<io::Address> addresses_;
-  const Introduced introduced_;
+  const NodeOptions options_;
+  const session::LinkEvents events_;
   std::optional<io::TlsContext> tls_;
 
   bool trying_ = false;
   bool retry_planned_ = false;
-  bool ever_connected_ = false;
+
   Clock::time_point connected_at_;
   std::optional<Error> round_failure_;
   std::function<void()> abandon_dial_;
@@ -63,8 +69,9 @@ class Uplink {
   bool closed_ = false;
 };
 
-// Repeats `attempt` while the broker, or a name, is absent. At the thread's deadline it throws
-// kUnreachable if the broker was, and otherwise kDeadline.
-void UntilBrokerAnswers(calls::Context& context, const std::function<void()>& attempt);
+// Repeats `attempt` while the broker, or a name, is absent, or it fails with `also`. At the
+// thread's deadline it throws kUnreachable if the broker was, and otherwise kDeadline.
+void UntilBrokerAnswers(calls::Context& context, const std::function<void()>& attempt,
+                        std::optional<Code> also = {});
 
 }  // namespace objwire::nodes

@@ -59,7 +59,7 @@ class Watcher : public std::enable_shared_from_this<Watcher> {
     if (stopped_) return;
     if (calls::Route* route = calls::RouteOf(live.subscription))
       live.subscription_gone = route->WhenGone(lost);
-    if (calls::Route* route = calls::RouteOf(calls::Underlying(source_)))
+    if (calls::Route* route = calls::RouteOf(calls::Underlying(source_, calls::Guards::kKeep)))
       live.source_gone = route->WhenGone(lost);
     std::swap(live_, live);
   }

@@ -6,15 +6,18 @@ namespace objwire::session {
 
 std::uint32_t SentBindings::Bind(const calls::WireMessage& message, proto::Buffer& out) {
   const std::string& serialized = message.serialized();
-  if (const auto found = numbers_.find(serialized); found != numbers_.end()) return found->second;
-  if (numbers_.size() == proto::kMaxBindings ||
-      bytes_ + serialized.size() > proto::kMaxBindingBytes)
-    *this = {};
-  const auto number = static_cast<std::uint32_t>(numbers_.size());
-  numbers_.emplace(serialized, number);
-  bytes_ += serialized.size();
-  Write(proto::BindFrame{number, serialized}, out);
-  return number;
+  auto found = numbers_.find(serialized);
+  if (found == numbers_.end()) {
+    if (numbers_.size() == proto::kMaxBindings ||
+        bytes_ + serialized.size() > proto::kMaxBindingBytes)
+      *this = {};
+    found = numbers_.emplace(serialized, numbers_.size()).first;
+    bytes_ += serialized.size();
+    Write(proto::BindFrame{found->second, serialized}, out);
+  }
+  recent_.resize(kRecent);
+  recent_[message.serial() % kRecent] = {message.serial(), found->second};
+  return found->second;
 }
 
 void ReceivedBindings::Add(std::string_view bind_frame) {
@@ -26,14 +29,16 @@ void ReceivedBindings::Add(std::string_view bind_frame) {
   bytes_ += serialized.size();
   if (number >= proto::kMaxBindings || bytes_ > proto::kMaxBindingBytes ||
       *live_bytes_ > 4 * proto::kMaxBindingBytes) {
-    throw Error(Code::kProtocol, "the peer went past the limit on selector bindings");
+    throw Error(Code::kProtocol,
+                "the peer went past the limit of 4096 selector bindings, or 4 MiB of them");
   }
   if (number >= messages_.size()) messages_.resize(number + 1);
-  const auto refund = [live_bytes = live_bytes_](const calls::WireMessage* message) {
-    *live_bytes -= message->serialized().size();
-    delete message;
-  };
-  messages_[number] = {new calls::WireMessage(std::string(serialized)), refund};
+  auto shared = calls::WireMessage::FromPeer(serialized);
+  const calls::WireMessage* message = shared.get();
+  messages_[number] = {message, [live_bytes = live_bytes_,
+                                 shared = std::move(shared)](const calls::WireMessage*) mutable {
+                         *live_bytes -= std::exchange(shared, nullptr)->serialized().size();
+                       }};
   *live_bytes_ += serialized.size();
 }
 

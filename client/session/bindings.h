@@ -2,7 +2,6 @@
 // extended across the wire. Neither class is thread-safe.
 #pragma once
 
-#include <array>
 #include <memory>
 #include <string>
 #include <unordered_map>
@@ -17,15 +16,17 @@ class SentBindings {
  public:
   // Writes a Bind frame to `out` if the peer has yet to see `message`.
   std::uint32_t NumberFor(const calls::WireMessage& message, proto::Buffer& out) {
-    Recent& recent = recent_[message.serial() % recent_.size()];
-    if (recent.serial != message.serial()) [[unlikely]] {
-      const std::uint32_t number = Bind(message, out);
-      recent = {message.serial(), number};
+    if (!recent_.empty()) [[likely]] {
+      const Recent& recent = recent_[message.serial() % kRecent];
+      if (recent.serial == message.serial()) [[likely]]
+        return recent.number;
     }
-    return recent.number;
+    return Bind(message, out);
   }
 
  private:
+  static constexpr std::size_t kRecent = 64;
+
   struct Recent {
     std::uint64_t serial = 0;
     std::uint32_t number = 0;
@@ -33,7 +34,7 @@ class SentBindings {
 
   std::uint32_t Bind(const calls::WireMessage& message, proto::Buffer& out);
 
-  std::array<Recent, 64> recent_;
+  std::vector<Recent> recent_;  // Empty on a connection that has sent no call.
   // By content, so that a relay binds a message once however many callers send it.
   std::unordered_map<std::string, std::uint32_t> numbers_;
   std::size_t bytes_ = 0;
@@ -44,6 +45,8 @@ class ReceivedBindings {
  public:
   void Add(std::string_view bind_frame);
   const std::shared_ptr<const calls::WireMessage>& Find(std::uint64_t number) const;
+  // Roughly; a signature takes far more room parsed than written. Thread-safe.
+  std::size_t memory() const { return 16 * live_bytes_->load(std::memory_order_relaxed); }
 
  private:
   std::vector<std::shared_ptr<const calls::WireMessage>> messages_;

@@ -40,6 +40,8 @@ std::uint64_t ExportTable::Retain(const Ref& object) {
         if (slots_[other].object) Link(other);
       }
     }
+    if (first_free_ == 0 && slots_.size() == slots_.capacity())
+      slots_.reserve(slots_.size() + slots_.size() / 4 + 2);
     index = first_free_ != 0 ? first_free_ : slots_.size();
     first_free_ = first_free_ != 0 ? slots_[index].next : slots_.emplace_back().next;
     slots_[index].object = object;

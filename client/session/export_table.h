@@ -2,9 +2,7 @@
 #pragma once
 
 #include <cstdint>
-#include <deque>
 #include <optional>
-
 #include <vector>
 
 #include "objwire/runtime/ref.h"
@@ -63,7 +61,7 @@ class ExportTable {
   void Link(std::uint32_t index);
   void Unlink(std::uint32_t index);
 
-  std::deque<Slot> slots_;
+  std::vector<Slot> slots_;
   std::vector<std::uint32_t> buckets_ = std::vector<std::uint32_t>(4);
   std::uint32_t first_free_ = 0;
   std::size_t held_ = 0;

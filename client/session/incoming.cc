@@ -9,7 +9,12 @@ void Session::OnCall(const proto::CallFrame& frame, Clock::time_point now) {
     throw Error(Code::kProtocol, "a call's id is out of range");
   calls::CallPtr call = calls::Call::FromPeer(*context_, received_bindings_.Find(frame.binding),
                                               shared_from_this(), frame.id);
-  call->arguments.bytes.Append(frame.arguments);
+  if ((frame.flags & wire::IN_PARTS) != 0) [[unlikely]] {
+    call->arguments.bytes = std::move(parts_in_);
+  } else {
+    call->arguments.bytes.Append(frame.arguments);
+  }
+  if (!frame.caller.empty() && trusted()) call->relayed_for = frame.caller;
   constexpr std::uint64_t kLongest = std::chrono::milliseconds(Timeout::kLongest).count();
   call->deadline = frame.timeout_ms == 0
                        ? CallScope::kNoDeadline
@@ -41,6 +46,9 @@ void Session::OnCall(const proto::CallFrame& frame, Clock::time_point now) {
     overloaded = received_bytes_ >= proto::kMaxBytesInFlight;
     received_[frame.id] = {call, call->arguments.size()};
     received_bytes_ += call->arguments.size();
+    ++unanswered_;
+    ++calls_ever_received_;
+    ChargeGrowth();
     timer = NoteDeadline(call->deadline);
   }
   if (timer) WantTimer();
@@ -63,40 +71,45 @@ void Session::OnCall(const proto::CallFrame& frame, Clock::time_point now) {
 
 void Session::Return(std::uint32_t id, const calls::Call& call, std::string_view result,
                      std::span<const Ref> references, const Error* failure) {
-  const std::vector<Ref> resolved =
-      references.empty() ? std::vector<Ref>() : ResolveStandIns(references);
+  std::vector<Ref> resolved = references.empty() ? std::vector<Ref>() : ResolveStandIns(references);
   const std::size_t bytes = result.size() + references.size() * proto::kMaxVarintBytes;
-  std::string serialized_failure;
+  std::optional<Error> refusal;
   calls::CallPtr answered;
   std::unique_lock lock(lock_);
   if (id >= received_.size() || received_[id].call.get() != &call) return;
-  answered = std::move(received_[id].call);
-  received_bytes_ -= received_[id].bytes;
-  if (failure != nullptr) {
-    serialized_failure = proto::ToWire(*failure).SerializeAsString();
-  } else if (!Fits(bytes, references.size())) [[unlikely]] {
-    serialized_failure =
-        proto::ToWire(Misfit(bytes).Within("the result").With(Ran::kMaybe)).SerializeAsString();
-  } else if (out_.size() > kMostUnreadBytes) [[unlikely]] {
-    serialized_failure =
-        proto::ToWire(Error(Code::kOverloaded,
-                            "the result was dropped, as the caller has left 256 MiB unread",
-                            Ran::kMaybe))
-            .SerializeAsString();
+  if (failure == nullptr && !Fits(bytes, references.size())) [[unlikely]] {
+    failure = &refusal.emplace(Misfit(bytes).Within("the result").With(Ran::kMaybe));
+  } else if (failure == nullptr && out_.size() + result_bytes_in_parts_ > kMostUnreadBytes)
+      [[unlikely]] {
+    failure = &refusal.emplace(Code::kOverloaded,
+                               "the result was dropped, as the caller has left 256 MiB unread",
+                               Ran::kMaybe);
   }
-  if (serialized_failure.empty()) {
-    Write(proto::ReturnFrame{.id = id,
-                             .references =
-                                 resolved.empty() ? std::string_view() : WriteReferences(resolved),
-                             .result = result},
-          out_);
-    WriteGoneNotices();
+  if (failure == nullptr && result.size() > kLargestWhole) [[unlikely]] {
+    QueueInParts(id, result, std::move(resolved));
   } else {
-    Write(proto::ReturnFrame{.id = id, .failure = serialized_failure}, out_);
+    answered = WriteReturn({.id = id, .result = result}, resolved, failure);
   }
+  ChargeGrowth();
   const std::size_t unwritten = out_.size();
   lock.unlock();
   WantWrite(Urgency::kSoon, unwritten);
+}
+
+calls::CallPtr Session::WriteReturn(proto::ReturnFrame frame, std::span<const Ref> references,
+                                    const Error* failure) {
+  if (failure == nullptr) [[likely]] {
+    if (!references.empty()) frame.references = WriteReferences(references);
+    Write(frame, out_);
+    WriteGoneNotices();
+  } else {
+    ++context_->counters.failures.at(static_cast<std::size_t>(failure->code()));
+    const std::string serialized = proto::ToWire(*failure).SerializeAsString();
+    Write(proto::ReturnFrame{.id = frame.id, .failure = serialized}, out_);
+  }
+  received_bytes_ -= received_[frame.id].bytes;
+  --unanswered_;
+  return std::move(received_[frame.id].call);
 }
 
 void Session::ReportWaiting(std::uint32_t id, const calls::Call& call, const std::string& reason) {

@@ -4,7 +4,7 @@
 
 #include <array>
 #include <cstring>
-#include <deque>
+
 #include <thread>
 
 #include "objwire/client/io/asio.h"
@@ -23,12 +23,14 @@ constexpr std::size_t kMostSocketsWaiting = 64;
 
 class SocketLink final : public Link, public io::Channel {
  public:
-  SocketLink(std::shared_ptr<calls::Context> context, io::Descriptor socket,
+  SocketLink(std::shared_ptr<calls::Context> context, io::Scheduler& scheduler,
+             io::Descriptor socket, std::shared_ptr<io::TlsStream> tls,
              const SessionOptions& options, LinkEvents events)
       : Link(std::move(context), options),
-        scheduler_(this->context().scheduler()),
+        lane_(scheduler.shared_from_this()),
+        scheduler_(scheduler),
         takes_sockets_(options.takes_sockets),
-        tls_(options.tls),
+        tls_(std::move(tls)),
         events_(std::move(events)),
         socket_(scheduler_.io(), std::move(socket)),
         timer_(scheduler_.io()) {}
@@ -36,9 +38,20 @@ class SocketLink final : public Link, public io::Channel {
   bool flushed() const override { return !blocked_ && Stats().queued_bytes == 0; }
 
   void Run() override {
+    if (io::Thread::Current().leading != &scheduler_)
+      return scheduler_.Lead([self = Self()] { self->Run(); });
     Begin(Clock::now());
     AwaitInput();
     WantTimer();
+  }
+
+  void Cut(const Error& reason) override {
+    if (!cut_.exchange(true)) scheduler_.Lead([self = Self(), reason] { self->Fail(reason); });
+  }
+  bool usable() const override { return open() && !cut_; }
+
+  std::pair<std::uint64_t, std::uint64_t> Traffic() const override {
+    return {bytes_in_.load(memory_order_relaxed), bytes_out_.load(memory_order_relaxed)};
   }
 
   bool Poll() override {
@@ -54,6 +67,7 @@ class SocketLink final : public Link, public io::Channel {
 
     const std::shared_ptr<Peer> self = shared_from_this();
     scheduler_.NoteInput(this);
+    bytes_in_.store(bytes_in_.load(memory_order_relaxed) + size, memory_order_relaxed);
     if (error) {
       End(Error(Code::kPeerLost,
                 error == asio::error::eof ? "the peer went away" : error.message()));
@@ -67,6 +81,7 @@ class SocketLink final : public Link, public io::Channel {
       partial_.Append(bytes.substr(Receive(bytes, Clock::now())));
     }
     if (ended()) partial_ = {};
+    NoteUnparsed(partial_.size());
     return true;
   }
 
@@ -77,6 +92,11 @@ class SocketLink final : public Link, public io::Channel {
     for (std::uint64_t handled = 1; handled != 0;
          handled = flush_requests_.fetch_sub(handled, std::memory_order_acq_rel) - handled) {
       WriteOnce();
+    }
+    if (more_parts_.load(memory_order_relaxed) && !blocked_ && more_parts_.exchange(false))
+        [[unlikely]] {
+      ContinueParts();
+      FlushSoon();
     }
   }
 
@@ -135,12 +155,20 @@ class SocketLink final : public Link, public io::Channel {
     if (urgency == Urgency::kNow || (bytes >= kWorthAWrite && !blocked_.load(memory_order_relaxed)))
       return Flush();
     if (flush_queued_.load(memory_order_relaxed)) return;
-    if (urgency == Urgency::kSoon && !scheduler_.InBatch(io::Thread::Current()) &&
+    const io::Thread& thread = io::Thread::Current();
+    if (urgency == Urgency::kSoon && thread.leading == nullptr && !scheduler_.InBatch(thread) &&
         Clock::now() - last_lone_write_.load(memory_order_relaxed) > kBurstGap) {
       Flush();
       return last_lone_write_.store(Clock::now(), memory_order_relaxed);
     }
-    if (!flush_queued_.exchange(true)) scheduler_.FlushSoon(Self());
+    FlushSoon();
+  }
+
+  // A leader of another lane writes its own batch, which wakes no thread.
+  void FlushSoon() {
+    if (flush_queued_.exchange(true)) return;
+    io::Scheduler* const leading = io::Thread::Current().leading;
+    if (leading == nullptr || !leading->FlushSoon(Self())) scheduler_.FlushSoon(Self());
   }
 
   // Writes what it has and what is waiting now, or as much as the socket takes.
@@ -149,11 +177,13 @@ class SocketLink final : public Link, public io::Channel {
     for (bool took = false; written_ < sending_.size() || !took;) {
       if (written_ == sending_.size()) {
         written_ = 0;
-        sending_.Clear(kKeptBufferBytes);
+        sending_.Clear(4 * kKeptBufferBytes);
         took = true;
-        TakeOutput(sending_);
+        if (TakeOutput(sending_)) more_parts_ = true;
         if (tls_ != nullptr) tls_->Encrypt(sending_);
         if (sending_.empty()) return;
+        bytes_out_.store(bytes_out_.load(memory_order_relaxed) + sending_.size(),
+                         memory_order_relaxed);
       }
       const std::string_view rest = sending_.view().substr(written_);
       asio::error_code error;
@@ -164,7 +194,7 @@ class SocketLink final : public Link, public io::Channel {
       // sent.
       if (error && error != asio::error::interrupted) written_ = sending_.size();
     }
-    if (sending_.capacity() > kKeptBufferBytes) {
+    if (sending_.capacity() > kKeptBufferBytes && !more_parts_) {
       written_ = 0;
       sending_ = {};
     }
@@ -240,7 +270,7 @@ class SocketLink final : public Link, public io::Channel {
   void OnIntroduce(const wire::Introduce& introduction) override {
     if (sockets_in_.empty()) throw Error(Code::kProtocol, "an introduction came with no socket");
     io::Descriptor socket = std::move(sockets_in_.front());
-    sockets_in_.pop_front();
+    sockets_in_.erase(sockets_in_.begin());
     events_.introduced(introduction, std::move(socket));
   }
 
@@ -262,6 +292,7 @@ class SocketLink final : public Link, public io::Channel {
       events.ended(*this, reason);
   }
 
+  const std::shared_ptr<io::Scheduler> lane_;
   io::Scheduler& scheduler_;
   const bool takes_sockets_;
   const std::shared_ptr<io::TlsStream> tls_;  // Null on a plain socket.
@@ -271,15 +302,19 @@ class SocketLink final : public Link, public io::Channel {
   io::Socket socket_;  // But the writer writes to it.
   asio::steady_timer timer_;
   proto::Buffer partial_;
-  std::deque<io::Descriptor> sockets_in_;
+  std::vector<io::Descriptor> sockets_in_;
+  std::atomic<std::uint64_t> bytes_in_{0};
 
   // The writer's.
   proto::Buffer sending_;
   std::size_t written_ = 0;
+  std::atomic<std::uint64_t> bytes_out_{0};
 
   std::atomic<std::uint64_t> flush_requests_{0};
   std::atomic<bool> flush_queued_{false};
   std::atomic<bool> tick_queued_{false};
+  std::atomic<bool> more_parts_{false};
+  std::atomic<bool> cut_{false};
   std::atomic<bool> blocked_{false};  // Until the socket has room.
   std::atomic<Clock::time_point> last_lone_write_{};
 
@@ -290,10 +325,11 @@ class SocketLink final : public Link, public io::Channel {
 
 }  // namespace
 
-std::shared_ptr<Link> Link::Make(std::shared_ptr<calls::Context> context, io::Descriptor socket,
+std::shared_ptr<Link> Link::Make(std::shared_ptr<calls::Context> context, io::Scheduler& scheduler,
+                                 io::Descriptor socket, std::shared_ptr<io::TlsStream> tls,
                                  SessionOptions options, LinkEvents events) {
-  return std::make_shared<SocketLink>(std::move(context), std::move(socket), options,
-                                      std::move(events));
+  return std::make_shared<SocketLink>(std::move(context), scheduler, std::move(socket),
+                                      std::move(tls), options, std::move(events));
 }
 
 }  // namespace objwire::session

@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 
+#include "objwire/client/io/tls.h"
 #include "objwire/client/session/session.h"
 
 namespace objwire::session {
@@ -19,11 +20,22 @@ struct LinkEvents {
 
 class Link : public Session {
  public:
-  static std::shared_ptr<Link> Make(std::shared_ptr<calls::Context> context, io::Descriptor socket,
-                                    SessionOptions options, LinkEvents events);
+  // `scheduler` does its I/O, and its baton is the one that is meant here. `tls` may be null.
+  static std::shared_ptr<Link> Make(std::shared_ptr<calls::Context> context,
+                                    io::Scheduler& scheduler, io::Descriptor socket,
+                                    std::shared_ptr<io::TlsStream> tls, SessionOptions options,
+                                    LinkEvents events);
 
-  // Leader only. From here the link keeps itself alive until it ends.
+  // From here the link keeps itself alive until it ends.
   virtual void Run() = 0;
+
+  // Any thread. Tells the peer why, and ends the link as soon as its leader can.
+  virtual void Cut(const Error& reason) = 0;
+  // Whether it is open, and has not been cut.
+  virtual bool usable() const = 0;
+
+  // Bytes read and written so far.
+  virtual std::pair<std::uint64_t, std::uint64_t> Traffic() const = 0;
 
   // Whether the socket has taken all that was written to it.
   virtual bool flushed() const = 0;

@@ -43,7 +43,7 @@ bool Session::Start(Import& import, bool gone, CallPtr call, calls::Room room) {
   outgoing.call = std::move(call);
   CallPtr backlogged;
   if (backlog_.empty() && CanTransmit()) [[likely]] {
-    Transmit(outgoing, followup);
+    Send(outgoing, followup);
   } else if (backlog_.size() >= kMostBacklogCalls || backlog_bytes_ >= kMostBacklogBytes) {
     TurnBack(outgoing, Error(Code::kOverloaded, name_ + " has too many calls waiting"), followup);
   } else if (!outgoing.call->MarkSent(*this, kNotYetSent)) {
@@ -54,17 +54,24 @@ bool Session::Start(Import& import, bool gone, CallPtr call, calls::Room room) {
     backlog_.push_back(std::move(outgoing));
   }
   lock.unlock();
-  if (backlogged) context_->Guard(std::move(backlogged));
+  if (backlogged) context_->KeepDeadline(std::move(backlogged));
   Complete(followup);
   return true;
 }
 
 bool Session::CanTransmit() const {
   return open() && sent_bytes_ < proto::kMaxBytesInFlight &&
-         (!free_ids_.empty() || sent_.size() < proto::kMaxCallsInFlight);
+         sent_.size() - free_ids_.size() + calls_in_parts_ < proto::kMaxCallsInFlight;
 }
 
-void Session::Transmit(Outgoing& outgoing, Followup& followup) {
+void Session::Send(Outgoing& outgoing, Followup& followup) {
+  if ((parts_ == nullptr && outgoing.bytes <= kLargestWhole) || !QueueInParts(outgoing)) [[likely]]
+    return Transmit(outgoing, followup);
+  followup.write = Urgency::kNow;
+  followup.More().timed.push_back(parts_->items.back().outgoing.call);
+}
+
+void Session::Transmit(Outgoing& outgoing, Followup& followup, bool in_parts) {
   calls::Call& call = *outgoing.call;
   if (free_ids_.empty()) {
     free_ids_.push_back(sent_.size());
@@ -85,13 +92,15 @@ void Session::Transmit(Outgoing& outgoing, Followup& followup) {
                          .timeout_ms = MillisecondsLeft(call),
                          .chain = call.chain,
                          .depth = call.depth,
-                         .arguments = call.arguments.bytes.view()};
+                         .arguments = in_parts ? std::string_view() : call.arguments.bytes.view()};
+  if (in_parts) frame.flags |= wire::IN_PARTS;
+  if (context_->rights_of) frame.caller = call.Caller();
   if (target.is_promise) frame.flags |= wire::PIPELINED;
   if (call.only_if_idempotent) frame.flags |= wire::RETRY;
   if (call.promise) {
     frame.promise = ++last_promise_;
-    followup.More().promises.emplace_back(call.promise,
-                                          imports_.ProxyFor(*this, frame.promise, true, 0));
+    followup.More().promises.push_back(
+        {call.promise, imports_.ProxyFor(*this, frame.promise, true, 0), call.guard});
   }
   if (!outgoing.references.empty()) frame.references = WriteReferences(outgoing.references);
   Write(frame, out_);
@@ -125,7 +134,7 @@ void Session::Drain(Followup& followup) {
   for (; !backlog_.empty() && CanTransmit(); backlog_.pop_front()) {
     Outgoing& next = backlog_.front();
     backlog_bytes_ -= next.bytes;
-    Transmit(next, followup);
+    Send(next, followup);
     if (!next.references.empty()) followup.More().dropped.push_back(std::move(next.references));
   }
 }
@@ -163,7 +172,10 @@ void Session::OnReturn(const proto::ReturnFrame& frame) {
     if (!backlog_.empty()) Drain(followup);
   }
   call->MarkUnsent();
-  failure ? call->Reject(*std::move(failure)) : call->Answer(frame.result, references);
+  proto::Buffer parts;
+  if ((frame.flags & wire::IN_PARTS) != 0) parts.swap(parts_in_);
+  failure ? call->Reject(*std::move(failure))
+          : call->Answer(parts.empty() ? frame.result : parts.view(), references);
   for (Ref& reference : references) calls::Drop(std::move(reference));
   Complete(followup);
 }
@@ -173,7 +185,7 @@ void Session::Cancel(std::uint32_t id, const calls::Call& call) {
   {
     const std::lock_guard lock(lock_);
     if (id == kNotYetSent) {
-      if (2 * ++backlog_cancels_ >= backlog_.size()) PurgeBacklog(followup);
+      if (!backlog_.empty() && 2 * ++backlog_cancels_ >= backlog_.size()) PurgeBacklog(followup);
     } else if (id < sent_.size() && sent_[id].call.get() == &call) {
       wire::Cancel cancel;
       cancel.set_id(id);

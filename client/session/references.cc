@@ -8,9 +8,13 @@ std::vector<Ref> Session::ResolveStandIns(std::span<const Ref> references) const
   resolved.reserve(references.size());
   for (const Ref& reference : references) {
     // A stand-in travels as itself, and goes on rebinding, unless its object is at one of the ends.
-    const Ref underlying = calls::Underlying(reference);
+    // A guard comes off only on the way home.
+    Ref nearest = calls::Underlying(reference, calls::Guards::kKeep);
+    Ref underlying = calls::Underlying(nearest);
     const calls::Route* route = calls::RouteOf(underlying);
-    resolved.push_back(route == nullptr || route->peer() == this ? underlying : reference);
+    resolved.push_back(route == nullptr        ? std::move(nearest)
+                       : route->peer() == this ? std::move(underlying)
+                                               : Ref(reference));
   }
   return resolved;
 }

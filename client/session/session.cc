@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "objwire/client/calls/guard.h"
 #include "objwire/client/calls/promise_route.h"
 
 namespace objwire::session {
@@ -13,14 +14,6 @@ using wire::Frame;
 
 constexpr int kBeatsPerSilence = 4;
 
-// Takes the same time wherever the two first differ.
-bool SameSecret(std::string_view given, std::string_view expected) {
-  std::size_t difference = given.size() ^ expected.size();
-  for (std::size_t i = 0; i < given.size(); ++i)
-    difference |= static_cast<unsigned char>(given[i] ^ expected[i % expected.size()]);
-  return difference == 0;
-}
-
 std::string InSeconds(Clock::duration duration) {
   const auto count = std::chrono::ceil<milliseconds>(duration).count();
   return count % 1000 == 0 ? std::to_string(count / 1000) + " s" : std::to_string(count) + " ms";
@@ -31,19 +24,18 @@ std::string InSeconds(Clock::duration duration) {
 Session::Session(std::shared_ptr<calls::Context> context, SessionOptions options)
     : context_(std::move(context)),
       name_(std::move(options.name)),
-      options_{.speaks_first = options.speaks_first,
-               .token = std::move(options.token),
-               .refusal = std::move(options.refusal),
-               .takes_sockets = options.takes_sockets,
-               .tls = std::move(options.tls)},
+      speaks_first_(options.speaks_first),
+      takes_sockets_(options.takes_sockets),
       max_message_bytes_(context_->options().max_message_bytes),
-      exports_(std::move(options.root)) {}
+      exports_(std::move(options.root)) {
+  greeting_ = std::make_unique<const SessionOptions>(std::move(options));
+}
 
 Session::~Session() = default;
 
 void Session::Begin(Clock::time_point now) {
   next_beat_ = now + context_->options().connect_timeout.duration();
-  if (!options_.speaks_first) return;
+  if (!speaks_first_) return;
   {
     const std::lock_guard lock(lock_);
     WriteHello();
@@ -54,13 +46,13 @@ void Session::Begin(Clock::time_point now) {
 void Session::WriteHello() {
   wire::Hello hello;
   hello.set_version(proto::kVersion);
-  if (options_.speaks_first) hello.set_token(options_.token);
+  if (speaks_first_) hello.set_token(greeting_->token);
   hello.set_node(context_->id());
   const auto silence =
       std::chrono::ceil<milliseconds>(context_->options().silence_timeout.duration());
   hello.set_silence_ms(std::min<std::int64_t>(silence.count(), UINT32_MAX));
   hello.set_max_message_bytes(context_->options().max_message_bytes);
-  hello.set_takes_sockets(options_.takes_sockets);
+  hello.set_takes_sockets(takes_sockets_);
   proto::Write(Frame::kHello, hello, out_);
 }
 
@@ -95,13 +87,16 @@ void Session::Handle(proto::FrameKind kind, std::string_view body, Clock::time_p
     case Frame::kRelease:
       return OnRelease(proto::ReadRelease(body));
     case Frame::kBind:
-      return received_bindings_.Add(body);
+      received_bindings_.Add(body);
+      return Recharge();
+    case Frame::kPart:
+      return OnPart(proto::ReadPart(body));
     case Frame::kHello:
       return OnHello(proto::Parse<wire::Hello>(body), now);
     case Frame::kGone:
       return OnGone(proto::Parse<wire::Gone>(body).id());
     case Frame::kIntroduce:
-      if (!options_.takes_sockets)
+      if (!takes_sockets_)
         throw Error(Code::kProtocol, "the peer sent a socket that was not asked for");
       return OnIntroduce(proto::Parse<wire::Introduce>(body));
     case Frame::kCancel: {
@@ -138,15 +133,12 @@ void Session::OnHello(const wire::Hello& hello, Clock::time_point now) {
                                      std::to_string(proto::kVersion) +
                                      " cannot talk to each other");
   }
-  if (!options_.speaks_first && (options_.tls == nullptr || !options_.tls->PeerIsCertified())) {
-    if (options_.token.empty() && !options_.refusal.empty())
-      throw Error(Code::kDenied, options_.refusal);
-    if (!options_.token.empty() && !SameSecret(hello.token(), options_.token)) {
-      throw Error(Code::kDenied, hello.token().empty() ? "a token is needed; set OBJWIRE_TOKEN"
-                                                       : "the token is wrong");
-    }
-  }
-  peer_node_ = hello.node();
+  const Login login = greeting_->admit
+                          ? greeting_->admit(*this, hello)
+                          : Login{.rights = access::Rights::OfBroker(), .node = hello.node()};
+  greeting_.reset();
+  trusted_ = login.account == nullptr;
+  peer_node_ = login.node;
   peer_takes_sockets_ = hello.takes_sockets();
   Clock::duration silence = context_->options().silence_timeout.duration();
   if (hello.silence_ms() != 0)
@@ -157,9 +149,11 @@ void Session::OnHello(const wire::Hello& hello, Clock::time_point now) {
   Followup followup{.write = Urgency::kSoon, .timer = true};
   {
     const std::lock_guard lock(lock_);
-    if (!options_.speaks_first) WriteHello();
+    if (!speaks_first_) WriteHello();
     if (hello.max_message_bytes() != 0)
       max_message_bytes_ = std::min<std::size_t>(max_message_bytes_, hello.max_message_bytes());
+    rights_ = rights_held_.emplace_back(login.rights).get();
+    account_ = login.account;
     state_ = State::kOpen;
     Drain(followup);
   }
@@ -187,6 +181,7 @@ Clock::time_point Session::OnTimer(Clock::time_point now) {
   const bool heartbeat = beat && !std::exchange(spoke_, false) && out_.empty();
   const bool unread = out_.size() > 2 * kMostUnreadBytes;
   timer_due_ = next_beat_;
+  if (beat) Charge(HeldBytes());
   const auto check = [&](const CallPtr& call) {
     if (!call || call->interrupted()) return;
     call->deadline <= now ? late.push_back(call) : void(NoteDeadline(call->deadline));
@@ -235,7 +230,17 @@ void Session::End(const Error& reason) {
   auto promises = std::exchange(promises_, {});
   const std::vector<Received> received = std::exchange(received_, {});
   const std::vector<Sent> sent = std::exchange(sent_, {});
-  const std::deque<Outgoing> backlog = std::exchange(backlog_, {});
+  std::list<Outgoing> backlog = std::exchange(backlog_, {});
+  const std::unique_ptr<Parts> parts = std::move(parts_);
+  if (parts != nullptr) {
+    const auto later = backlog.begin();
+    for (Parts::Item& item : parts->items) {
+      if (item.outgoing.target != nullptr) backlog.insert(later, std::move(item.outgoing));
+    }
+  }
+  calls_in_parts_ = unanswered_ = 0;
+  Charge(0);
+
   free_ids_.clear();
   backlog_bytes_ = 0;
   Followup followup{.room = true};
@@ -269,11 +274,49 @@ void Session::End(const Error& reason) {
   context_->NoteRoom();
 }
 
-void Session::TakeOutput(proto::Buffer& empty) {
+bool Session::ExtendRights(const access::RightsPtr& rights) {
+  if (trusted()) return true;
+  const access::Rights& present = this->rights();
+  if (!rights->Covers(present)) return false;
+  if (present.Covers(*rights)) return true;
   const std::lock_guard lock(lock_);
-  if (out_.empty()) return;
-  out_.swap(empty);
-  spoke_ = true;
+  if (!trusted()) rights_ = rights_held_.emplace_back(rights).get();
+  return true;
+}
+
+void Session::Trust() {
+  const std::lock_guard lock(lock_);
+  Charge(0);
+  account_ = nullptr;
+  rights_ = access::Rights::OfBroker().get();
+  trusted_ = true;
+}
+
+std::shared_ptr<access::Account> Session::account() const {
+  const std::lock_guard lock(lock_);
+  return account_;
+}
+
+void Session::Charge(std::size_t bytes) {
+  if (account_ == nullptr) return;
+  if (ended()) bytes = 0;
+  const std::size_t before = std::exchange(charged_bytes_, bytes);
+  account_->AddBytes(static_cast<std::ptrdiff_t>(bytes - before));
+  if (bytes > before && account_->overdrawn()) context_->shed(account_);
+}
+
+void Session::Recharge() {
+  const std::lock_guard lock(lock_);
+  Charge(HeldBytes());
+}
+
+void Session::NoteUnparsed(std::size_t bytes) {
+  bytes += parts_in_.size();
+  // Only the leader writes it, so this read needs no lock.
+  if (bytes < kChargeStep && unparsed_bytes_ == 0) return;
+  const std::lock_guard lock(lock_);
+  unparsed_bytes_ = bytes;
+  ChargeGrowth();
 }
 
 Ref Session::RootProxy() {
@@ -286,8 +329,11 @@ Ref Session::RootProxy() {
 
 void Session::Complete(Followup& followup) {
   if (followup.rare != nullptr) [[unlikely]] {
-    for (auto& [promise, remote] : followup.rare->promises)
+    for (auto& [promise, remote, guard] : followup.rare->promises) {
+      if (guard) remote = guard.As<calls::Guard>()->WrapResult(std::move(remote));
       promise.As<calls::PromiseRoute>()->Bind(std::move(remote), *this);
+    }
+    for (CallPtr& call : followup.rare->timed) context_->KeepDeadline(std::move(call));
     for (auto& [call, error] : followup.rare->rejected) call->Reject(std::move(error));
   }
   if (followup.write) WantWrite(*followup.write, followup.unwritten);
@@ -299,15 +345,16 @@ SessionStats Session::Stats() const {
   const std::lock_guard lock(lock_);
   SessionStats stats{.exports = exports_.size() + promises_.size(),
                      .imports = imports_.size(),
-                     .calls_sent = backlog_.size(),
-                     .unsent_calls = backlog_.size(),
-                     .queued_bytes = out_.size() + backlog_bytes_};
+                     .calls_sent = backlog_.size() + calls_in_parts_,
+                     .calls_received = unanswered_,
+                     .unsent_calls = backlog_.size() + calls_in_parts_,
+                     .queued_bytes = out_.size() + backlog_bytes_ + result_bytes_in_parts_,
+                     .held_bytes = HeldBytes(),
+                     .calls_ever_received = calls_ever_received_};
   for (const Sent& one : sent_) {
     stats.calls_sent += one.call ? 1 : 0;
     stats.oneway_calls_sent += one.call && one.call->oneway() ? 1 : 0;
   }
-  stats.calls_received = std::ranges::count_if(
-      received_, [](const Received& one) { return static_cast<bool>(one.call); });
   return stats;
 }
 

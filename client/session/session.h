@@ -1,15 +1,15 @@
 // The state machine of one connection; wire.proto is its specification. It takes bytes and the
 // time, and gives bytes, so it needs no socket. session.cc has its life cycle, outgoing.cc the
-// calls that it sends, incoming.cc those that it receives, and references.cc the objects in them.
+// calls that it sends, incoming.cc those that it receives, references.cc the objects in them, and
+// parts.cc the payloads that are too large to go in one piece.
 //
 // Receive, OnTimer and End are for one thread at a time: the leader. The rest is thread-safe. No
 // call is answered, and no reference dropped, while the lock is held.
 #pragma once
 
-#include <deque>
+#include <list>
 #include <optional>
 
-#include "objwire/client/io/tls.h"
 #include "objwire/client/session/bindings.h"
 #include "objwire/client/session/export_table.h"
 #include "objwire/client/session/import_table.h"
@@ -17,14 +17,21 @@
 
 namespace objwire::session {
 
+// Who a peer has turned out to be.
+struct Login {
+  access::RightsPtr rights;
+  std::shared_ptr<access::Account> account;  // Null for a peer that is trusted as a broker.
+  std::uint64_t node = 0;
+};
+
 struct SessionOptions {
   std::string name;  // Of the peer, for messages.
   Ref root;
   bool speaks_first = false;
-  std::string token;  // Presented by the side that speaks first; otherwise demanded, if not empty.
-  std::string refusal;  // If set, and there is no token to demand, why the peer is not let in.
+  std::string token;  // Presented by the side that speaks first.
   bool takes_sockets = false;
-  std::shared_ptr<io::TlsStream> tls;  // A peer that shows it a good certificate needs no token.
+  // Judges the peer's hello, under the baton; throws to refuse. With none, the peer is trusted.
+  std::function<Login(Session&, const wire::Hello&)> admit;
 };
 
 struct SessionStats {
@@ -35,6 +42,8 @@ struct SessionStats {
   std::size_t oneway_calls_sent = 0;
   std::size_t unsent_calls = 0;
   std::size_t queued_bytes = 0;
+  std::size_t held_bytes = 0;  // All that it is charged for.
+  std::uint64_t calls_ever_received = 0;
 };
 
 class Session : public calls::Peer {
@@ -54,8 +63,21 @@ class Session : public calls::Peer {
   Clock::time_point OnTimer(Clock::time_point now);
   // Fails the calls that were sent, cancels those received, and releases every export.
   void End(const Error& reason);
-  // Swaps what is waiting to be written into `empty`.
-  void TakeOutput(proto::Buffer& empty);
+  // Tells the peer why, and ends.
+  void Fail(const Error& reason);
+  // Swaps what is waiting to be written into `empty`, and adds one part of a large payload. If it
+  // returns true, call ContinueParts and then this again, once other work has had its turn.
+  bool TakeOutput(proto::Buffer& empty);
+  void ContinueParts();
+
+  // Returns false, and changes nothing, if the peer would lose a right.
+  bool ExtendRights(const access::RightsPtr& rights);
+  // From now on the peer is a broker: it is believed about callers, and is not charged.
+  void Trust();
+  bool trusted() const { return trusted_.load(std::memory_order_relaxed); }
+  std::shared_ptr<access::Account> account() const override;
+  // Brings the account up to date. By itself it follows only growth, and heartbeats.
+  void Recharge();
 
   // An orderly close is Refuse, a wait for running calls, SayGoodbye, and a wait for the peer to
   // hang up.
@@ -100,9 +122,15 @@ class Session : public calls::Peer {
   virtual void OnEnd(const Error& /*reason*/) {}
 
   void SendControl(proto::FrameKind kind, const google::protobuf::MessageLite& body);
+  // What the transport holds of a frame that is still arriving. Leader only.
+  void NoteUnparsed(std::size_t bytes);
 
  private:
   enum class State : std::uint8_t { kGreeting, kOpen, kEnded };
+
+  static constexpr std::size_t kPartBytes = std::size_t{256} << 10;
+  static constexpr std::size_t kLargestWhole = 4 * kPartBytes;
+  static constexpr std::size_t kChargeStep = std::size_t{16} << 10;
 
   struct Outgoing {
     calls::CallPtr call;
@@ -119,6 +147,25 @@ class Session : public calls::Peer {
     calls::CallPtr call;
     std::size_t bytes = 0;
   };
+  // Large payloads that are on their way out, and the calls that must stay behind them.
+  struct Parts {
+    struct Item {
+      Outgoing outgoing;  // With no target, it holds a result for the call that has `answer_id`.
+      std::uint32_t answer_id = 0;
+      proto::Buffer result;
+
+      std::string_view payload() const {
+        return outgoing.target != nullptr ? outgoing.call->arguments.bytes.view() : result.view();
+      }
+    };
+    // Calls keep their order if they have one origin and one target. Null stands for any promise,
+    // which may turn out to be any object.
+    using Order = std::pair<const Peer*, const Import*>;
+
+    std::list<Item> items;
+    std::map<Order, std::size_t> orders;
+    std::size_t written = 0;  // Of the first item's payload.
+  };
   // What a locked section leaves to be done after it.
   struct Followup;
 
@@ -128,14 +175,27 @@ class Session : public calls::Peer {
   void OnReturn(const proto::ReturnFrame& frame);
   void OnRelease(const proto::ReleaseFrame& frame);
   void OnGone(std::uint64_t id);
-  void Fail(const Error& reason);
+  void OnPart(const proto::PartFrame& frame);
   std::vector<Ref> ResolveStandIns(std::span<const Ref> references) const;
   void Complete(Followup& followup);
 
   // The rest need the lock.
   void WriteHello();
   bool CanTransmit() const;
-  void Transmit(Outgoing& outgoing, Followup& followup);
+  void Send(Outgoing& outgoing, Followup& followup);
+  void Transmit(Outgoing& outgoing, Followup& followup, bool in_parts = false);
+  // True if it takes the call, to be sent in parts or behind one that is.
+  bool QueueInParts(Outgoing& outgoing);
+  void QueueInParts(std::uint32_t id, std::string_view result, std::vector<Ref> references);
+  // Returns the call, to be dropped outside the lock.
+  calls::CallPtr WriteReturn(proto::ReturnFrame frame, std::span<const Ref> references,
+                             const Error* failure);
+
+  std::size_t HeldBytes() const;
+  void ChargeGrowth() {
+    if (account_ != nullptr && HeldBytes() > charged_bytes_ + kChargeStep) Charge(HeldBytes());
+  }
+  void Charge(std::size_t bytes);
   void Drain(Followup& followup);
   void PurgeBacklog(Followup& followup);
   void TurnBack(Outgoing& outgoing, Error error, Followup& followup);
@@ -153,7 +213,9 @@ class Session : public calls::Peer {
 
   const std::shared_ptr<calls::Context> context_;
   const std::string name_;
-  const SessionOptions options_;
+  const bool speaks_first_;
+  const bool takes_sockets_;
+  std::atomic<bool> trusted_{false};
   std::atomic<State> state_{State::kGreeting};
   std::atomic<bool> refusing_{false};
   std::atomic<std::uint64_t> peer_node_{0};
@@ -161,7 +223,9 @@ class Session : public calls::Peer {
   std::atomic<bool> peer_said_goodbye_{false};
 
   // The leader's alone.
+  std::unique_ptr<const SessionOptions> greeting_;  // Until the peer's hello.
   ReceivedBindings received_bindings_;
+  proto::Buffer parts_in_;
   Clock::duration beat_{};
   Clock::time_point next_beat_;
   Clock::duration silence_{};
@@ -181,7 +245,7 @@ class Session : public calls::Peer {
   ImportTable imports_;
   std::unordered_map<std::uint64_t, Ref> promises_;  // Of calls received.
   std::uint64_t last_promise_ = 0;
-  std::deque<Outgoing> backlog_;  // Calls for which the peer has no room yet.
+  std::list<Outgoing> backlog_;  // Calls for which the peer has no room yet.
   std::size_t backlog_bytes_ = 0;
   std::size_t backlog_cancels_ = 0;  // Since it was last purged.
   std::vector<Sent> sent_;           // By id.
@@ -189,12 +253,36 @@ class Session : public calls::Peer {
   std::size_t sent_bytes_ = 0;
   std::vector<Received> received_;  // By id.
   std::size_t received_bytes_ = 0;
+  std::size_t unanswered_ = 0;  // Of the calls received.
+  std::uint64_t calls_ever_received_ = 0;
+  std::unique_ptr<Parts> parts_;
+  std::size_t calls_in_parts_ = 0;
+  std::size_t result_bytes_in_parts_ = 0;
+  std::vector<access::RightsPtr> rights_held_;  // Earlier ones may still be read.
+  std::shared_ptr<access::Account> account_;
+  std::size_t charged_bytes_ = 0;
+  std::size_t unparsed_bytes_ = 0;
 };
+
+inline std::size_t Session::HeldBytes() const {
+  constexpr std::size_t kPerCall = sizeof(calls::Call);
+  constexpr std::size_t kPerReference = 200;
+  return out_.size() + result_bytes_in_parts_ + received_bytes_ + unparsed_bytes_ +
+         unanswered_ * kPerCall + received_bindings_.memory() +
+         (exports_.size() + imports_.size() + promises_.size()) * kPerReference;
+}
 
 struct Session::Followup {
   struct Rare {
     std::vector<std::pair<calls::CallPtr, Error>> rejected;
-    std::vector<std::pair<Ref, Ref>> promises;  // Each with the proxy that it is now bound to.
+    struct Bound {
+      Ref promise;
+      Ref remote;  // The proxy that now stands for it.
+      Ref guard;
+    };
+    std::vector<Bound> promises;
+    std::vector<calls::CallPtr> answered;
+    std::vector<calls::CallPtr> timed;  // They wait here, outside the table that OnTimer scans.
     std::vector<std::vector<Ref>> dropped;
   };
   Rare& More() { return rare != nullptr ? *rare : *(rare = std::make_unique<Rare>()); }

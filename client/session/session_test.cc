@@ -156,6 +156,39 @@ TEST_F(Sessions, ReleaseCrossingAResendKeepsTheExportAndIdsAreNotReused) {
   EXPECT_TRUE(testing::IsError(session_->end.value(), Code::kProtocol, "released more"));
 }
 
+TEST_F(Sessions, AnswersPassBetweenThePartsOfALargeCall) {
+  Greet();
+  const Ref root = session_->RootProxy();
+  Future<void> large = root.SendAsync<void, "take:">(Bytes(std::size_t{8} << 20));
+  Future<void> later = root.SendAsync<void, "later">();
+  EXPECT_TRUE(Output().at(0).part().first());
+  EXPECT_NE(AskForKept(), 0U);
+
+  std::vector<Frame> calls;
+  std::size_t parts = 2;
+  while (calls.size() < 2) {
+    for (const Frame& frame : Output()) {
+      parts += frame.has_part() ? 1 : 0;
+      if (frame.has_call()) calls.push_back(frame);
+    }
+    session_->ContinueParts();
+  }
+  EXPECT_EQ(parts, 33U);
+  EXPECT_EQ(calls[0].call().flags(), wire::IN_PARTS);
+  EXPECT_EQ(calls[1].call().flags(), 0U);
+}
+
+TEST_F(Sessions, LargeCallThatIsCancelledOnItsWayStopsAndDidNotRun) {
+  Greet();
+  Future<void> large = session_->RootProxy().SendAsync<void, "take:">(Bytes(std::size_t{8} << 20));
+  EXPECT_TRUE(Output().at(0).has_part());
+  large.Cancel();
+  EXPECT_FALSE(large.TryGet().error().may_have_run());
+  session_->ContinueParts();
+  EXPECT_TRUE(Output().empty());
+  EXPECT_EQ(session_->Stats().calls_sent, 0U);
+}
+
 TEST_F(Sessions, CallsThatNeverLeftDidNotRun) {
   Future<void> call = session_->RootProxy().SendAsync<void, "early">();
   EXPECT_TRUE(Output().empty());

@@ -4,8 +4,14 @@ package(default_visibility = ["//:__subpackages__"])
 
 objwire_library(
     name = "process",
-    srcs = ["process.cc"],
-    hdrs = ["process.h"],
+    srcs = [
+        "etcd.cc",
+        "process.cc",
+    ],
+    hdrs = [
+        "etcd.h",
+        "process.h",
+    ],
 )
 
 objwire_library(

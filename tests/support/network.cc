@@ -3,6 +3,7 @@
 #include <thread>
 
 #include "objwire/client/cli/authority.h"
+#include "objwire/tests/support/etcd.h"
 
 namespace objwire::testing {
 namespace {
@@ -38,26 +39,75 @@ Builder<void> FreshClass() {
 Ref Instance(Class cls) { return cls.Send<Ref, "new">(); }
 
 std::ostream& operator<<(std::ostream& out, Route route) {
-  return out << std::array{"Direct", "Relayed", "RelayedOverTls"}.at(static_cast<int>(route));
+  return out << std::array{"Direct", "Relayed", "RelayedOverTls", "DirectUnderPolicy",
+                           "AcrossBrokers"}
+                    .at(static_cast<int>(route));
+}
+
+access::Rule Allow(const std::string& who, const std::vector<access::Action>& actions,
+                   const std::string& names, const std::string& selectors) {
+  access::Rule rule{{who}};
+  for (const access::Action action : actions) {
+    wire::Rights::Grant& grant = rule.grants.emplace_back();
+    grant.set_action(action);
+    grant.set_name(names);
+    grant.set_selector(selectors);
+  }
+  return rule;
+}
+
+bool AllLinked(const std::vector<broker::Broker*>& brokers) {
+  const std::string wanted = "\nobjwire_broker_links " + std::to_string(brokers.size() - 1) + "\n";
+  return Eventually([&] {
+    return std::ranges::all_of(brokers, [&wanted](const broker::Broker* broker) {
+      return broker->Metrics().find(wanted) != std::string::npos;
+    });
+  });
 }
 
 Network::Network()
     : ca_(cli::CreateAuthority(folder_.Path("ca"))),
       identity_(cli::IssueIdentity(folder_.Path("ca"), "broker", {"127.0.0.1"})) {
+  if (GetParam() == Route::kAcrossBrokers) second_broker_.emplace(BrokerSettings());
   StartBroker();
 }
 
-void Network::StartBroker(NodeOptions options) {
-  options.token = kToken;
-  options.identity_file = identity_;
-  broker_.emplace(std::vector{unix_address_, tcp_address_, tls_address_}, std::move(options));
+broker::Settings Network::BrokerSettings() const {
+  broker::Settings settings{.listen = {"tcp://127.0.0.1:0"},
+                            .node = {.token = kToken, .ca_file = ca_, .identity_file = identity_}};
+  if (GetParam() >= Route::kDirectUnderPolicy) {
+    using wire::Rights;
+    settings.policy = {Allow(
+        "*", {Rights::LOOKUP, Rights::CALL, Rights::WATCH, Rights::PUBLISH, Rights::ADMINISTER},
+        "**")};
+  }
+  if (GetParam() == Route::kAcrossBrokers)
+    settings.etcd = {.endpoints = {Etcd::Shared().url()}, .prefix = folder_.Path()};
+  return settings;
+}
+
+void Network::StartBroker(const NodeOptions& options) {
+  broker::Settings settings = BrokerSettings();
+  settings.listen = {unix_address_, tcp_address_, tls_address_};
+  settings.node.silence_timeout = options.silence_timeout;
+  broker_.emplace(std::move(settings));
   tls_address_ = broker_->addresses().at(2);
   tcp_address_ = broker_->addresses().at(1);
+  if (second_broker_) {
+    EXPECT_TRUE(AllLinked({&*broker_, &*second_broker_}));
+  }
+}
+
+NodeOptions Network::NextOptions() const {
+  NodeOptions options = Options();
+  if (second_broker_ && joined_++ % 2 == 1) options.broker = second_broker_->addresses().at(0);
+  return options;
 }
 
 NodeOptions Network::Options() const {
-  return {.broker = std::array{unix_address_, tcp_address_, tls_address_}.at(
-              static_cast<int>(GetParam())),
+  return {.broker = direct()                               ? unix_address_
+                    : GetParam() == Route::kRelayedOverTls ? tls_address_
+                                                           : tcp_address_,
           .token = kToken,
           .ca_file = ca_,
           .call_timeout = kPatience};
@@ -65,7 +115,7 @@ NodeOptions Network::Options() const {
 
 std::unique_ptr<Process> Network::StartDemo(const std::string& name, bool replica) const {
   std::vector<std::string> command = {
-      "examples/objwire-demo", "--broker", Options().broker, "--ca", ca_, "--name", name};
+      "examples/objwire-demo", "--broker", NextOptions().broker, "--ca", ca_, "--name", name};
   if (replica) command.emplace_back("--replica");
   auto demo =
       std::make_unique<Process>(command, std::vector{std::string("OBJWIRE_TOKEN=") + kToken});
@@ -75,8 +125,8 @@ std::unique_ptr<Process> Network::StartDemo(const std::string& name, bool replic
 
 Network::Pair Network::Serve(Class cls, std::optional<NodeOptions> server_options,
                              std::optional<NodeOptions> client_options) const {
-  Pair pair{Node::Connect(std::move(server_options).value_or(Options())),
-            Node::Connect(std::move(client_options).value_or(Options())), Instance(cls)};
+  Pair pair{Node::Connect(std::move(server_options).value_or(NextOptions())),
+            Node::Connect(std::move(client_options).value_or(NextOptions())), Instance(cls)};
   pair.lease = pair.server.Publish(cls.name(), pair.object);
   pair.proxy = pair.client.Lookup(cls.name());
   return pair;

@@ -61,8 +61,22 @@ class Inbox {
 Builder<void> FreshClass();
 Ref Instance(Class cls);
 
-enum class Route : std::uint8_t { kDirect, kRelayed, kRelayedOverTls };
+// The last two have a policy that grants everything, so their references are guarded.
+enum class Route : std::uint8_t {
+  kDirect,
+  kRelayed,
+  kRelayedOverTls,
+  kDirectUnderPolicy,
+  kAcrossBrokers
+};
 std::ostream& operator<<(std::ostream& out, Route route);
+
+// A rule that grants `who` the actions on the names, for the selectors.
+access::Rule Allow(const std::string& who, const std::vector<access::Action>& actions,
+                   const std::string& names, const std::string& selectors = "*");
+
+// Waits until each of the brokers has a link to all the others.
+[[nodiscard]] bool AllLinked(const std::vector<broker::Broker*>& brokers);
 
 // A test declares what its methods refer to before its nodes, so that the nodes close first.
 class Network : public ::testing::TestWithParam<Route> {
@@ -79,10 +93,16 @@ class Network : public ::testing::TestWithParam<Route> {
  protected:
   Network();
 
+  // Across brokers, the nodes that Join go to each in turn; Options is for the first.
   NodeOptions Options() const;
-  Node Join() const { return Node::Connect(Options()); }
+  NodeOptions NextOptions() const;
+  bool direct() const {
+    return GetParam() == Route::kDirect || GetParam() == Route::kDirectUnderPolicy;
+  }
+  Node Join() const { return Node::Connect(NextOptions()); }
   void StopBroker() { broker_.reset(); }
-  void StartBroker(NodeOptions options = {});
+  // Of the options, it heeds the silence timeout.
+  void StartBroker(const NodeOptions& options = {});
   // objwire-demo in a process of its own, once it has published `name`.
   std::unique_ptr<Process> StartDemo(const std::string& name = "demo", bool replica = false) const;
 
@@ -96,13 +116,21 @@ class Network : public ::testing::TestWithParam<Route> {
   std::string ca_;
   std::string identity_;
   std::optional<broker::Broker> broker_;
+
+ private:
+  broker::Settings BrokerSettings() const;
+
+  std::optional<broker::Broker> second_broker_;
+  mutable std::atomic<int> joined_ = 0;
 };
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name to declare.
-#define ON_EVERY_ROUTE(Suite)                                                                \
-  using Suite = Network;                                                                     \
-  INSTANTIATE_TEST_SUITE_P(                                                                  \
-      On, Suite, ::testing::Values(Route::kDirect, Route::kRelayed, Route::kRelayedOverTls), \
+#define ON_EVERY_ROUTE(Suite)                                                    \
+  using Suite = Network;                                                         \
+  INSTANTIATE_TEST_SUITE_P(                                                      \
+      On, Suite,                                                                 \
+      ::testing::Values(Route::kDirect, Route::kRelayed, Route::kRelayedOverTls, \
+                        Route::kDirectUnderPolicy, Route::kAcrossBrokers),       \
       ::testing::PrintToStringParamName())
 // NOLINTEND(bugprone-macro-parentheses)
 

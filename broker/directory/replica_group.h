@@ -8,7 +8,8 @@
 namespace objwire::broker {
 
 // Each call goes to the live member with the fewest unanswered calls, and ties rotate. A call that
-// did not run, or is idempotent, moves to another member when its own is lost.
+// did not run, or is idempotent, moves to another member when its own is lost. A far member counts
+// as having a few more calls than it has, so near ones are preferred until they fall behind.
 class ReplicaGroup final : public calls::Route {
  public:
   static Ref Make(calls::Context& context, std::string name) {
@@ -17,8 +18,12 @@ class ReplicaGroup final : public calls::Route {
   ReplicaGroup(calls::Context& context, std::string name)
       : context_(context.shared_from_this()), name_(std::move(name)) {}
 
-  // Members are plain proxies.
-  void Add(Ref member);
+  // A far member is another broker's group.
+  enum class Distance : bool { kNear, kFar };
+
+  // Members are plain proxies, or objects of this process.
+  void Add(Ref member, Distance distance);
+  bool HasLiveMember();
   void Remove(const Ref& member);
 
   bool Start(calls::CallPtr call, calls::Room room) override;
@@ -33,7 +38,7 @@ class ReplicaGroup final : public calls::Route {
   const std::shared_ptr<calls::Context> context_;
   const std::string name_;
   internal::SpinLock lock_;
-  std::vector<Ref> members_;
+  std::vector<std::pair<Ref, Distance>> members_;
   std::size_t next_ = 0;
 };
 

@@ -1,0 +1,25 @@
+// How to reach etcd.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace objwire::broker {
+
+struct EtcdSettings {
+  std::vector<std::string>
+      endpoints;  // Such as "https://host:2379". With none there is no cluster.
+  std::string prefix = "/objwire/";
+  std::string ca_file;
+  std::string certificate_file;
+  std::string key_file;  // By default the certificate's own file.
+  std::string user;
+  std::string password;
+
+  friend bool operator==(const EtcdSettings&, const EtcdSettings&) = default;
+};
+
+// Throws kMisuse for settings that could never work, or that are unsafe unless `insecure`.
+void Check(const EtcdSettings& settings, bool insecure);
+
+}  // namespace objwire::broker

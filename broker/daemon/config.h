@@ -1,0 +1,20 @@
+// Reads objwired's TOML files; docs/broker.md and docs/security.md describe them. Every fault is a
+// kMisuse that gives the file, the line and the key.
+#pragma once
+
+#include "objwire/broker/settings.h"
+
+namespace objwire::broker {
+
+struct Config {
+  Settings settings;
+  std::string log_level = "info";
+  std::string log_format = "text";
+  std::string metrics;  // "host:port", or empty for none.
+};
+
+// Paths in a file are relative to that file.
+Config ReadConfig(const std::string& path);
+std::vector<access::Rule> ReadPolicy(const std::string& path);
+
+}  // namespace objwire::broker

@@ -1,0 +1,208 @@
+// How names are published and withdrawn; search.cc has how they are found.
+#include "objwire/broker/directory/directory.h"
+
+#include <algorithm>
+
+#include "objwire/broker/directory/replica_group.h"
+#include "objwire/client/calls/ask.h"
+#include "objwire/client/io/log.h"
+
+namespace objwire::broker {
+namespace {
+
+void Ignore(const Result<void>& /*result*/) {}
+
+std::string NameOf(const Directory::LinkPtr& link) {
+  return link != nullptr ? link->name() : "the broker";
+}
+
+}  // namespace
+
+struct Directory::Waiter {
+  explicit Waiter(Reply<void> unanswered) : reply(std::move(unanswered)) {}
+
+  Reply<void> reply;  // Fails the call if it is dropped.
+  decltype(waiters_)::iterator place;
+  std::optional<std::stop_callback<std::function<void()>>> on_stop;
+};
+
+template <class Matches>
+std::size_t Directory::RemoveOwners(const std::string& name, Matches matches, bool release) {
+  const auto found = entries_.find(name);
+  if (found == entries_.end()) return 0;
+  Entry& entry = found->second;
+  std::list<Owner> removed;
+  for (auto next = entry.owners.begin(); next != entry.owners.end();) {
+    const auto owner = next++;
+    if (!matches(*owner)) continue;
+    for (const Ref& group : {entry.group, entry.near_group}) {
+      if (group) group.As<ReplicaGroup>()->Remove(owner->object);
+    }
+    removed.splice(removed.end(), entry.owners, owner);
+  }
+  // A broker that is stopping leaves its claims for their owners to take to another.
+  for (const Owner& owner : removed) {
+    if (release && !context_->closed) registry_.Release(name, owner.claim, Ignore);
+  }
+  return removed.size();
+}
+
+void Directory::Publish(const std::string& name, const Ref& object, bool replica,
+                        std::uint64_t claim, const LinkPtr& link, Handle charge,
+                        const Registry::Done& done) {
+  calls::Route* const route = calls::RouteOf(object);
+  if (!object || (route != nullptr ? route->peer() : nullptr) != link.get() ||
+      (route != nullptr && link == nullptr)) {
+    throw Error(
+        Code::kBadArguments,
+        "a node can publish only its own objects; wrap this one in an object that forwards to it");
+  }
+  const Lock lock(mutex_);
+  RemoveOwners(
+      name, [&](const Owner& other) { return other.claim == claim && other.replica == replica; },
+      false);
+  RemoveOwners(
+      name, [claim](const Owner& other) { return !IsLive(other) || other.claim == claim; }, true);
+  std::list<Owner>& owners = entries_[name].owners;
+  for (const Owner& other : owners) {
+    if (other.confirmed && !(replica && other.replica))
+      throw NameTaken(name, NameOf(other.link), other.replica);
+  }
+
+  const std::uint64_t serial = ++last_serial_;
+  owners.push_back({object, link, claim, serial, replica, false, std::move(charge)});
+  if (route != nullptr) {
+    owners.back().when_gone = route->WhenGone([weak = weak_from_this(), context = context_, name,
+                                               serial] {
+      context->scheduler().Post([weak, name, serial] {
+        const auto self = weak.lock();
+        if (self == nullptr) return;
+        const Lock lock(self->mutex_);
+        self->RemoveOwners(name, [serial](const Owner& one) { return one.serial == serial; }, true);
+        self->Prune(name);
+      });
+    });
+  }
+  registry_.Claim(name, claim, replica, [this, name, serial, done](const Result<void>& result) {
+    {
+      const Lock lock(mutex_);
+      Confirm(name, serial, result.ok());
+    }
+    done(result);
+  });
+}
+
+void Directory::Confirm(const std::string& name, std::uint64_t serial, bool granted) {
+  if (!granted) {
+    RemoveOwners(name, [serial](const Owner& owner) { return owner.serial == serial; }, true);
+    return Prune(name);
+  }
+  const auto found = entries_.find(name);
+  if (found == entries_.end()) return;
+  Entry& entry = found->second;
+  const auto owner = std::ranges::find(entry.owners, serial, &Owner::serial);
+  if (owner == entry.owners.end()) return;
+  owner->confirmed = true;
+  if (owner->replica) {
+    if (!entry.group) entry.group = ReplicaGroup::Make(*context_, name);
+    if (!entry.near_group) entry.near_group = ReplicaGroup::Make(*context_, name);
+    for (const Ref& group : {entry.group, entry.near_group})
+      group.As<ReplicaGroup>()->Add(owner->object, ReplicaGroup::Distance::kNear);
+  }
+  io::LogInfo(NameOf(owner->link) + " published " + name);
+  Changed(name);
+}
+
+void Directory::Withdraw(const std::string& name, const Ref& object, const session::Link* link,
+                         const Registry::Done& done) {
+  const Lock lock(mutex_);
+  std::uint64_t claim = 0;
+  const auto matches = [&](const Owner& owner) {
+    return owner.object == object && owner.link.get() == link && (claim = owner.claim, true);
+  };
+  if (RemoveOwners(name, matches, false) == 0) return done({});
+  Prune(name);
+  registry_.Release(name, claim, done);
+}
+
+void Directory::Lost(const std::string& name, std::uint64_t claim) {
+  const Lock lock(mutex_);
+  RemoveOwners(
+      name,
+      [&](const Owner& owner) {
+        if (owner.claim != claim || !owner.confirmed) return false;
+        io::LogWarning(NameOf(owner.link) + " has lost the name " + name + " to another broker");
+        if (owner.link == nullptr) {
+          context_->scheduler().Post([lost = lost_here, name] { lost(name); });
+        } else {
+          calls::Ask<void, "lost:">(*context_, owner.link->RootProxy(), std::chrono::minutes(1),
+                                    Ignore, name);
+        }
+        return true;
+      },
+      false);
+  Prune(name);
+}
+
+void Directory::Prune(const std::string& name) {
+  const auto found = entries_.find(name);
+  if (found == entries_.end()) return;
+  Entry& entry = found->second;
+  // Whoever holds a group that has gone looks the name up again.
+  const auto retire = [](Ref& group) {
+    if (const Ref old = std::move(group)) calls::RouteOf(old)->MarkGone();
+  };
+  const bool has_near = std::ranges::any_of(
+      entry.owners, [](const Owner& owner) { return owner.replica && owner.confirmed; });
+  if (!has_near) retire(entry.near_group);
+  if (!has_near && entry.far_members.empty()) retire(entry.group);
+  if (entry.owners.empty() && !entry.group) entries_.erase(found);
+}
+
+void Directory::Changed(const std::string& name) {
+  const Lock lock(mutex_);
+  const std::vector<Holder> holders = registry_.Holders(name);
+  if (const auto entry = entries_.find(name); entry != entries_.end() && entry->second.group)
+    GatherFarMembers(name, holders);
+  if (holders.empty() && !FindNear(name)) return;
+  for (auto waiter = waiters_.find(name); waiter != waiters_.end(); waiter = waiters_.find(name))
+    waiters_.extract(waiter).mapped()->reply.Send();
+}
+
+void Directory::Linked() {
+  const Lock lock(mutex_);
+  std::vector<std::string> shared;
+  for (const auto& [name, entry] : entries_) {
+    if (entry.group) shared.push_back(name);
+  }
+  for (const std::string& name : shared) Changed(name);
+}
+
+void Directory::Await(const std::string& name, Reply<void> reply, const std::stop_token& stop) {
+  if (calls::Call::Current()->oneway()) return reply.Send();  // Nothing would ever end the wait.
+  const Lock lock(mutex_);
+  if (FindNear(name) || !registry_.Holders(name).empty()) return reply.Send();
+  const auto waiter = std::make_shared<Waiter>(std::move(reply));
+  waiter->place = waiters_.emplace(name, waiter);
+  const auto forget = [weak = weak_from_this(), key = std::weak_ptr(waiter)] {
+    const auto self = weak.lock();
+    if (self == nullptr) return;
+    const Lock lock(self->mutex_);
+    if (const auto stopped = key.lock()) self->waiters_.erase(stopped->place);
+  };
+  waiter->on_stop.emplace(stop,
+                          [context = context_, forget] { context->scheduler().Post(forget); });
+}
+
+std::size_t Directory::size() const {
+  const Lock lock(mutex_);
+  return entries_.size();
+}
+
+void Directory::Clear() {
+  const Lock lock(mutex_);
+  const auto entries = std::exchange(entries_, {});
+  const auto waiters = std::exchange(waiters_, {});
+}
+
+}  // namespace objwire::broker

@@ -1,0 +1,106 @@
+// The objects behind names: those of this broker's own clients, and proxies for other brokers'.
+#pragma once
+
+#include <list>
+#include <map>
+#include <mutex>
+#include <unordered_map>
+
+#include "objwire/broker/cluster/mesh.h"
+#include "objwire/broker/directory/registry.h"
+#include "objwire/client/node/names.h"
+#include "objwire/client/session/link.h"
+
+namespace objwire::broker {
+
+// A name lasts as long as its object: until it is withdrawn, or its connection ends. Nothing here
+// blocks. Thread-safe.
+class Directory : public std::enable_shared_from_this<Directory> {
+ public:
+  // A null link stands for the broker's own process.
+  using LinkPtr = std::shared_ptr<session::Link>;
+  struct Found {
+    Ref object;
+    LinkPtr owner;  // Set if the name has one owner, and that is a client of this broker.
+  };
+  using Finished = std::function<void(const Result<Found>&)>;
+
+  Directory(calls::Context& context, Registry& registry, const Mesh& mesh)
+      : context_(context.shared_from_this()), registry_(registry), mesh_(mesh) {}
+
+  // Fails as Registry::Claim does. `charge` is kept while the name is.
+  void Publish(const std::string& name, const Ref& object, bool replica, std::uint64_t claim,
+               const LinkPtr& link, Handle charge, const Registry::Done& done);
+  // Does nothing unless that object has the name, from that connection.
+  void Withdraw(const std::string& name, const Ref& object, const session::Link* link,
+                const Registry::Done& done);
+
+  void Lookup(const std::string& name, Finished done);
+  // For another broker: only what this one's clients own. Throws kNoSuchName.
+  Ref Resolve(const std::string& name);
+  void Await(const std::string& name, Reply<void> reply, const std::stop_token& stop);
+
+  // For the registry's and the mesh's events.
+  void Changed(const std::string& name);
+  void Lost(const std::string& name, std::uint64_t claim);
+  void Linked();
+
+  std::size_t size() const;
+  void Clear();
+
+  // Set before any name is published. Tells the broker's own node that it has lost one.
+  std::function<void(const std::string& name)> lost_here;
+
+ private:
+  struct Owner {
+    Ref object;
+    LinkPtr link;
+    std::uint64_t claim = 0;
+    std::uint64_t serial = 0;
+    bool replica = false;
+    bool confirmed = false;  // By the registry.
+    Handle charge;
+    Handle when_gone;
+  };
+  struct FarMember {
+    Ref proxy;  // Nil while that broker is being asked.
+    Handle when_gone;
+  };
+  struct Entry {
+    std::list<Owner> owners;
+    // ReplicaGroups: one for clients, and one with only this broker's members for other brokers.
+    Ref group;
+    Ref near_group;
+    std::map<std::uint64_t, FarMember> far_members;  // By broker.
+  };
+  struct Search;
+  struct Waiter;
+  using Lock = std::lock_guard<std::recursive_mutex>;
+
+  static bool IsLive(const Owner& owner) { return !calls::IsGone(owner.object); }
+
+  // All these need the mutex.
+  void Confirm(const std::string& name, std::uint64_t serial, bool granted);
+  // With `release`, also gives their claims up. Returns how many it removed.
+  template <class Matches>
+  std::size_t RemoveOwners(const std::string& name, Matches matches, bool release);
+
+  void GatherFarMembers(const std::string& name, const std::vector<Holder>& holders);
+  void Prune(const std::string& name);
+  std::optional<Found> FindNear(const std::string& name) const;
+
+  void Continue(const std::shared_ptr<Search>& search, const std::vector<Holder>& holders);
+  void TryAgain(const std::shared_ptr<Search>& search, Error failure);
+
+  const std::shared_ptr<calls::Context> context_;
+  Registry& registry_;
+  const Mesh& mesh_;
+
+  // Held across calls to the registry, so that it sees them in order; it may call back at once.
+  mutable std::recursive_mutex mutex_;
+  std::unordered_map<std::string, Entry> entries_;
+  std::multimap<std::string, std::shared_ptr<Waiter>> waiters_;
+  std::uint64_t last_serial_ = 0;
+};
+
+}  // namespace objwire::broker

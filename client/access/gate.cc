@@ -1,0 +1,136 @@
+#include "objwire/client/access/gate.h"
+
+#include <fnmatch.h>
+#include <openssl/crypto.h>
+#include <openssl/sha.h>
+#include <pwd.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "objwire/client/io/process.h"
+#include "objwire/runtime/value.h"
+
+namespace objwire::access {
+namespace {
+
+using Scheme = io::Address::Scheme;
+
+constexpr std::size_t kMostKnownIdentities = 4096;
+
+// Remembered, as the system may ask a directory server.
+std::string UserName(uid_t user) {
+  struct Names {
+    std::mutex mutex;
+    std::map<uid_t, std::string> by_user;
+  };
+  auto& [mutex, names] = io::OfThisProcess<Names>();
+  const std::lock_guard lock(mutex);
+  if (const auto known = names.find(user); known != names.end()) return known->second;
+  passwd entry{};
+  passwd* found = nullptr;
+  std::array<char, 4096> text{};
+  getpwuid_r(user, &entry, text.data(), text.size(), &found);
+  return names[user] = found != nullptr ? Printable(entry.pw_name) : std::to_string(user);
+}
+
+}  // namespace
+
+Digest DigestOf(std::string_view secret) {
+  Digest digest{};
+  SHA256(reinterpret_cast<const unsigned char*>(secret.data()), secret.size(), digest.data());
+  return digest;
+}
+
+bool SameSecret(const Digest& a, const Digest& b) {
+  return CRYPTO_memcmp(a.data(), b.data(), a.size()) == 0;
+}
+
+GateSettings GateSettings::From(const NodeOptions& options) {
+  GateSettings settings{.ca_file = options.ca_file,
+                        .identity_file = options.identity_file,
+                        .insecure = options.insecure};
+  if (!options.token.empty()) settings.tokens["default"] = options.token;
+  return settings;
+}
+
+Gate::Gate(GateSettings settings, const std::vector<io::Address>& addresses)
+    : settings_(std::move(settings)) {
+  for (const auto& [name, token] : std::exchange(settings_.tokens, {})) {
+    for (const auto& [other, digest] : tokens_) {
+      if (digest == DigestOf(token))
+        throw Error(Code::kMisuse, "the tokens " + other + " and " + name + " are the same");
+    }
+    tokens_.emplace_back(name, DigestOf(token));
+  }
+  const bool open_to_all = tokens_.empty() && !settings_.insecure;
+  for (const io::Address& address : addresses) {
+    const auto needs = [&address](const char* what) {
+      return Error(Code::kMisuse, "listening on " + address.ToString() + " needs " + what);
+    };
+    if (address.scheme == Scheme::kTcp && open_to_all)
+      throw needs("a token (--token-file), as any user could connect");
+    if (address.scheme != Scheme::kTls || tls_ != nullptr) continue;
+    if (settings_.identity_file.empty())
+      throw needs("a certificate and key (--identity); `objwire ca` makes them");
+    if (open_to_all && settings_.ca_file.empty())
+      throw needs("an authority for clients (--ca) or a token (--token-file)");
+    tls_ = std::make_unique<io::TlsContext>(settings_.ca_file, settings_.identity_file,
+                                            io::TlsContext::Side::kServer);
+  }
+}
+
+std::string Gate::Identify(const Credentials& credentials) const {
+  if (credentials.tls != nullptr) {
+    if (const auto name = tls_->CertifiedName(*credentials.tls)) return "cert:" + *name;
+  }
+  const std::string* token_name = nullptr;
+  for (const auto& [name, digest] : tokens_) {
+    if (credentials.token && SameSecret(*credentials.token, digest)) token_name = &name;
+  }
+  if (token_name != nullptr) return "token:" + *token_name;
+
+  if (credentials.user) {
+    std::string identity = "user:" + UserName(*credentials.user);
+    if (credentials.user == geteuid() || credentials.user == 0 ||
+        RightsOf(identity)->description().grants_size() != 0) {
+      return identity;
+    }
+  }
+  if (!tokens_.empty()) {
+    throw Error(Code::kDenied,
+                credentials.token ? "the token is wrong" : "a token is needed; set OBJWIRE_TOKEN");
+  }
+  if (credentials.user) throw Error(Code::kDenied, "this socket belongs to another user");
+  if (!settings_.insecure || (credentials.tls != nullptr && !settings_.ca_file.empty()))
+    throw Error(Code::kDenied, "a certificate is needed; set OBJWIRE_IDENTITY");
+  return "anonymous";
+}
+
+RightsPtr Gate::Admit(const Credentials& credentials) const {
+  const std::string identity = Identify(credentials);
+  if (std::ranges::find(settings_.revoked, identity) != settings_.revoked.end())
+    throw Error(Code::kDenied, identity + " has been revoked");
+  return RightsOf(identity);
+}
+
+RightsPtr Gate::RightsOf(const std::string& identity) const {
+  const std::lock_guard lock(mutex_);
+  if (const auto known = known_.find(identity); known != known_.end()) return known->second;
+  wire::Rights rights;
+  rights.set_identity(identity);
+  if (settings_.policy) {
+    rights.set_restricted(true);
+    const auto matches = [&identity](const std::string& pattern) {
+      return fnmatch(pattern.c_str(), identity.c_str(), 0) == 0;
+    };
+    for (const Rule& rule : *settings_.policy) {
+      if (std::ranges::any_of(rule.who, matches))
+        rights.mutable_grants()->Add(rule.grants.begin(), rule.grants.end());
+    }
+  }
+  if (known_.size() == kMostKnownIdentities) known_.clear();
+  return known_[identity] = std::make_shared<const Rights>(std::move(rights));
+}
+
+}  // namespace objwire::access

@@ -1,0 +1,56 @@
+#include "objwire/client/access/rights.h"
+
+#include <fnmatch.h>
+
+#include <algorithm>
+
+#include "objwire/client/node/names.h"
+
+namespace objwire::access {
+
+using Grant = wire::Rights::Grant;
+
+std::string ToString(Action action) {
+  std::string word = wire::Rights::Action_Name(action);
+  for (char& letter : word) letter = static_cast<char>(letter - 'A' + 'a');
+  return word;
+}
+
+RightsPtr Rights::Unrestricted(const std::string& identity) {
+  wire::Rights description;
+  description.set_identity(identity);
+  return std::make_shared<const Rights>(std::move(description));
+}
+
+const RightsPtr& Rights::OfBroker() {
+  static const auto& rights = *new RightsPtr(Unrestricted("broker"));
+  return rights;
+}
+
+bool Rights::Allows(Action action, std::string_view name, const std::string& selector) const {
+  return !restricted() || std::ranges::any_of(description_.grants(), [&](const Grant& grant) {
+    return grant.action() == action && nodes::PatternMatches(grant.name(), name) &&
+           (action != wire::Rights::CALL || grant.selector() == "*" ||
+            fnmatch(grant.selector().c_str(), selector.c_str(), 0) == 0);
+  });
+}
+
+void Rights::Require(Action action, std::string_view name, const std::string& selector) const {
+  if (Allows(action, name, selector)) return;
+  throw Error(Code::kDenied,
+              "the policy does not grant " + Printable(identity()) + " the action \"" +
+                  ToString(action) + "\" on the name \"" + Printable(name) + "\"" +
+                  (action == wire::Rights::CALL ? " for the selector " + Printable(selector) : ""));
+}
+
+bool Rights::Covers(const Rights& earlier) const {
+  if (identity() != earlier.identity() || restricted() != earlier.restricted()) return false;
+  return std::ranges::all_of(earlier.description_.grants(), [this](const Grant& old) {
+    return std::ranges::any_of(description_.grants(), [&old](const Grant& grant) {
+      return grant.action() == old.action() && nodes::PatternMatches(grant.name(), old.name()) &&
+             (grant.selector() == old.selector() || grant.selector() == "*");
+    });
+  });
+}
+
+}  // namespace objwire::access

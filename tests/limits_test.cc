@@ -1,0 +1,169 @@
+// What one peer can make a broker hold, and that only that peer suffers for it.
+#include <list>
+
+#include "objwire/proto/frame.h"
+#include "objwire/proto/schema.h"
+#include "objwire/tests/support/network.h"
+#include "objwire/tests/support/raw_socket.h"
+
+namespace objwire::testing {
+namespace {
+
+using ::testing::HasSubstr;
+
+std::string Hello(const std::string& token) {
+  wire::Frame frame;
+  frame.mutable_hello()->set_version(proto::kVersion);
+  frame.mutable_hello()->set_token(token);
+  return frame.SerializeAsString();
+}
+
+class Limits : public ::testing::Test {
+ protected:
+  void Start(NodeOptions options) {
+    broker_.emplace(broker::Settings{.listen = {"tcp://127.0.0.1:0"},
+                                     .node = std::move(options),
+                                     .tokens = {{"hog", "hog"}, {"good", "good"}},
+                                     .io_threads = 2});
+  }
+  std::string address() const { return broker_->addresses()[0]; }
+  Node As(const std::string& token) { return Node::Connect({.broker = address(), .token = token}); }
+
+  std::optional<broker::Broker> broker_;
+};
+
+TEST_F(Limits, ConnectionsNamesAndWatchesAreChargedToTheirPeerAndComeBack) {
+  Start({.per_peer = {.connections = 2, .names = 1, .watches = 1}});
+  const Ref object = Instance(FreshClass().Event("tick"));
+  const auto ignore = [](const Update&) {};
+  Node hog = As("hog");
+  Node again = As("hog");
+  Node good = As("good");
+  EXPECT_ERROR(kOverloaded, "token:hog at 127.0.0.1 holds the limit of 2 connections", As("hog"));
+
+  Handle name = hog.Publish("first", object);
+  EXPECT_ERROR(kOverloaded, "limit of 1 names", again.Publish("second", object));
+  const Handle others = good.Publish("second", object);
+  name.Reset();
+  name = again.Publish("third", object);
+
+  Handle watch = hog.Watch("topic", ignore);
+  EXPECT_ERROR(kOverloaded, "limit of 1 watches", again.Watch("topic", ignore));
+  const Handle unharmed = good.Watch("topic", ignore);
+  watch.Reset();
+  EXPECT_TRUE(Eventually([&] { return Try([&] { return again.Watch("topic", ignore); }).ok(); }));
+}
+
+TEST_F(Limits, RelayedWatchesAreChargedToTheirCallerAtTheOwner) {
+  Start({});
+  Node owner = Node::Connect({.broker = address(), .token = "good", .per_peer = {.watches = 1}});
+  const Handle lease = owner.Publish("source", Instance(FreshClass().Event("tick")));
+  const auto watch = [](Node& node) {
+    return node.Watch(node.Lookup("source"), "tick", [](const Update&) {});
+  };
+  Node hog = As("hog");
+  Node good = As("good");
+  const Handle first = watch(hog);
+  EXPECT_ERROR(kOverloaded, "token:hog holds the limit of 1 watches", watch(hog));
+  EXPECT_TRUE(Try([&] { return watch(good); }).ok());
+}
+
+TEST_F(Limits, PeerThatReadsNothingOnManyConnectionsIsTheOnlyOneCut) {
+  constexpr std::size_t kLimit = std::size_t{8} << 20;
+  Start({.per_peer = {.bytes = kLimit}});
+  Node good = As("good");
+  std::vector<Handle> names;
+  const Ref object = Instance(Class::Root());
+  for (int i = 0; i < 100; ++i)
+    names.push_back(good.Publish(std::string(200, 'n') + std::to_string(i), object));
+
+  wire::Frame frame;
+  frame.mutable_bind()->mutable_message()->set_selector("names");
+  *frame.mutable_bind()->mutable_message()->mutable_signature() =
+      proto::ToWire(internal::SignatureOf<std::vector<std::string>>());
+  std::string requests = Hello("hog") + frame.SerializeAsString();
+  for (int id = 0; id < 600; ++id) {
+    frame.mutable_call()->set_id(id);
+    requests += frame.SerializeAsString();
+  }
+  std::list<RawSocket> hogs;
+  for (int i = 0; i < 8; ++i) hogs.emplace_back(RawSocket::Connect(address())).Write(requests);
+
+  EXPECT_TRUE(Eventually([&] {
+    return broker_->Metrics().find(R"(closed_total{code="overloaded"} 0)") == std::string::npos;
+  }));
+  EXPECT_TRUE(Eventually([&] {
+    const NodeStats stats = broker_->Stats();
+    return stats.calls_received == 0 && stats.queued_bytes <= kLimit + (1 << 20);
+  }));
+  EXPECT_EQ(good.Names().size(), 100U);
+  const auto peers = good.broker().Send<Value, "peers">().As<Value::List>();
+  EXPECT_EQ(std::ranges::count(peers, Value("token:good"),
+                               [](const Value& peer) { return *peer.Find("identity"); }),
+            1);
+}
+
+TEST_F(Limits, StrangersWhoNeverLogInMakeWayAndRunOutOfTime) {
+  Start({.connect_timeout = 1s, .max_logins = 4});
+  std::list<RawSocket> strangers;
+  for (int i = 0; i < 5; ++i) strangers.emplace_back(RawSocket::Connect(address())).Write("\x0a");
+  EXPECT_THAT(strangers.front().ReadToEnd(),
+              HasSubstr("limit of 4 connections that have yet to log in"));
+  EXPECT_TRUE(As("good").Names().empty());
+  strangers.back().Write("\x20");
+  EXPECT_THAT(strangers.back().ReadToEnd(), HasSubstr("no hello came within 1 s"));
+}
+
+TEST_F(Limits, PartsPastTheMessageLimitEndTheConnection) {
+  Start({.max_message_bytes = 1000});
+  wire::Frame frame;
+  frame.mutable_part()->set_data(std::string(600, 'x'));
+  const RawSocket hog = RawSocket::Connect(address());
+  hog.Write(Hello("hog") + frame.SerializeAsString() + frame.SerializeAsString());
+  EXPECT_THAT(hog.ReadToEnd(), HasSubstr("longer than the limit of 1000"));
+}
+
+TEST_F(Limits, ClientsOnEveryIoThreadReachEachOther) {
+  Start({});
+  std::list<Node> nodes;
+  std::vector<Handle> leases;
+  for (int n = 0; n < 12; ++n) {
+    leases.push_back(
+        nodes.emplace_back(As("good"))
+            .Publish("n" + std::to_string(n),
+                     Instance(FreshClass().Method("plus:", [n](int m) { return n + m; }))));
+  }
+  std::vector<std::jthread> callers;
+  for (Node& node : nodes) {
+    callers.emplace_back([&node] {
+      for (int n = 0; n < 240; ++n)
+        EXPECT_EQ((node.Lookup("n" + std::to_string(n % 12)).Send<int, "plus:">(n)), n % 12 + n);
+    });
+  }
+}
+
+ON_EVERY_ROUTE(LargeMessages);
+
+TEST_P(LargeMessages, KeepTheirPlaceAndContentAmongSmallOnes) {
+  Inbox<std::size_t> sizes;
+  const Pair pair = Serve(FreshClass().Method("echo:", [&sizes](Bytes bytes) {
+    sizes.Add(bytes.size());
+    return bytes;
+  }));
+  const std::vector<std::size_t> sent = {5 << 20, 1, (1 << 20) + 1, 2, (1 << 20) - 4, 3 << 20, 0};
+  const auto pattern = [](std::size_t size) {
+    Bytes bytes(size);
+    for (std::size_t i = 0; i < size; i += 1021)
+      bytes[i] = static_cast<std::uint8_t>(i / 1021 + size);
+    return bytes;
+  };
+  std::vector<Future<Bytes>> answers;
+  answers.reserve(sent.size());
+  for (const std::size_t size : sent)
+    answers.push_back(pair.proxy.SendAsync<Bytes, "echo:">(pattern(size)));
+  for (std::size_t i = 0; i < sent.size(); ++i) EXPECT_TRUE(answers[i].Get() == pattern(sent[i]));
+  EXPECT_EQ(sizes.items(), sent);
+}
+
+}  // namespace
+}  // namespace objwire::testing
