@@ -1,5 +1,6 @@
 #include "objwire/bench/trial.h"
 
+#include <csignal>
 #include <iostream>
 
 #include "objwire/bench/scale.h"
@@ -60,6 +61,11 @@ Stage::Stage(const std::string& transport)
   if (etcd_) far_broker = Start("broker", any_address);
   if (brokered) Start("service", etcd_ ? far_broker : options.broker);
   for (const testing::Process& child : children_) processes.push_back(child.id());
+}
+
+// All stop first, so that none of them lives to report the loss of another.
+Stage::~Stage() {
+  for (const testing::Process& child : children_) child.Signal(SIGSTOP);
 }
 
 std::string Stage::Start(const std::string& role, const std::string& address) {

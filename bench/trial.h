@@ -24,6 +24,7 @@ int Play(Part part);
 class Stage {
  public:
   explicit Stage(const std::string& transport);
+  ~Stage();
 
   // Starts a client that plays `role`, and returns once that has printed a line.
   testing::Process& StartHelper(const std::string& role);

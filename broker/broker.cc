@@ -73,8 +73,15 @@ void Assemble(const std::shared_ptr<Parts>& shared, const Settings& settings) {
   if (settings.etcd.endpoints.empty()) {
     parts.registry = std::make_shared<MemoryRegistry>(context.id());
   } else {
+    // The names of a broker that falls silent are kept until its clients have noticed, and moved.
+    EtcdSettings store = settings.etcd;
+    store.lease = std::max(store.lease,
+                           std::chrono::ceil<std::chrono::seconds>(
+                               std::min<Clock::duration>(settings.node.silence_timeout.duration(),
+                                                         std::chrono::hours(1)) *
+                               3 / 2));
     const auto etcd = std::make_shared<EtcdRegistry>(
-        settings.etcd, context.id(),
+        store, context.id(),
         Member{Advertised(settings, core.acceptor().addresses()), parts.mesh->secret()},
         Weakly(parts.mesh, &Mesh::SetMembers));
     parts.registry = etcd;

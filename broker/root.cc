@@ -1,7 +1,6 @@
 #include "objwire/broker/root.h"
 
-#include <cstring>
-
+#include "objwire/client/calls/ask.h"
 #include "objwire/client/calls/guard.h"
 
 namespace objwire::broker {
@@ -108,13 +107,9 @@ class Root {
                Reply<void> reply) const {
     Answer(std::move(reply), [&](const auto& done) {
       Require(Rights::PUBLISH, name);
-      // The secret itself stays here, and is of no use to another identity.
-      std::uint64_t claim = 0;
-      std::memcpy(&claim,
-                  access::DigestOf(std::to_string(secret != 0 ? secret : io::RandomSecret()) + " " +
-                                   Caller())
-                      .data(),
-                  sizeof claim);
+      // The secret itself stays here.
+      const std::uint64_t node = NodeOf(secret) != 0 ? NodeOf(secret) : io::RandomSecret();
+      const std::uint64_t claim = MakeClaim(access::NumberFrom(std::to_string(node)), secret);
       parts()->directory->Publish(name, object, replica, claim, CallersLink(),
                                   calls::Call::Current()->Payer()->Take(access::Item::kNames),
                                   done);
@@ -128,17 +123,24 @@ class Root {
   void Introduce(std::uint64_t node) const {
     const auto asker = CallersLink();
     const auto owner = parts()->core->acceptor().Find(node);
-    if (asker == nullptr || owner == nullptr || !asker->usable() || !owner->peer_takes_sockets() ||
+    if (asker == nullptr || owner == nullptr || owner == asker || asker->trusted() ||
+        owner->trusted() || !asker->usable() || !owner->peer_takes_sockets() ||
         !asker->peer_takes_sockets()) {
       throw Error(Code::kUnreachable, "that node cannot be reached directly");
     }
-    const auto introduce = [](session::Link& to, const session::Link& other, io::Descriptor socket,
-                              bool speaks_first) {
+    // Until both have read their sockets, those are the broker's to hold.
+    const auto charge =
+        std::make_shared<Handle>(asker->account()->Take(access::Item::kIntroductions));
+    const auto introduce = [&charge](session::Link& to, const session::Link& other,
+                                     io::Descriptor socket, bool speaks_first) {
       wire::Introduce introduction;
       introduction.set_node(other.peer_node());
       introduction.set_speaks_first(speaks_first);
       *introduction.mutable_rights() = other.rights().description();
+      introduction.set_peer(other.account()->peer());
       to.Introduce(introduction, std::move(socket));
+      calls::Ask<void, "objwire.ping">(to.context(), to.RootProxy(), Timeout::kLongest,
+                                       [charge](const Result<void>& /*read*/) {});
     };
     auto [for_owner, for_asker] = io::SocketPair();
     introduce(*owner, *asker, std::move(for_owner), false);

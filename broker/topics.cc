@@ -58,10 +58,14 @@ void Topics::SubscribeAt(std::uint64_t broker, const std::shared_ptr<Upstream>& 
   // A subscription that was given up may live on a moment, and must not double the next one.
   const auto current = std::make_shared<std::atomic<bool>>(true);
   const std::function<void(const std::vector<Update>&)> sink =
-      [self = shared_from_this(), weak = std::weak_ptr(upstream),
+      [self = shared_from_this(), weak = std::weak_ptr(upstream), root,
        current](const std::vector<Update>& batch) {
-        if (const auto wanted = weak.lock(); wanted && *current)
-          self->DeliverFromAfar(wanted->pattern, batch);
+        const auto wanted = weak.lock();
+        if (wanted == nullptr || !*current) return;
+        self->DeliverFromAfar(wanted->pattern, batch);
+        // The gap for a link that has ended meanwhile must come again, behind this.
+        if (calls::IsGone(root))
+          self->DeliverFromAfar(wanted->pattern, {{wanted->pattern, std::nullopt, true}});
       };
   const auto answered = [self = shared_from_this(), weak = std::weak_ptr(upstream), broker, root,
                          resumed, current](const Result<Ref>& subscription) {

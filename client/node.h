@@ -29,6 +29,7 @@ enum class Sharing : bool {
 // Totals over a node's connections.
 struct NodeStats {
   std::size_t connections = 0;
+  std::size_t shared_memory_connections = 0;
   std::size_t exports = 0;         // Objects that peers hold.
   std::size_t imports = 0;         // Objects held of peers.
   std::size_t calls_sent = 0;      // Unanswered.

@@ -20,7 +20,7 @@ struct PeerLimits {
   std::size_t names = 262'144;  // At a broker.
   std::size_t watches = 65'536;
   // Unanswered calls, unread answers, references and selectors. Past this, the connection that
-  // holds most is closed.
+  // holds most is closed. The default grows to eight of the largest messages.
   std::size_t bytes = std::size_t{1} << 30;
 
   friend bool operator==(const PeerLimits&, const PeerLimits&) = default;
@@ -46,6 +46,8 @@ struct NodeOptions {
 
   // Whether to talk straight to other nodes of this host instead of through the broker.
   bool direct = true;
+  // Whether such a connection moves into shared memory once it is busy.
+  bool shared_memory = true;
 
   // The deadline of a call made outside any CallScope.
   Timeout call_timeout = std::chrono::seconds(30);

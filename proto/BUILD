@@ -47,7 +47,10 @@ objwire_library(
         "value.pb.cc",
         "wire.pb.cc",
     ],
-    deps = [":headers"],
+    deps = [
+        ":headers",
+        "@system//:simdjson",
+    ],
     alwayslink = True,
 )
 

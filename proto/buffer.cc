@@ -1,14 +1,73 @@
 #include "objwire/proto/buffer.h"
 
 #include <algorithm>
+#include <array>
+#include <chrono>
+#include <mutex>
 #include <new>
+#include <span>
 
 #include "objwire/runtime/error.h"
 
 namespace objwire::proto {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+constexpr std::size_t kLargestSpare = std::size_t{128} << 20;
+
+struct Spare {
+  std::uint8_t* data = nullptr;
+  std::size_t capacity = 0;
+  Clock::time_point since;
+};
+
+// Nobody waits for the mutex: a buffer can do without, and after a fork it may be held for ever.
+constinit std::mutex spares_mutex;
+constinit std::array<Spare, 4> spares;
+
+}  // namespace
+
+void Buffer::KeepSpare() {
+  Spare unwanted{data_, capacity_, Clock::now()};
+  if (const std::unique_lock lock(spares_mutex, std::try_to_lock);
+      lock && capacity_ <= kLargestSpare) {
+    Spare& smallest = *std::ranges::min_element(spares, {}, &Spare::capacity);
+    if (smallest.capacity < capacity_) std::swap(smallest, unwanted);
+  }
+  std::free(unwanted.data);
+}
+
+void Buffer::Free(Spares which) {
+  const std::unique_lock lock(spares_mutex, std::try_to_lock);
+  if (!lock) return;
+  for (Spare& spare : spares) {
+    if (spare.data != nullptr &&
+        (which == Spares::kAll || Clock::now() - spare.since > std::chrono::seconds(1)))
+      std::free(std::exchange(spare, {}).data);
+  }
+}
 
 void Buffer::Grow(std::size_t more) {
   const std::size_t capacity = std::max({size_ + more, 2 * capacity_, std::size_t{56}});
+  if (capacity >= kSpareBytes) {
+    // The largest, as it may have to grow on, unless that would be mostly waste.
+    std::unique_lock lock(spares_mutex, std::try_to_lock);
+    Spare* best = nullptr;
+    for (Spare& spare : std::span(spares).first(lock ? spares.size() : 0)) {
+      if (spare.capacity >= size_ + more && spare.capacity <= 16 * capacity &&
+          (best == nullptr || spare.capacity > best->capacity))
+        best = &spare;
+    }
+    if (best != nullptr) {
+      const Spare taken = std::exchange(*best, {});
+      lock.unlock();
+      std::copy_n(data_, size_, taken.data);
+      std::free(std::exchange(data_, taken.data));
+      capacity_ = taken.capacity;
+      return;
+    }
+  }
   void* const grown = std::realloc(data_, capacity);
   if (grown == nullptr) throw std::bad_alloc();
   data_ = static_cast<std::uint8_t*>(grown);

@@ -23,6 +23,27 @@ inline std::uint8_t* PutVarint(std::uint8_t* at, std::uint64_t number) {
   return google::protobuf::io::CodedOutputStream::WriteVarint64ToArray(number, at);
 }
 
+// Returns the end. A few bytes are not worth a call.
+inline std::uint8_t* CopyBytes(std::uint8_t* to, std::string_view bytes) {
+  const std::size_t size = bytes.size();
+  const auto both_ends = [&]<std::size_t kWidth>() {
+    std::memcpy(to, bytes.data(), kWidth);
+    std::memcpy(to + size - kWidth, bytes.data() + size - kWidth, kWidth);
+  };
+  if (size > 32) {
+    std::memcpy(to, bytes.data(), size);
+  } else if (size >= 16) {
+    both_ends.operator()<16>();
+  } else if (size >= 8) {
+    both_ends.operator()<8>();
+  } else if (size >= 4) {
+    both_ends.operator()<4>();
+  } else {
+    for (std::size_t i = 0; i < size; ++i) to[i] = bytes[i];
+  }
+  return to + size;
+}
+
 // Growable bytes that are never zeroed.
 class Buffer {
  public:
@@ -32,7 +53,12 @@ class Buffer {
     swap(other);
     return *this;
   }
-  ~Buffer() { std::free(data_); }
+  ~Buffer() { capacity_ < kSpareBytes ? std::free(data_) : KeepSpare(); }
+
+  // Fresh pages cost more than copying into them, so a few large buffers are kept for reuse. This
+  // frees those that have lain for a second, or all.
+  enum class Spares : bool { kIdle, kAll };
+  static void Free(Spares which);
 
   std::uint8_t* data() const { return data_; }
   std::size_t size() const { return size_; }
@@ -62,9 +88,7 @@ class Buffer {
   void Commit(const std::uint8_t* end) { size_ = end - data_; }
 
   void Append(std::string_view bytes) {
-    if (bytes.empty()) return;
-    std::memcpy(Reserve(bytes.size()), bytes.data(), bytes.size());
-    size_ += bytes.size();
+    if (!bytes.empty()) Commit(CopyBytes(Reserve(bytes.size()), bytes));
   }
   void Varint(std::uint64_t number) { Commit(PutVarint(Reserve(kMaxVarintBytes), number)); }
   void Fixed64(std::uint64_t bits) {
@@ -90,6 +114,9 @@ class Buffer {
   }
 
  private:
+  static constexpr std::size_t kSpareBytes = std::size_t{256} << 10;
+
+  void KeepSpare();
   void Grow(std::size_t more);
   void CloseLong(std::size_t start);
 

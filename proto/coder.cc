@@ -23,12 +23,6 @@ constexpr std::uint32_t kMap = Tag(8, WireType::kDelimited);
 constexpr std::uint32_t kObject = Tag(9, WireType::kVarint);
 constexpr std::uint32_t kItem = Tag(1, WireType::kDelimited);
 
-void CheckUtf8(std::string_view text) {
-  if (IsUtf8(text)) return;
-  throw Error(Code::kBadArguments,
-              "the string \"" + Printable(text, 60) + "\" is not valid UTF-8; send it as bytes");
-}
-
 // A member may be renamed in place. One whose name has moved means something else at its position.
 bool NamesMoved(const Type& a, const Type& b) {
   for (std::size_t i = 0; a.kind == Kind::kStruct && i < a.fields.size(); ++i) {
@@ -82,11 +76,6 @@ void ThrowWrongForm(const Type& type) {
   throw Error(Code::kBadArguments, "the data is not a valid " + ToString(type));
 }
 
-void Encoder::WriteString(std::string_view text) {
-  CheckUtf8(text);
-  out_.Delimited(text);
-}
-
 void Encoder::WriteReference(Ref ref) {
   if (!ref) return out_.Varint(0);
   references_.push_back(std::move(ref));
@@ -135,12 +124,6 @@ void Encoder::WriteValue(const Value& value) {
       WriteReference(*ref);
     }
   });
-}
-
-std::string_view Decoder::ReadString(Reader& in) {
-  const std::string_view text = in.Delimited();
-  CheckUtf8(text);
-  return text;
 }
 
 Ref Decoder::ReadReference(Reader& in) const {

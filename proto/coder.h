@@ -35,6 +35,23 @@ inline bool IsPacked(const Type& item) { return WireTypeOf(item) != WireType::kD
 [[noreturn]] void ThrowTooDeep();
 [[noreturn]] void ThrowWrongForm(const Type& type);
 
+void CheckLongUtf8(std::string_view text);
+// Throws kBadArguments. Most text is short and ASCII, which this passes in line.
+inline void CheckUtf8(std::string_view text) {
+  constexpr std::size_t kWord = sizeof(std::uint64_t);
+  std::uint64_t seen = text.size() > 8 * kWord ? 0x80 : 0;
+  if (text.size() < kWord) {
+    for (const char byte : text) seen |= static_cast<unsigned char>(byte);
+  }
+  for (std::size_t end = 0; text.size() >= kWord && end < text.size() && end < 8 * kWord;) {
+    end = std::min(end + kWord, text.size());
+    std::uint64_t word = 0;
+    std::memcpy(&word, text.data() + end - kWord, kWord);
+    seen |= word;
+  }
+  if ((seen & 0x8080808080808080) != 0) CheckLongUtf8(text);
+}
+
 // One level of message nesting.
 class Nested {
  public:
@@ -55,7 +72,10 @@ class Encoder {
   explicit Encoder(Payload& payload) : out_(payload.bytes), references_(payload.references) {}
 
   // These write no tag.
-  void WriteString(std::string_view text);
+  void WriteString(std::string_view text) {
+    CheckUtf8(text);
+    out_.Delimited(text);
+  }
   void WriteReference(Ref ref);
   void WriteValue(const Value& value);
   template <class Body>
@@ -67,10 +87,10 @@ class Encoder {
   }
 
   Buffer& out_;
+  int depth_ = 0;
 
  private:
   std::vector<Ref>& references_;
-  int depth_ = 0;
 };
 
 class Decoder {
@@ -78,7 +98,11 @@ class Decoder {
   explicit Decoder(std::span<const Ref> references, std::size_t budget = kMaxDecodedBytes)
       : references_(references), budget_(budget) {}
 
-  static std::string_view ReadString(Reader& in);
+  static std::string_view ReadString(Reader& in) {
+    const std::string_view text = in.Delimited();
+    CheckUtf8(text);
+    return text;
+  }
   Ref ReadReference(Reader& in) const;
   Value ReadValue(std::string_view message);
 

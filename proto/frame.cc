@@ -38,10 +38,13 @@ class FrameWriter {
     at_ = google::protobuf::io::CodedOutputStream::WriteLittleEndian64ToArray(chain, at_);
   }
 
-  [[gnu::always_inline]] void Finish(std::initializer_list<Blob> blobs) {
+  // With kLeftOut, the last blob's bytes are the caller's to write.
+  [[gnu::always_inline]] void Finish(std::initializer_list<Blob> blobs,
+                                     PayloadBytes last = PayloadBytes::kCopied) {
     using google::protobuf::io::CodedOutputStream;
     const std::size_t numbers = at_ - start_ - 2;
     std::size_t length = numbers;
+#pragma GCC unroll 3
     for (const Blob& blob : blobs) {
       if (!blob.bytes.empty())
         length += 1 + CodedOutputStream::VarintSize64(blob.bytes.size()) + blob.bytes.size();
@@ -53,13 +56,15 @@ class FrameWriter {
     }
     PutVarint(start_ + 1, length);
     out_.Commit(at_);
-    std::uint8_t* at = out_.Reserve(length - numbers);
+    const std::size_t left_out =
+        last == PayloadBytes::kLeftOut && blobs.size() != 0 ? blobs.end()[-1].bytes.size() : 0;
+    std::uint8_t* at = out_.Reserve(length - numbers - left_out);
+#pragma GCC unroll 3
     for (const Blob& blob : blobs) {
       if (blob.bytes.empty()) continue;
       *at++ = Delimited(blob.field);
       at = PutVarint(at, blob.bytes.size());
-      std::memcpy(at, blob.bytes.data(), blob.bytes.size());
-      at += blob.bytes.size();
+      if (left_out == 0 || &blob != blobs.end() - 1) at = CopyBytes(at, blob.bytes);
     }
     out_.Commit(at);
   }
@@ -97,7 +102,7 @@ std::optional<FrameHeader> ReadHeader(std::string_view bytes, std::size_t limit)
   return std::nullopt;
 }
 
-void Write(const CallFrame& frame, Buffer& out) {
+void Write(const CallFrame& frame, Buffer& out, PayloadBytes payload) {
   FrameWriter writer(Frame::kCall, out);
   writer.Put(Call::kIdFieldNumber, frame.id);
   writer.Put(Call::kTargetFieldNumber, frame.target);
@@ -108,17 +113,19 @@ void Write(const CallFrame& frame, Buffer& out) {
   writer.Put(Call::kFlagsFieldNumber, frame.flags);
   writer.Put(Call::kPromiseFieldNumber, frame.promise);
   writer.Finish({{Call::kReferencesFieldNumber, frame.references},
-                 {Call::kArgumentsFieldNumber, frame.arguments},
-                 {Call::kCallerFieldNumber, frame.caller}});
+                 {Call::kCallerFieldNumber, frame.caller},
+                 {Call::kArgumentsFieldNumber, frame.arguments}},
+                payload);
 }
 
-void Write(const ReturnFrame& frame, Buffer& out) {
+void Write(const ReturnFrame& frame, Buffer& out, PayloadBytes payload) {
   FrameWriter writer(Frame::kAnswer, out);
   writer.Put(Return::kIdFieldNumber, frame.id);
   writer.Put(Return::kFlagsFieldNumber, frame.flags);
   writer.Finish({{Return::kReferencesFieldNumber, frame.references},
                  {Return::kFailureFieldNumber, frame.failure},
-                 {Return::kResultFieldNumber, frame.result}});
+                 {Return::kResultFieldNumber, frame.result}},
+                payload);
 }
 
 void Write(const ReleaseFrame& frame, Buffer& out) {
@@ -146,47 +153,55 @@ void Write(FrameKind kind, const google::protobuf::MessageLite& body, Buffer& ou
 }
 
 CallFrame ReadCall(std::string_view body) {
-  CallFrame frame;
+  // Two halves, as GCC clears anything larger with an instruction that is slow to start.
+  struct {
+    std::uint64_t id, target, binding, timeout_ms, chain, depth, flags, promise;
+  } number{};
+  struct {
+    std::string_view references, arguments, caller;
+  } bytes{};
   for (Reader in(body); !in.done();) {
     switch (const std::uint64_t tag = in.Varint()) {
       case Number(Call::kIdFieldNumber):
-        frame.id = in.Varint();
+        number.id = in.Varint();
         break;
       case Number(Call::kTargetFieldNumber):
-        frame.target = in.Varint();
+        number.target = in.Varint();
         break;
       case Number(Call::kBindingFieldNumber):
-        frame.binding = in.Varint();
+        number.binding = in.Varint();
         break;
       case Number(Call::kTimeoutMsFieldNumber):
-        frame.timeout_ms = in.Varint();
+        number.timeout_ms = in.Varint();
         break;
       case kChain:
-        frame.chain = in.Fixed64();
+        number.chain = in.Fixed64();
         break;
       case Number(Call::kDepthFieldNumber):
-        frame.depth = in.Varint();
+        number.depth = in.Varint();
         break;
       case Number(Call::kFlagsFieldNumber):
-        frame.flags = in.Varint();
+        number.flags = in.Varint();
         break;
       case Number(Call::kPromiseFieldNumber):
-        frame.promise = in.Varint();
+        number.promise = in.Varint();
         break;
       case Delimited(Call::kReferencesFieldNumber):
-        frame.references = in.Delimited();
+        bytes.references = in.Delimited();
         break;
       case Delimited(Call::kArgumentsFieldNumber):
-        frame.arguments = in.Delimited();
+        bytes.arguments = in.Delimited();
         break;
       case Delimited(Call::kCallerFieldNumber):
-        frame.caller = in.Delimited();
+        bytes.caller = in.Delimited();
         break;
       default:
         SkipUnknown(in, tag, Call::kCallerFieldNumber);
     }
   }
-  return frame;
+  return {number.id,        number.target,   number.binding, number.timeout_ms,
+          number.chain,     number.depth,    number.flags,   number.promise,
+          bytes.references, bytes.arguments, bytes.caller};
 }
 
 ReturnFrame ReadReturn(std::string_view body) {

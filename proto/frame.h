@@ -73,8 +73,11 @@ struct BindFrame {
   std::string_view message;  // A serialized wire.Message.
 };
 
-void Write(const CallFrame& frame, Buffer& out);
-void Write(const ReturnFrame& frame, Buffer& out);
+// A payload ends its frame, so a large one can follow from where it lies.
+enum class PayloadBytes : bool { kCopied, kLeftOut };
+
+void Write(const CallFrame& frame, Buffer& out, PayloadBytes payload = PayloadBytes::kCopied);
+void Write(const ReturnFrame& frame, Buffer& out, PayloadBytes payload = PayloadBytes::kCopied);
 void Write(const ReleaseFrame& frame, Buffer& out);
 void Write(FrameKind kind, const google::protobuf::MessageLite& body, Buffer& out);
 void Write(const BindFrame& frame, Buffer& out);

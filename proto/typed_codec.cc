@@ -1,5 +1,7 @@
 #include <algorithm>
+#include <array>
 #include <bit>
+#include <memory>
 
 #include "objwire/proto/coder.h"
 
@@ -13,7 +15,62 @@ const std::byte* At(const void* base, std::size_t offset) {
 }
 std::byte* At(void* base, std::size_t offset) { return static_cast<std::byte*>(base) + offset; }
 
+std::uint64_t Load(const void* value) {
+  std::uint64_t bits = 0;
+  std::memcpy(&bits, value, sizeof bits);
+  return bits;
+}
+
+// Constructing one is quicker than growing the one that is there.
+void AssignText(std::string& to, std::string_view text) {
+  std::string made(text);
+  std::destroy_at(&to);
+  std::construct_at(&to, std::move(made));
+}
+
+bool IsWord(const Type& type) { return type.bits == 64 && type.kind != Kind::kEnum; }
 bool IsReal(const Type& type) { return type.kind == Kind::kFloat || type.kind == Kind::kDouble; }
+
+// A struct of 64-bit numbers and strings, such as most long lists hold. It is worked out once for
+// the list, whose items then need no look at their Types.
+class FlatRecord {
+ public:
+  enum class Form : std::uint8_t { kVarint, kFixed64, kString };
+  struct Member {
+    Form form;
+    std::uint8_t tag;
+    std::uint32_t offset;
+  };
+  static constexpr std::size_t kFewestItems = 4;
+
+  // It has no members if the type is not of that kind.
+  explicit FlatRecord(const Type& type) {
+    if ((type.kind != Kind::kStruct && type.kind != Kind::kTuple) ||
+        type.fields.size() > members_.size())
+      return;
+    std::size_t count = 0;
+    for (const Field& field : type.fields) {
+      const Type& member = *field.type;
+      const bool is_string =
+          member.kind == Kind::kString && *member.layout.identity == typeid(std::string);
+      const bool is_integer = IsWord(member);
+      if (!is_string && !is_integer && member.kind != Kind::kDouble) return;
+      members_.at(count) = {is_string    ? Form::kString
+                            : is_integer ? Form::kVarint
+                                         : Form::kFixed64,
+                            static_cast<std::uint8_t>(Tag(count + 1, WireTypeOf(member))),
+                            static_cast<std::uint32_t>(field.offset)};
+      ++count;
+    }
+    count_ = count;
+  }
+
+  std::span<const Member> members() const { return {members_.data(), count_}; }
+
+ private:
+  std::array<Member, 15> members_;  // Their tags fit one byte.
+  std::size_t count_ = 0;
+};
 
 class TypedEncoder : Encoder {
  public:
@@ -27,10 +84,8 @@ class TypedEncoder : Encoder {
 
  private:
   [[gnu::always_inline]] void Single(const Type& type, const void* value) {
-    if (type.bits == 64 && type.kind != Kind::kEnum) {
-      std::uint64_t bits = 0;
-      std::memcpy(&bits, value, sizeof bits);
-      return out_.Varint(bits);
+    if (IsWord(type)) {
+      return out_.Varint(Load(value));
     }
     if (type.kind == Kind::kDouble)
       return out_.Fixed64(std::bit_cast<std::uint64_t>(*static_cast<const double*>(value)));
@@ -95,6 +150,14 @@ class TypedEncoder : Encoder {
       }
       start = out_.Open();
     }
+    if (packed && IsWord(item) && items.size != 0) {
+      WriteWords({static_cast<const std::uint64_t*>(items.data), items.size});
+      return out_.Close(start);
+    }
+    if (items.size >= FlatRecord::kFewestItems) {
+      if (const FlatRecord record(item); !record.members().empty())
+        return WriteRecords(tag, record, items, item.layout.size);
+    }
     auto write = [&](const void* one) {
       if (!packed) out_.Varint(tag);
       Single(item, one);
@@ -107,6 +170,42 @@ class TypedEncoder : Encoder {
           &write);
     }
     if (packed) out_.size() == start ? out_.Commit(out_.data() + before) : out_.Close(start);
+  }
+
+  void WriteWords(std::span<const std::uint64_t> words) {
+    constexpr std::size_t kAtOnce = 1024;
+    for (; !words.empty(); words = words.subspan(std::min(kAtOnce, words.size()))) {
+      std::uint8_t* at = out_.Reserve(kAtOnce * kMaxVarintBytes);
+      for (const std::uint64_t& word : words.first(std::min(kAtOnce, words.size())))
+        at = PutVarint(at, Load(&word));
+      out_.Commit(at);
+    }
+  }
+
+  void WriteRecords(std::uint32_t tag, const FlatRecord& record, Layout::Items items,
+                    std::size_t stride) {
+    const Nested nested(depth_);
+    const std::size_t room = (record.members().size() + 1) * (1 + kMaxVarintBytes);
+    for (std::size_t i = 0; i < items.size; ++i) {
+      std::uint8_t* at = PutVarint(out_.Reserve(room), tag) + 1;
+      const std::size_t start = at - out_.data();
+      for (const FlatRecord::Member member : record.members()) {
+        const std::byte* value = At(items.data, i * stride + member.offset);
+        *at++ = member.tag;
+        if (member.form == FlatRecord::Form::kVarint) {
+          at = PutVarint(at, Load(value));
+        } else if (member.form == FlatRecord::Form::kFixed64) {
+          at = static_cast<std::uint8_t*>(std::memcpy(at, value, 8)) + 8;
+        } else {
+          const std::string_view text = *reinterpret_cast<const std::string*>(value);
+          CheckUtf8(text);
+          out_.Commit(PutVarint(at, text.size()));
+          at = CopyBytes(out_.Reserve(text.size() + room), text);
+        }
+      }
+      out_.Commit(at);
+      out_.Close(start);
+    }
   }
 
   std::string scratch_;
@@ -157,7 +256,7 @@ class TypedDecoder : Decoder {
   }
 
   [[gnu::always_inline]] void Single(Reader& in, const Type& type, void* value) {
-    if (type.kind == Kind::kDouble || (type.bits == 64 && type.kind != Kind::kEnum)) {
+    if (type.kind == Kind::kDouble || IsWord(type)) {
       const std::uint64_t bits = type.kind == Kind::kDouble ? in.Fixed64() : in.Varint();
       std::memcpy(value, &bits, sizeof bits);
     } else {
@@ -266,7 +365,20 @@ class TypedDecoder : Decoder {
       if (packed && IsReal(item))
         return void(std::memcpy(next, packed_bytes.data(), packed_bytes.size()));
     }
+    if (next != nullptr && !packed && count >= FlatRecord::kFewestItems) {
+      if (const FlatRecord record(item); !record.members().empty())
+        return ReadRecords(in, record, item, next, count);
+    }
     Reader packed_in(packed_bytes);
+    if (packed && next != nullptr && IsWord(item)) {
+      Reader words(packed_bytes);  // Its own, so that it stays in registers.
+      for (std::size_t i = 0; i < count; ++i) {
+        const std::uint64_t bits = words.Varint();
+        std::memcpy(next + i * sizeof bits, &bits, sizeof bits);
+      }
+      if (!words.done()) Reader::ThrowMalformed();
+      return;
+    }
     Reader& source = packed ? packed_in : in;
     for (std::size_t i = 0; i < count; ++i) {
       if (!packed && i != 0) in.Varint();
@@ -280,6 +392,32 @@ class TypedDecoder : Decoder {
       }
     }
     if (!packed_in.done()) Reader::ThrowMalformed();
+  }
+
+  void ReadRecords(Reader& in, const FlatRecord& record, const Type& item, std::byte* next,
+                   std::size_t count) {
+    static_cast<void>(Nested(depth_));
+    for (std::size_t i = 0; i < count; ++i, next += item.layout.size) {
+      if (i != 0) in.Varint();
+      Reader whole = in;
+      // One from another build, or another encoder, takes the general path.
+      if (!ReadRecord(Reader(in.Delimited()), record, next)) Other(whole, item, next);
+    }
+  }
+
+  [[gnu::always_inline]] static bool ReadRecord(Reader in, const FlatRecord& record,
+                                                std::byte* into) {
+    for (const FlatRecord::Member member : record.members()) {
+      if (in.done() || in.Varint() != member.tag) return false;
+      if (member.form == FlatRecord::Form::kString) {
+        AssignText(*reinterpret_cast<std::string*>(into + member.offset), ReadString(in));
+      } else {
+        const std::uint64_t bits =
+            member.form == FlatRecord::Form::kVarint ? in.Varint() : in.Fixed64();
+        std::memcpy(into + member.offset, &bits, sizeof bits);
+      }
+    }
+    return in.done();
   }
 };
 

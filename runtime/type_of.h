@@ -294,7 +294,7 @@ void DescribeText(Type& type) {
     } else if constexpr (KindOf<T>() == Kind::kMessage) {
       return to.ParsePartialFromArray(text.data(), static_cast<int>(text.size()));
     } else if constexpr (std::is_same_v<T, std::string>) {
-      to.assign(text);
+      to = std::string(text);
     } else {
       const auto* data = reinterpret_cast<const typename T::value_type*>(text.data());
       to.assign(data, data + text.size());

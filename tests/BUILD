@@ -10,6 +10,8 @@ load("//tools:rules.bzl", "objwire_shared_library", "objwire_test")
             "//client/cli:objwire",
             "//examples",
         ],
+        # A sanitizer has its own malloc.
+        tags = ["no-sanitizer"] if source == "allocation_test.cc" else [],
         deps = ["//tests/support:network"],
     )
     for source in glob(["*_test.cc"])

@@ -16,9 +16,9 @@ using ::testing::HasSubstr;
 class Cluster : public ::testing::Test {
  protected:
   struct Member {
-    Member(const std::string& token_file, const std::string& etcd, const std::string& listen)
-        : process({"broker/objwired", "--quiet", "--token-file", token_file, "--etcd", etcd,
-                   "--listen", listen}),
+    Member(const std::string& config, const std::string& etcd, const std::string& listen)
+        : process({"broker/objwired", "--quiet", "--config", config, "--etcd", etcd, "--listen",
+                   listen}),
           address(process.ReadLine().substr(std::string_view("listening on ").size())) {}
     Process process;
     std::string address;
@@ -26,10 +26,10 @@ class Cluster : public ::testing::Test {
 
   std::unique_ptr<Member> StartBroker(const std::string& etcd = "",
                                       const std::string& listen = "tcp://127.0.0.1:0") const {
-    return std::make_unique<Member>(token_file_, etcd.empty() ? etcd_.url() : etcd, listen);
+    return std::make_unique<Member>(config_, etcd.empty() ? etcd_.url() : etcd, listen);
   }
-  static Node Join(const std::string& addresses) {
-    return Node::Connect({.broker = addresses, .token = "secret"});
+  static Node Join(const std::string& addresses, Timeout silence = 10s) {
+    return Node::Connect({.broker = addresses, .token = "secret", .silence_timeout = silence});
   }
   static Ref Answering(int number) {
     return Instance(FreshClass().Method("which", [number] { return number; }, {}, kIdempotent));
@@ -46,6 +46,8 @@ class Cluster : public ::testing::Test {
 
   TemporaryFolder folder_;
   const std::string token_file_ = folder_.Write("token", "secret");
+  const std::string config_ =
+      folder_.Write("objwired.toml", "tokens.default = 'token'\nlimits.silence_time = '3s'");
   Etcd etcd_;
 };
 
@@ -121,6 +123,19 @@ TEST_F(Cluster, ClientsOfAKilledBrokerMoveAndTheirCallersHearAtOnce) {
   EXPECT_TRUE(updates.Await(1).at(0).gap);
 }
 
+TEST_F(Cluster, ClientsOfAFrozenBrokerMoveBeforeTheirNamesAreFree) {
+  const auto frozen = StartBroker();
+  const auto healthy = StartBroker();
+  Node owner = Join(frozen->address + "," + healthy->address, 3s);
+  Node standby = Join(healthy->address);
+  const Handle lease = owner.Publish("moving", Answering(1));
+  frozen->process.Suspend();
+  EXPECT_TRUE(Eventually([&] {
+    EXPECT_ERROR(kNameTaken, "", standby.Publish("moving", Answering(2)));
+    return Try([&] { return Which(standby.Lookup("moving")); }).ok();
+  }));
+}
+
 TEST_F(Cluster, NearReplicasArePreferredAndFarOnesTakeOver) {
   const auto here = StartBroker();
   const auto there = StartBroker();
@@ -162,7 +177,9 @@ TEST_F(Cluster, AfterASplitAllAgreeOnOneOwnerAndTheLoserIsTold) {
   Node client = Join(cut_off->address);
   Inbox<std::string> lost;
   const Handle notice = loser.WhenNameLost([&lost](const std::string& name) { lost.Add(name); });
-  const Handle first = loser.Publish("prize", Answering(1));
+  const Ref twice_named = Answering(1);
+  const Handle first = loser.Publish("prize", twice_named);
+  const Handle kept = loser.Publish("other", twice_named);
   const Ref prize = client.Lookup("prize");
 
   split.Swallow(true);
@@ -173,6 +190,7 @@ TEST_F(Cluster, AfterASplitAllAgreeOnOneOwnerAndTheLoserIsTold) {
   split.Swallow(false);
   EXPECT_THAT(lost.Await(1), ElementsAre("prize"));
   EXPECT_TRUE(Eventually([&] { return Which(prize) == 2; }));
+  EXPECT_TRUE(Eventually([&] { return Try([&] { return winner.Lookup("other"); }).ok(); }));
   second.Reset();
   EXPECT_TRUE(Eventually([&] { return Which(prize) == 1; }));
 }

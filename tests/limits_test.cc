@@ -103,6 +103,26 @@ TEST_F(Limits, PeerThatReadsNothingOnManyConnectionsIsTheOnlyOneCut) {
             1);
 }
 
+TEST_F(Limits, CallsThatWaitForAPeerAreChargedToIt) {
+  Start({.per_peer = {.bytes = std::size_t{8} << 20}});
+
+  Node hog = As("hog");
+  Node good = As("good");
+  std::vector<Ref> subscriptions(40);
+  for (Ref& subscription : subscriptions) {
+    subscription = hog.broker().Send<Ref, "subscribe:sink:resumed:">(
+        "news",
+        Instance(FreshClass().Method(
+            "call", [](const Value&, const std::stop_token& stop) { Latch().Wait(stop); })),
+        false);
+  }
+  good.Emit("news", Bytes(500'000));
+  EXPECT_TRUE(Eventually(
+      [&] { return Failed(subscriptions[0].TrySend<void, "objwire.ping">(), Code::kGone); }));
+  EXPECT_THAT(broker_->Metrics(), HasSubstr(R"(closed_total{code="overloaded"} 1)"));
+  EXPECT_TRUE(good.Names().empty());
+}
+
 TEST_F(Limits, StrangersWhoNeverLogInMakeWayAndRunOutOfTime) {
   Start({.connect_timeout = 1s, .max_logins = 4});
   std::list<RawSocket> strangers;

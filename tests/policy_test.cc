@@ -131,6 +131,24 @@ TEST_P(Policy, HandingAReferenceOnDoesNotWashItClean) {
   EXPECT_ERROR(kDenied, "wipe", accomplice.Send<Ref, "echo:">(child).Send<void, "wipe">());
 }
 
+TEST_P(Policy, NeitherTheOwnersBrokerNorARootObjectWashesItClean) {
+  Node alice = As("alice");
+  Node bob = Node::Connect({.broker = brokers_.front().addresses()[0], .token = "bob-secret"});
+  const Class cls =
+      FreshClass()
+          .Method("wipe:", [](const Ref& object) { return object.TrySend<void, "wipe">().ok(); })
+          .Method("peers:", [](const Ref& root) { return root.TrySend<Value, "peers">().ok(); });
+  const Handle lease = bob.Publish("bob", Instance(cls));
+  const Ref accomplice = alice.Lookup("bob");
+  const Ref scope = alice.Lookup("lab.scope");
+  EXPECT_FALSE((accomplice.Send<bool, "wipe:">(scope)));
+  EXPECT_FALSE((accomplice.Send<bool, "peers:">(alice.broker())));
+  if (GetParam() != Route::kDirect) {
+    EXPECT_ERROR(kDenied, "watcher's own",
+                 alice.broker().Send<Ref, "subscribe:sink:resumed:">("lab.door", scope, false));
+  }
+}
+
 TEST_P(Policy, ReloadWidensInPlaceAndNarrowsLiveReferencesAndWatches) {
   Node alice = As("alice");
   const Ref scope = alice.Lookup("lab.scope");
@@ -139,7 +157,7 @@ TEST_P(Policy, ReloadWidensInPlaceAndNarrowsLiveReferencesAndWatches) {
   const Handle watch = alice.Watch(scope, "reading", [&](const Update& one) { updates.Add(one); });
   updates.Await(1);
 
-  settings_.policy->push_back(Allow("token:al*", {Rights::CALL}, "lab.*"));
+  (*settings_.policy)[2] = Allow("token:al*", {Rights::CALL}, "lab.*", "*e*");
   Reload();
   EXPECT_TRUE(Eventually([&] { return child.TrySend<void, "wipe">().ok(); }));
 

@@ -18,6 +18,10 @@ using ::testing::ElementsAre;
 using ::testing::IsEmpty;
 using ::testing::UnorderedElementsAre;
 
+std::uint64_t Of(std::uint64_t node, std::uint64_t connection = 0) {
+  return broker::MakeClaim(node, connection);
+}
+
 // One broker's view, with each operation waited for.
 struct View {
   View(std::uint64_t id, const std::optional<EtcdSettings>& etcd) {
@@ -72,42 +76,55 @@ INSTANTIATE_TEST_SUITE_P(In, Contract, ::testing::Bool(),
                          [](const auto& info) { return info.param ? "Etcd" : "Memory"; });
 
 TEST_P(Contract, ExclusiveNameHasOneClaimUntilThatIsReleased) {
-  EXPECT_TRUE(view_.Claim("a", 7).ok());
-  EXPECT_TRUE(view_.Claim("a", 7).ok());
-  EXPECT_TRUE(Failed(view_.Claim("a", 8), Code::kNameTaken, "is held by"));
-  EXPECT_TRUE(Failed(view_.Claim("a", 8, true), Code::kNameTaken));
-  view_.Release("a", 8);
-  EXPECT_THAT(view_.Read("a"), ElementsAre(Holder{1, 7, false}));
-  view_.Release("a", 7);
+  EXPECT_TRUE(view_.Claim("a", Of(7)).ok());
+  EXPECT_TRUE(view_.Claim("a", Of(7)).ok());
+  EXPECT_TRUE(Failed(view_.Claim("a", Of(8)), Code::kNameTaken, "is held by"));
+  EXPECT_TRUE(Failed(view_.Claim("a", Of(8), true), Code::kNameTaken));
+  view_.Release("a", Of(8));
+  EXPECT_THAT(view_.Read("a"), ElementsAre(Holder{1, Of(7), false}));
+  view_.Release("a", Of(7));
   EXPECT_THAT(view_.Read("a"), IsEmpty());
-  EXPECT_TRUE(view_.Claim("a", 8).ok());
+  EXPECT_TRUE(view_.Claim("a", Of(8)).ok());
+}
+
+TEST_P(Contract, ClaimFromAnOlderConnectionLoses) {
+  for (const bool replica : {false, true}) {
+    const std::string name = replica ? "pool" : "a";
+    EXPECT_TRUE(view_.Claim(name, Of(7, 1), replica).ok());
+    EXPECT_TRUE(view_.Claim(name, Of(7, 2), replica).ok());
+    EXPECT_TRUE(Failed(view_.Claim(name, Of(7, 1), replica), Code::kNameTaken));
+    view_.Release(name, Of(7, 1));
+    EXPECT_THAT(view_.Read(name), ElementsAre(Holder{1, Of(7, 2), replica}));
+  }
 }
 
 TEST_P(Contract, ReplicasShareANameAndKeepAnExclusiveClaimOut) {
-  EXPECT_TRUE(view_.Claim("pool", 7, true).ok());
-  EXPECT_TRUE(view_.Claim("pool", 8, true).ok());
-  EXPECT_TRUE(Failed(view_.Claim("pool", 9), Code::kNameTaken, "as a replica"));
-  EXPECT_THAT(view_.Read("pool"), UnorderedElementsAre(Holder{1, 7, true}, Holder{1, 8, true}));
-  view_.Release("pool", 7);
-  EXPECT_THAT(view_.Read("pool"), ElementsAre(Holder{1, 8, true}));
+  EXPECT_TRUE(view_.Claim("pool", Of(7), true).ok());
+  EXPECT_TRUE(view_.Claim("pool", Of(8), true).ok());
+  EXPECT_TRUE(Failed(view_.Claim("pool", Of(9)), Code::kNameTaken, "as a replica"));
+  EXPECT_THAT(view_.Read("pool"),
+              UnorderedElementsAre(Holder{1, Of(7), true}, Holder{1, Of(8), true}));
+  view_.Release("pool", Of(7));
+  EXPECT_THAT(view_.Read("pool"), ElementsAre(Holder{1, Of(8), true}));
 }
 
 TEST_P(Contract, NamesThatStartAlikeAreApartAndListedOnce) {
-  for (const char* name : {"a!", "a/b", "a.b", "\u00e4"}) EXPECT_TRUE(view_.Claim(name, 7).ok());
-  for (const int claim : {7, 8}) EXPECT_TRUE(view_.Claim("a", claim, true).ok());
+  for (const char* name : {"a!", "a/b", "a.b", "\u00e4"})
+    EXPECT_TRUE(view_.Claim(name, Of(7)).ok());
+  for (const int claim : {7, 8}) EXPECT_TRUE(view_.Claim("a", Of(claim), true).ok());
   EXPECT_THAT(view_.List(), ElementsAre("a", "a!", "a.b", "a/b", "\u00e4"));
 }
 
 TEST_P(Contract, OperationsOnOneNameKeepTheirOrderAndAreAnnounced) {
   Inbox<bool> results;
   for (std::uint64_t claim = 1; claim <= 20; ++claim) {
-    view_.registry->Claim("a", claim, false,
+    view_.registry->Claim("a", Of(claim), false,
                           [&](const Result<void>& one) { results.Add(one.ok()); });
-    if (claim < 20) view_.registry->Release("a", claim, [](const Result<void>&) {});
+    if (claim < 20) view_.registry->Release("a", Of(claim), [](const Result<void>&) {});
   }
   EXPECT_THAT(results.Await(20), ::testing::Each(true));
   EXPECT_TRUE(
-      Eventually([&] { return view_.registry->Holders("a") == std::vector{Holder{1, 20}}; }));
+      Eventually([&] { return view_.registry->Holders("a") == std::vector{Holder{1, Of(20)}}; }));
   EXPECT_THAT(view_.changed.Await(1), Contains("a"));
 }
 
@@ -115,19 +132,19 @@ TEST(Etcd, ClaimMovesWithItsNodeAndTheOldBrokerIsTold) {
   const EtcdSettings settings = FreshPrefix();
   const View first(1, settings);
   const View second(2, settings);
-  ASSERT_TRUE(first.Claim("a", 7).ok());
-  EXPECT_TRUE(Failed(second.Claim("a", 8), Code::kNameTaken));
-  EXPECT_TRUE(second.Claim("a", 7).ok());
+  ASSERT_TRUE(first.Claim("a", Of(7)).ok());
+  EXPECT_TRUE(Failed(second.Claim("a", Of(8)), Code::kNameTaken));
+  EXPECT_TRUE(second.Claim("a", Of(7)).ok());
   EXPECT_THAT(first.lost.Await(1), ElementsAre("a"));
-  first.Release("a", 7);
-  EXPECT_THAT(first.Read("a"), ElementsAre(Holder{2, 7}));
+  first.Release("a", Of(7));
+  EXPECT_THAT(first.Read("a"), ElementsAre(Holder{2, Of(7)}));
   EXPECT_THAT(View(3, FreshPrefix()).List(), IsEmpty());
 }
 
 TEST(Etcd, LostLeaseIsReplacedAndItsNamesClaimedAgain) {
   const EtcdSettings settings = FreshPrefix();
   const View view(1, settings);
-  ASSERT_TRUE(view.Claim("a", 7).ok());
+  ASSERT_TRUE(view.Claim("a", Of(7)).ok());
   const auto lease = [&] {
     const Json entries =
         Post(settings, "/v3/kv/range", broker::PrefixRange(settings.prefix + "names/"));
@@ -145,7 +162,7 @@ TEST(Etcd, LongListingsComeInPagesAndAWatchSurvivesCompaction) {
   const View writer(1, settings);
   Inbox<bool> results;
   for (int n = 0; n < 2500; ++n) {
-    writer.registry->Claim("n" + std::to_string(n), 7, false,
+    writer.registry->Claim("n" + std::to_string(n), Of(7), false,
                            [&](const Result<void>& one) { results.Add(one.ok()); });
   }
   EXPECT_THAT(results.Await(2500), ::testing::Each(true));
@@ -157,9 +174,9 @@ TEST(Etcd, LongListingsComeInPagesAndAWatchSurvivesCompaction) {
   broker::EtcdMirror mirror(settings);
   mirror.Start({[](const auto&) {}, [&] { listed.Open(), compacted.Wait(); }});
   ASSERT_TRUE(listed.Wait());
-  writer.Release("n0", 7);
-  ASSERT_TRUE(writer.Claim("o", 7).ok());
-  ASSERT_TRUE(writer.Claim("p", 7).ok());
+  writer.Release("n0", Of(7));
+  ASSERT_TRUE(writer.Claim("o", Of(7)).ok());
+  ASSERT_TRUE(writer.Claim("p", Of(7)).ok());
   Post(settings, "/v3/kv/compaction",
        {{"revision", Post(settings, "/v3/kv/range", {{"key", "AA=="}})["header"]["revision"]}});
   compacted.Open();
@@ -189,7 +206,7 @@ TEST(Etcd, TlsPasswordsAndADeadEndpointFirst) {
   EXPECT_ERROR(kDenied, "authentication failed", View(1, settings));
   settings.password = "sesame";
   const View view(1, settings);
-  EXPECT_TRUE(view.Claim("a", 7).ok());
+  EXPECT_TRUE(view.Claim("a", Of(7)).ok());
   EXPECT_THAT(view.changed.Await(1), Contains("a"));
 }
 
@@ -203,7 +220,7 @@ TEST(Etcd, ClientCertificateIsShown) {
   settings.ca_file = ca;
   EXPECT_FALSE(Try([&] { broker::EtcdClient(settings, kPatience).List("/", {}); }).ok());
   settings.certificate_file = cli::IssueIdentity(folder.Path(), "broker", {});
-  EXPECT_TRUE(View(1, settings).Claim("a", 7).ok());
+  EXPECT_TRUE(View(1, settings).Claim("a", Of(7)).ok());
 }
 
 }  // namespace

@@ -3,7 +3,7 @@
 set -uo pipefail
 
 files() { git ls-files --cached --others --exclude-standard -- "$@"; }
-mapfile -t cpp < <(files '*.cc' '*.h' '*.proto')
+mapfile -t cpp < <(files '*.cc' '*.cpp' '*.h' '*.proto')
 mapfile -t starlark < <(files '*BUILD' '*WORKSPACE' '*.bzl')
 mapfile -t shell < <(files '*.sh' dev .ci/run)
 mapfile -t python < <(files '*.py')

@@ -7,8 +7,10 @@ bazel_command=()
 
 build_packages=(g++ pkg-config python3 libasio-dev libprotobuf-dev protobuf-compiler libspdlog-dev
   libcli11-dev nlohmann-json3-dev libutfcpp-dev libgtest-dev libgmock-dev libbenchmark-dev
-  librapidcheck-dev libssl-dev libtomlplusplus-dev libcpp-httplib-dev libsystemd-dev)
+  librapidcheck-dev libssl-dev libtomlplusplus-dev libcpp-httplib-dev libsystemd-dev libsimdjson-dev)
 test_packages=(etcd-server iproute2 nftables)
+peer_packages=(make libgrpc++-dev protobuf-compiler-grpc capnproto libcapnp-dev libzeroc-ice-dev
+  zeroc-ice-compilers libomniorb4-dev omniidl nats-server libnats-dev gobjc libgnustep-base-dev)
 lint_packages=(clang-format-19 clang-tidy-19 shellcheck mypy)
 
 say() { echo "dev: $*" >&2; }
@@ -33,11 +35,16 @@ apt_install() {
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive SYSTEMD_OFFLINE=1 apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
 }
 
+need_packages() {
+  have apt-get || die "this needs your system's equivalents of these Debian packages: $*"
+  apt_install "$@"
+}
+
 libraries_present() {
   have protoc && have python3 && have pkg-config &&
     pkg-config --exists openssl protobuf spdlog CLI11 nlohmann_json gmock_main benchmark tomlplusplus cpp-httplib \
       libsystemd &&
-    printf '#include <%s>\n' asio/version.hpp utf8.h rapidcheck/Seq.h | "${CXX:-c++}" -E -x c++ - >/dev/null 2>&1
+    printf '#include <%s>\n' asio/version.hpp utf8.h simdjson.h rapidcheck/Seq.h | "${CXX:-c++}" -E -x c++ - >/dev/null 2>&1
 }
 
 # Installs conda-forge packages into a folder of their own. Fails if there is no conda tool.

@@ -22,8 +22,9 @@ Error Refusal(const std::string& endpoint, const Json& answer) {
   const Json& body = answer.at("error").is_object() ? answer.at("error") : answer;
   const std::string message = body.value("message", "");
   const int status = body.value("code", body.value("grpc_code", 0));
-  const bool denied = status == 7 || status == 16 || message.find("auth") != std::string::npos ||
-                      message.find("user name") != std::string::npos;
+  const bool denied = status == 7 || status == 16 ||
+                      (status != 14 && (message.find("auth") != std::string::npos ||
+                                        message.find("user name") != std::string::npos));
   const bool refused = status == 3 || status == 5 || status == 8 || status == 9 || status == 11;
   return {denied    ? Code::kDenied
           : refused ? Code::kProtocol
@@ -205,7 +206,8 @@ void EtcdClient::LogIn() {
 
 Json EtcdClient::Post(const std::string& path, const Json& request, Clock::duration patience) {
   const Clock::time_point give_up = Clock::now() + patience;
-  for (std::size_t attempts = 1;; ++attempts) {
+  std::optional<Error> denial;
+  for (std::size_t attempts = 0;;) {
     const bool had_token = !token_.empty();
     try {
       LogIn();
@@ -220,9 +222,11 @@ Json EtcdClient::Post(const std::string& path, const Json& request, Clock::durat
         token_.clear();  // It may only have expired.
         continue;
       }
-      if (error.code() != Code::kUnreachable) throw;
+      if (error.code() == Code::kProtocol) throw;
+      if (error.code() == Code::kDenied) denial = error;  // It may be that one member's fault.
       present_ = (present_ + 1) % endpoints_.size();
-      const bool round_over = attempts % endpoints_.size() == 0;
+      const bool round_over = ++attempts % endpoints_.size() == 0;
+      if (round_over && denial) throw Error(*denial);
       if (stopping_ || (attempts >= endpoints_.size() && Clock::now() >= give_up) ||
           (round_over && !Pause(std::chrono::milliseconds(100))))
         throw;

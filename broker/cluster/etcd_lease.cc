@@ -15,7 +15,10 @@ constexpr seconds kPatience{3};
 }  // namespace
 
 EtcdLease::EtcdLease(const EtcdSettings& settings, std::string key, std::string value)
-    : key_(std::move(key)), value_(std::move(value)), client_(settings, seconds(1)) {}
+    : life_(settings.lease),
+      key_(std::move(key)),
+      value_(std::move(value)),
+      client_(settings, seconds(1)) {}
 
 void EtcdLease::Start(std::function<void()> renewed) {
   renewed_ = std::move(renewed);
@@ -55,7 +58,7 @@ void EtcdLease::Refresh() {
     io::LogWarning("this broker's lease in etcd has run out; claiming its names again");
   }
   const std::int64_t granted =
-      NumberOf(client_.Post("/v3/lease/grant", {{"TTL", kLife.count()}}, patience), "ID");
+      NumberOf(client_.Post("/v3/lease/grant", {{"TTL", life_.count()}}, patience), "ID");
   client_.Post(
       "/v3/kv/put",
       {{"key", ToBase64(key_)}, {"value", ToBase64(value_)}, {"lease", std::to_string(granted)}},

@@ -11,8 +11,6 @@ namespace objwire::broker {
 // Thread-safe.
 class EtcdLease {
  public:
-  static constexpr std::chrono::seconds kLife{5};
-
   EtcdLease(const EtcdSettings& settings, std::string key, std::string value);
 
   // Returns after the first attempt, and throws kDenied if etcd refused that. `renewed` runs on the
@@ -29,6 +27,7 @@ class EtcdLease {
   void Refresh();
   void Note(const Result<void>& attempt);
 
+  const std::chrono::seconds life_;
   const std::string key_;
   const std::string value_;
   std::function<void()> renewed_;

@@ -64,7 +64,7 @@ void EtcdRegistry::Stop() {
 }
 
 std::string EtcdRegistry::KeyOf(const std::string& name, std::uint64_t claim, bool replica) const {
-  return names_ + name + (replica ? " " + BrokerId(claim) : "");
+  return names_ + name + (replica ? " " + BrokerId(NodeOf(claim)) : "");
 }
 
 std::string EtcdRegistry::NameIn(const std::string& key) const {
@@ -179,7 +179,8 @@ std::vector<EtcdRegistry::Operation> EtcdRegistry::NextBatch() {
       // From here it is a key that this broker does not hold, and so must not have.
       const auto one = held_.find(KeyOf(next.name, next.claim, false));
       next.replica = one == held_.end() || one->second != next.claim;
-      held_.erase(KeyOf(next.name, next.claim, next.replica));
+      const auto held = held_.find(KeyOf(next.name, next.claim, next.replica));
+      if (held != held_.end() && held->second == next.claim) held_.erase(held);
       next.kind = Kind::kSettle;
     }
     batch.push_back(std::move(next));
@@ -193,7 +194,9 @@ Json EtcdRegistry::RequestFor(const Operation& operation) {
   const std::string lease = std::to_string(lease_.id());
   Json target = Key(key);
   if (operation.kind == Kind::kSettle && !Holds(operation)) {
-    target.update({{"target", "LEASE"}, {"result", "EQUAL"}, {"lease", lease}});
+    target.update({{"target", "VALUE"},
+                   {"result", "EQUAL"},
+                   {"value", ToBase64(BrokerId(broker_) + " " + BrokerId(operation.claim))}});
     return {{"request_txn",
              {{"compare", Json::array({target})},
               {"success", OneOf("request_delete_range", Key(key))}}}};
@@ -202,7 +205,7 @@ Json EtcdRegistry::RequestFor(const Operation& operation) {
   target.update({{"value", ToBase64(BrokerId(broker_) + " " + BrokerId(claim))}, {"lease", lease}});
   Json free = Json::array(
       {IsAbsent(operation.replica ? Key(names_ + operation.name) : RangeOf(operation.name))});
-  if (operation.replica && operation.kind == Kind::kSettle) free.push_back(IsAbsent(Key(key)));
+  if (operation.replica) free.push_back(IsAbsent(Key(key)));
   return {{"request_txn",
            {{"compare", operation.fence.is_null() ? free : operation.fence},
             {"success", OneOf("request_put", target)},
@@ -283,11 +286,13 @@ bool EtcdRegistry::Contest(Operation& operation, const Json& entries) {
 
   if (same != entries.end()) {
     const bool settling = operation.kind == Kind::kSettle;
-    if (settling && holder.broker == broker_ && NumberOf(entry, "lease") == lease_.id())
+    if (settling && holder.broker == broker_ && NumberOf(entry, "lease") == lease_.id()) {
+      if (operation.done) operation.done({});
       return false;
+    }
     // It is this broker's own leftover, or the same node's from the broker that it was at before.
     if ((holder.broker == broker_ && (settling || !Holds(operation))) ||
-        (!settling && holder.claim == operation.claim)) {
+        (!settling && Supersedes(operation.claim, holder.claim))) {
       operation.fence = Json::array({unchanged});
       return true;
     }
@@ -306,6 +311,7 @@ bool EtcdRegistry::Contest(Operation& operation, const Json& entries) {
   const std::uint64_t claim = held_.extract(key).mapped();
   lock.unlock();
   events_.lost(operation.name, claim);
+  if (operation.done) operation.done({});
   return false;
 }
 

@@ -2,7 +2,7 @@
 //
 //   members/BROKER       {"address": ..., "secret": ...}
 //   names/NAME           "BROKER CLAIM", for a name with one owner
-//   names/NAME CLAIM     the same, for each replica
+//   names/NAME NODE     the same, for each replica
 //
 // A claim is a transaction that is fenced by revision. One thread sends them, many to a request.
 // Whenever the mirror disagrees with what this broker holds, it asks etcd and settles the matter,

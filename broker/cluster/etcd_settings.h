@@ -1,6 +1,7 @@
 // How to reach etcd.
 #pragma once
 
+#include <chrono>
 #include <string>
 #include <vector>
 
@@ -15,6 +16,7 @@ struct EtcdSettings {
   std::string key_file;  // By default the certificate's own file.
   std::string user;
   std::string password;
+  std::chrono::seconds lease{5};
 
   friend bool operator==(const EtcdSettings&, const EtcdSettings&) = default;
 };

@@ -26,34 +26,36 @@ void Mesh::SetCredentials(NodeOptions credentials) {
   credentials.direct = false;
   const std::lock_guard lock(mutex_);
   credentials_ = std::move(credentials);
-  ReviewSoon(true);
+  for (const auto& [broker, uplink] : uplinks_) outdated_.insert(broker);
+  ReviewSoon();
 }
 
 void Mesh::SetMembers(Members members) {
   const std::lock_guard lock(mutex_);
   members_ = std::move(members);
-  ReviewSoon(false);
+  ReviewSoon();
 }
 
-void Mesh::ReviewSoon(bool redial, Clock::duration delay) {
-  context_->scheduler().Lead([self = shared_from_this(), redial] { self->Review(redial); }, delay);
+void Mesh::ReviewSoon() {
+  context_->scheduler().Lead([self = shared_from_this()] { self->Review(); });
 }
 
-void Mesh::Review(bool redial) {
+void Mesh::Review() {
   const std::lock_guard lock(mutex_);
   std::erase_if(uplinks_, [&](const auto& entry) {
     const auto& [broker, uplink] = entry;
-    if (!closed_ && (uplink->RootIfConnected() || (members_.contains(broker) && !redial)))
+    if (!closed_ &&
+        (uplink->RootIfConnected() || (members_.contains(broker) && !outdated_.contains(broker))))
       return false;
     uplink->Close();
+    outdated_.erase(broker);
     return true;
   });
   for (const auto& [id, member] : members_) {
     const std::uint64_t broker = id;
     if (closed_ || broker <= context_->id() || uplinks_.contains(broker)) continue;
-    const session::LinkEvents events{
-        .opened = [this, broker](Link& link) { Greet(broker, link); },
-        .ended = [this](Link&, const Error&) { ReviewSoon(true, std::chrono::milliseconds(200)); }};
+    const session::LinkEvents events{.opened = [this, broker](Link& link) { Greet(broker, link); },
+                                     .ended = [this](Link&, const Error&) { ReviewSoon(); }};
     const Result<void> started = Try([&, &member = member] {
       const auto uplink = std::make_shared<nodes::Uplink>(
           core_, std::vector{io::Address::Parse(member.address)}, credentials_, events);
@@ -122,7 +124,7 @@ void Mesh::Close() {
   closed_ = true;
   const auto peers = std::exchange(peers_, {});
   lock.unlock();
-  core_.RunAsLeader([this] { Review(false); });
+  core_.RunAsLeader([this] { Review(); });
 }
 
 Ref Mesh::RootOf(std::uint64_t broker) const {

@@ -3,6 +3,7 @@
 
 #include <map>
 #include <mutex>
+#include <set>
 
 #include "objwire/client/access/gate.h"
 #include "objwire/client/node/uplink.h"
@@ -63,9 +64,9 @@ class Mesh : public std::enable_shared_from_this<Mesh> {
     Handle when_gone;
   };
 
-  void ReviewSoon(bool redial, Clock::duration delay = {});
+  void ReviewSoon();
   // Leader only, both.
-  void Review(bool redial);
+  void Review();
   void Greet(std::uint64_t broker, session::Link& link);
   void Add(std::uint64_t broker, const std::shared_ptr<session::Link>& link);
 
@@ -78,6 +79,7 @@ class Mesh : public std::enable_shared_from_this<Mesh> {
   NodeOptions credentials_;
   Members members_;
   std::map<std::uint64_t, std::shared_ptr<nodes::Uplink>> uplinks_;
+  std::set<std::uint64_t> outdated_;  // Uplinks that have earlier credentials.
   std::map<std::uint64_t, Peer> peers_;
   bool closed_ = false;
 };

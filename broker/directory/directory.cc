@@ -58,11 +58,20 @@ void Directory::Publish(const std::string& name, const Ref& object, bool replica
         "a node can publish only its own objects; wrap this one in an object that forwards to it");
   }
   const Lock lock(mutex_);
+  // The node's earlier claim is kept until this one has an answer, so the name is never free
+  // between.
+  std::optional<std::uint64_t> earlier;
   RemoveOwners(
-      name, [&](const Owner& other) { return other.claim == claim && other.replica == replica; },
+      name,
+      [&](const Owner& other) {
+        return Supersedes(claim, other.claim) && other.replica == replica &&
+               (earlier = other.claim);
+      },
       false);
   RemoveOwners(
-      name, [claim](const Owner& other) { return !IsLive(other) || other.claim == claim; }, true);
+      name,
+      [claim](const Owner& other) { return !IsLive(other) || Supersedes(claim, other.claim); },
+      true);
   std::list<Owner>& owners = entries_[name].owners;
   for (const Owner& other : owners) {
     if (other.confirmed && !(replica && other.replica))
@@ -83,13 +92,15 @@ void Directory::Publish(const std::string& name, const Ref& object, bool replica
       });
     });
   }
-  registry_.Claim(name, claim, replica, [this, name, serial, done](const Result<void>& result) {
-    {
-      const Lock lock(mutex_);
-      Confirm(name, serial, result.ok());
-    }
-    done(result);
-  });
+  registry_.Claim(name, claim, replica,
+                  [this, name, serial, earlier, done](const Result<void>& result) {
+                    {
+                      const Lock lock(mutex_);
+                      if (!result.ok() && earlier) registry_.Release(name, *earlier, Ignore);
+                      Confirm(name, serial, result.ok());
+                    }
+                    done(result);
+                  });
 }
 
 void Directory::Confirm(const std::string& name, std::uint64_t serial, bool granted) {

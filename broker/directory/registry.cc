@@ -13,14 +13,15 @@ void MemoryRegistry::Claim(const std::string& name, std::uint64_t claim, bool re
   const Holder wanted{broker_, claim, replica};
   std::unique_lock lock(mutex_);
   std::vector<Holder>& holders = holders_[name];
-  if (std::ranges::find(holders, wanted) == holders.end()) {
-    if (!holders.empty() && !(replica && holders[0].replica)) {
-      const Error taken = NameTaken(name, "another node", holders[0].replica);
-      lock.unlock();
-      return done(taken);
-    }
-    holders.push_back(wanted);
+  const auto own = std::ranges::find(holders, NodeOf(claim),
+                                     [](const Holder& one) { return NodeOf(one.claim); });
+  if (own != holders.end() ? own->replica != replica || !Supersedes(claim, own->claim)
+                           : !holders.empty() && !(replica && holders[0].replica)) {
+    const Error taken = NameTaken(name, "another node", holders[0].replica);
+    lock.unlock();
+    return done(taken);
   }
+  (own != holders.end() ? *own : holders.emplace_back()) = wanted;
   lock.unlock();
   done({});
   events_.changed(name);

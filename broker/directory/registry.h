@@ -11,9 +11,19 @@
 
 namespace objwire::broker {
 
+// A claim is 48 bits that stand for a node, and 16 that count its connections to brokers.
+inline std::uint64_t MakeClaim(std::uint64_t node, std::uint64_t connection) {
+  return node << 16 | (connection & 0xffff);
+}
+inline std::uint64_t NodeOf(std::uint64_t claim) { return claim >> 16; }
+// Whether `claim` is the same node's as `other`, and no older.
+inline bool Supersedes(std::uint64_t claim, std::uint64_t other) {
+  return NodeOf(claim) == NodeOf(other) && static_cast<std::int16_t>(claim - other) >= 0;
+}
+
 struct Holder {
   std::uint64_t broker = 0;
-  std::uint64_t claim = 0;  // Stands for the owning node.
+  std::uint64_t claim = 0;
   bool replica = false;
 
   friend bool operator==(const Holder&, const Holder&) = default;
@@ -35,8 +45,8 @@ class Registry {
   virtual void Start(Events events) = 0;
   virtual void Stop() = 0;
 
-  // Succeeds if the name is free, is held by this same claim at any broker, or is shared by
-  // replicas and this is one. Otherwise it fails with kNameTaken, or kUnreachable.
+  // Succeeds if the name is free, is held at any broker by a claim that this supersedes, or is
+  // shared by replicas and this is one. Otherwise it fails with kNameTaken, or kUnreachable.
   virtual void Claim(const std::string& name, std::uint64_t claim, bool replica, Done done) = 0;
   // Does nothing unless this broker holds that claim.
   virtual void Release(const std::string& name, std::uint64_t claim, Done done) = 0;

@@ -12,7 +12,7 @@
 
 namespace objwire::access {
 
-enum class Item : std::uint8_t { kConnections, kNames, kWatches };
+enum class Item : std::uint8_t { kConnections, kNames, kWatches, kIntroductions };
 
 // Thread-safe.
 class Account : public std::enable_shared_from_this<Account> {
@@ -28,6 +28,7 @@ class Account : public std::enable_shared_from_this<Account> {
   bool overdrawn() const { return bytes_ > limits_.bytes; }
 
   const std::string& peer() const { return peer_; }
+  const PeerLimits& limits() const { return limits_; }
 
   // Of the updates that wait in the peer's watches.
   std::atomic<std::size_t> update_bytes{0};
@@ -37,7 +38,7 @@ class Account : public std::enable_shared_from_this<Account> {
  private:
   const std::string peer_;
   const PeerLimits limits_;
-  std::array<std::atomic<std::size_t>, 3> counts_{};
+  std::array<std::atomic<std::size_t>, 4> counts_{};
   std::atomic<std::size_t> bytes_{0};
 };
 

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <bit>
 
 #include "objwire/client/io/process.h"
 #include "objwire/runtime/value.h"
@@ -40,6 +41,10 @@ Digest DigestOf(std::string_view secret) {
   Digest digest{};
   SHA256(reinterpret_cast<const unsigned char*>(secret.data()), secret.size(), digest.data());
   return digest;
+}
+
+std::uint64_t NumberFrom(std::string_view text) {
+  return std::bit_cast<std::array<std::uint64_t, 4>>(DigestOf(text))[0];
 }
 
 bool SameSecret(const Digest& a, const Digest& b) {

@@ -22,6 +22,8 @@ using Digest = std::array<unsigned char, 32>;
 Digest DigestOf(std::string_view secret);
 // Takes the same time wherever the two differ.
 bool SameSecret(const Digest& a, const Digest& b);
+// 64 bits of the digest.
+std::uint64_t NumberFrom(std::string_view text);
 
 // What a peer showed. It is kept, so that a new gate can judge a live connection again.
 struct Credentials {

@@ -10,6 +10,17 @@ namespace objwire::access {
 
 using Grant = wire::Rights::Grant;
 
+namespace {
+
+// Where `older` is itself a pattern, this can tell only if stars are all that either has.
+bool CoversSelector(const std::string& pattern, const std::string& older) {
+  return pattern == older || pattern == "*" ||
+         ((pattern + older).find_first_of("?[\\") == std::string::npos &&
+          fnmatch(pattern.c_str(), older.c_str(), 0) == 0);
+}
+
+}  // namespace
+
 std::string ToString(Action action) {
   std::string word = wire::Rights::Action_Name(action);
   for (char& letter : word) letter = static_cast<char>(letter - 'A' + 'a');
@@ -44,11 +55,12 @@ void Rights::Require(Action action, std::string_view name, const std::string& se
 }
 
 bool Rights::Covers(const Rights& earlier) const {
-  if (identity() != earlier.identity() || restricted() != earlier.restricted()) return false;
+  if (identity() != earlier.identity()) return false;
+  if (!restricted() || !earlier.restricted()) return !restricted();
   return std::ranges::all_of(earlier.description_.grants(), [this](const Grant& old) {
     return std::ranges::any_of(description_.grants(), [&old](const Grant& grant) {
       return grant.action() == old.action() && nodes::PatternMatches(grant.name(), old.name()) &&
-             (grant.selector() == old.selector() || grant.selector() == "*");
+             CoversSelector(grant.selector(), old.selector());
     });
   });
 }

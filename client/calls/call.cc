@@ -119,6 +119,8 @@ std::shared_ptr<access::Account> Call::Payer() const {
 }
 
 void Call::Answer(std::string_view result, std::span<const Ref> references) {
+  if (references.empty() && !promise) [[likely]]
+    return Deliver(result, references);
   const auto is_guard = [](const Ref& ref) { return ref.As<Guard>() != nullptr; };
   std::vector<Ref> replaced;
   if (!references.empty() &&

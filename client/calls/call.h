@@ -59,6 +59,12 @@ class Call final : public internal::Promise, public io::Task, public internal::A
   // The call that this thread is serving, or null.
   static Call* Current() { return static_cast<Call*>(CallScope::activity()); }
 
+  // A second count, with no atomic write. Only while no other thread can know of the call.
+  CallPtr ShareWhileNew() {
+    count_.store(count_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+    return CallPtr::Adopt(this);
+  }
+
   void Answer(std::string_view result, std::span<const Ref> references);
   // The supervisor may take the call back for another attempt.
   void Reject(Error error);

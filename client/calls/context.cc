@@ -7,9 +7,21 @@
 
 namespace objwire::calls {
 
+namespace {
+
+PeerLimits WithRoomForMessages(const NodeOptions& options) {
+  PeerLimits limits = options.per_peer;
+  if (limits.bytes == PeerLimits().bytes)
+    limits.bytes = std::max(limits.bytes, 8 * options.max_message_bytes);
+  return limits;
+}
+
+}  // namespace
+
 Context::Context(NodeOptions options)
     : options_(std::move(options)),
       scheduler_(std::make_shared<io::Scheduler>(options_.max_threads)),
+      accounts_(WithRoomForMessages(options_)),
       guards_(std::make_unique<GuardTable>()) {
   if (options_.max_message_bytes > (std::size_t{1} << 30))
     throw Error(Code::kMisuse, "max_message_bytes may be at most 1 GiB");

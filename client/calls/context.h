@@ -83,6 +83,8 @@ class Context : public std::enable_shared_from_this<Context> {
   std::function<access::RightsPtr(const std::string& identity)> rights_of;
 
   Counters counters;
+  // Received from peers that had few unanswered. See Session::TakeRestOwed.
+  std::atomic<std::uint64_t> modest_calls{0};
 
  private:
   void Sweep();
@@ -91,7 +93,7 @@ class Context : public std::enable_shared_from_this<Context> {
   const std::uint64_t id_ = io::RandomSecret();
   const std::uint32_t forks_ = io::ForkCount();
   const std::shared_ptr<io::Scheduler> scheduler_;
-  access::Accounts accounts_{options_.per_peer};
+  access::Accounts accounts_;
   const std::unique_ptr<GuardTable> guards_;
 
   std::mutex timed_mutex_;

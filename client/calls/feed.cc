@@ -1,6 +1,6 @@
 #include "objwire/client/calls/feed.h"
 
-#include "objwire/client/calls/route.h"
+#include "objwire/client/calls/guard.h"
 #include "objwire/client/io/log.h"
 
 namespace objwire::calls {
@@ -21,6 +21,10 @@ struct Subscription {
 std::shared_ptr<Feed> Feed::To(Ref sink) {
   const Call* call = Call::Current();
   if (call == nullptr) throw Error(Code::kMisuse, "watch through Node::Watch");
+  // Updates are sent with this node's own rights.
+  if (const Guard* guard = sink.As<Guard>();
+      guard != nullptr && guard->side() == Guard::Side::kOwners)
+    throw Error(Code::kDenied, "a watch's sink must be the watcher's own object");
   return std::make_shared<Feed>(call->context().shared_from_this(), std::move(sink), call->Payer());
 }
 
@@ -39,7 +43,7 @@ void Feed::Push(const std::shared_ptr<const Update>& update) {
     if (stopped_) return;
     queue_.push_back({update, bytes, update->gap});
     bytes_ += bytes;
-    if (bytes_ > charged_bytes_ + kChargeStep) Recharge();
+
     const std::size_t most_bytes =
         payer_->update_bytes.load(std::memory_order_relaxed) > kMostBytesOfPeer
             ? std::max(kChargeStep, std::min(kMostBytes, charged_bytes_))
@@ -49,6 +53,7 @@ void Feed::Push(const std::shared_ptr<const Update>& update) {
       queue_.pop_front();
       queue_.front().gap = true;
     }
+    if (bytes_ > charged_bytes_ + kChargeStep) Recharge();
     if (std::exchange(sending_, true)) return;
   }
   context_->scheduler().Post([self = shared_from_this()] { self->SendBatch(); });

@@ -41,6 +41,8 @@ class Guard final : public Route {
   std::string Name() const override { return name_; }
   Ref Current() const override { return target_; }
   std::size_t Load() const override;
+  Side side() const { return side_; }
+  const Ref& target() const { return target_; }
 
  private:
   void Check(const Call& call) const;

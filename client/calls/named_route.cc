@@ -25,9 +25,11 @@ bool NamedRoute::Start(CallPtr call, Room room) {
   Supervise(*call);
   std::unique_lock lock(lock_);
   call->sequence = ++last_sequence_;
-  if (bound_ && !IsGone(target_)) [[likely]] {
+  Route* const route = RouteOf(target_);
+  if (bound_ && (route == nullptr || !route->gone())) [[likely]] {
     Ref target = target_;
     lock.unlock();
+    if (route != nullptr && route->peer() != nullptr) return route->Start(std::move(call), room);
     return Dispatch(std::move(target), std::move(call), room);
   }
   if (room == Room::kRequired && (held_.size() >= kWindowCalls || held_bytes_ >= kWindowBytes))
@@ -82,6 +84,17 @@ void NamedRoute::Rebind() {
   lock.lock();
   if (found.ok()) target_ = found.value();
   refused_ = false;
+  if (lost && !found.ok() && found.error().code() == Code::kDeadline) {
+    // Only the patience of the lost calls is over.
+    const auto others = std::ranges::stable_partition(
+        held_, [](const CallPtr& call) { return call->only_if_idempotent; });
+    const std::vector<CallPtr> over(held_.begin(), others.begin());
+    held_.erase(held_.begin(), others.begin());
+    refused_ = !held_.empty();
+    lock.unlock();
+    for (const CallPtr& call : over) GiveUp(*call, found.error());
+    lock.lock();
+  }
   while (!held_.empty() && !refused_) {
     std::vector<CallPtr> calls = std::exchange(held_, {});
     held_bytes_ = 0;

@@ -49,13 +49,15 @@ class OpenChain {
   const std::uint64_t previous_;
 };
 
-void JoinChain(Call& call) {
+void JoinChain(Call& call, io::Thread& thread) {
   Call* const serving = Call::Current();
   if (serving != nullptr) {
     call.parent = CallPtr(serving);
     call.depth = serving->depth + 1;
   }
-  call.chain = serving != nullptr && serving->chain != 0 ? serving->chain : io::RandomSecret();
+  call.chain = serving != nullptr && serving->chain != 0 ? serving->chain
+                                                         : std::exchange(thread.next_chain, 0);
+  if (call.chain == 0) call.chain = io::RandomSecret();
 }
 
 }  // namespace
@@ -107,6 +109,7 @@ void Route::Forward(Invocation& invocation) {
         .AsRemote();
   }
   call->sent_to = self();
+  CallPtr sent = call->ShareWhileNew();
   call->deadline = mode == Mode::kOneway ? CallScope::kNoDeadline : node.Deadline();
   if (mode != Mode::kOneway && CallScope::Active()) {
     if (call->deadline <= Clock::now()) call->Interrupt(Code::kDeadline);
@@ -115,27 +118,28 @@ void Route::Forward(Invocation& invocation) {
   }
 
   if (mode == Mode::kBlocking) {
-    JoinChain(*call);
     io::Thread& thread = io::Thread::Current();
+    JoinChain(*call, thread);
     thread.ThrowIfLeading();
     const Yield yield;
     const OpenChain open(node, thread, call->chain);
-    Start(call, Room::kAny);  // A thread can have only one such call under way.
+    Start(std::move(sent), Room::kAny);      // A thread can have only one such call under way.
+    thread.next_chain = io::RandomSecret();  // While there is nothing else to do.
     call->AwaitServingChain(thread);
     return call->Await();
   }
   if (signature.result->kind == Kind::kObject) call->promise = PromiseRoute::Make(node);
-  StartWhenRoom(call);
+  StartWhenRoom(call, std::move(sent));
   if (mode == Mode::kAsync) return invocation.Defer(std::move(call));
   if (call->done()) return call->Await();
   call->LogFailure();
 }
 
-void Route::StartWhenRoom(const CallPtr& call) {
+void Route::StartWhenRoom(const CallPtr& call, CallPtr sent) {
   Context& node = context();
   std::optional<Clock::time_point> deadline;
-  for (std::uint64_t seen = node.room_changes(); !Start(call, Room::kRequired);
-       seen = node.room_changes()) {
+  for (std::uint64_t seen = node.room_changes(); !Start(std::move(sent), Room::kRequired);
+       seen = node.room_changes(), sent = call) {
     if (!deadline) deadline = call->oneway() ? node.Deadline() : call->deadline;
     if (!node.AwaitRoom(seen, *deadline, CallScope::StopToken())) {
       return call->Reject(Error(
@@ -193,7 +197,9 @@ Handle Route::WhenGone(std::function<void()> notice) {
 
 Route* RouteOf(const Ref& ref) {
   static const internal::ClassData* const kProxy = internal::DataOf(Route::ProxyClass());
-  if (!ref || !Inherits(IsaOf(ref.object()), kProxy)) return nullptr;
+  if (!ref) return nullptr;
+  const internal::ClassData* cls = IsaOf(ref.object());
+  if (cls->super() != kProxy && !Inherits(cls, kProxy)) return nullptr;
   return &internal::InstanceOf<Route>(ref.object());
 }
 
@@ -215,7 +221,7 @@ bool IsGone(const Ref& ref) {
 bool Dispatch(Ref target, CallPtr call, Room room) {
   Route* const route = RouteOf(target);
   if (route == nullptr) {
-    call->context().KeepDeadline(call);
+    if (call->origin == nullptr) call->context().KeepDeadline(call);
     Service::Begin(std::move(call), std::move(target));
     return true;
   }
@@ -232,8 +238,8 @@ bool Dispatch(Ref target, CallPtr call, Room room) {
   return started;
 }
 
-void Drop(Ref ref) {
-  if (!ref || io::Thread::Current().leading == nullptr) return;
+void DropHeld(Ref ref) {
+  if (io::Thread::Current().leading == nullptr) return;
   // No proxy's destructor runs the program's code, as each Drops what it holds.
   if (RouteOf(ref) == nullptr) io::Scheduler::Discard(std::move(ref));
 }

@@ -81,7 +81,8 @@ class Route {
   using Notice = std::shared_ptr<std::function<void()>>;
 
   void Forward(Invocation& invocation);
-  void StartWhenRoom(const CallPtr& call);
+  // `sent` is a second count on `call`.
+  void StartWhenRoom(const CallPtr& call, CallPtr sent);
 
   internal::Object* self_ = nullptr;
   std::atomic<bool> gone_{false};
@@ -103,7 +104,10 @@ bool IsGone(const Ref& ref);
 bool Dispatch(Ref target, CallPtr call, Room room = Room::kAny);
 
 // Drops a reference on a thread that may hold a baton.
-void Drop(Ref ref);
+void DropHeld(Ref ref);
+inline void Drop(Ref ref) {
+  if (ref) DropHeld(std::move(ref));
+}
 
 // A proxy on which every call fails with `error`.
 Ref BrokenProxy(Context& context, Error error);

@@ -90,6 +90,10 @@ void Service::Begin(CallPtr call, Ref object) {
                                                   "; `objwire describe` lists what it does"));
     return Drop(std::move(object));
   }
+  // A root answers by the rights of the connection, which are not those of a relayed caller.
+  if (!call->relayed_for.empty() && object.object() == call->context().root) {
+    return call->Reject(Error(Code::kDenied, "a node's root object cannot be handed on"));
+  }
   if (call->only_if_idempotent && (flags & kIdempotent) == 0) {
     call->Reject(Error(Code::kPeerLost, "not tried again, as the method is not idempotent"));
     return Drop(std::move(object));

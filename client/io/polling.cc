@@ -31,12 +31,13 @@ void Scheduler::FlushAll() {
     flushing_.swap(unflushed_);
     has_unflushed_.store(false, memory_order_relaxed);
   }
-  for (const auto& channel : flushing_) channel->Flush();
+  for (const auto& channel : flushing_) channel->FlushQueued();
   flushing_.clear();
 }
 
 void Scheduler::NoteInput(Channel* channel) {
   ++inputs_;
+  if (!rings_.empty()) last_socket_input_ = Clock::now();
   if (hot_[0] == channel) return;
   if (hot_[0] != nullptr) crowded_until_ = inputs_ + 64;
   auto* const found = std::find(hot_.begin(), hot_.end() - 1, channel);
@@ -44,7 +45,27 @@ void Scheduler::NoteInput(Channel* channel) {
   hot_[0] = channel;
 }
 
-void Scheduler::Forget(Channel* channel) { std::ranges::replace(hot_, channel, nullptr); }
+void Scheduler::Rouse(Channel* channel) {
+  if (std::ranges::find(rings_, channel, &Ring::channel) == rings_.end())
+    rings_.push_back({channel});
+}
+
+void Scheduler::NoteRingInput(Channel* channel) {
+  ++inputs_;
+  if (std::exchange(last_ring_, channel) != channel) crowded_until_ = inputs_ + 64;
+}
+
+void Scheduler::Forget(Channel* channel) {
+  std::ranges::replace(hot_, channel, nullptr);
+  std::erase_if(rings_, [channel](const Ring& ring) { return ring.channel == channel; });
+}
+
+bool Scheduler::DozeRings(bool all) {
+  std::erase_if(rings_, [all](Ring& ring) {
+    return (!std::exchange(ring.heard, false) || all) && ring.channel->Doze();
+  });
+  return rings_.empty();
+}
 
 // For a limited time, as a peer that never stops sending would keep them ready for ever.
 void Scheduler::RunReadyHandlers() {
@@ -54,13 +75,11 @@ void Scheduler::RunReadyHandlers() {
   }
 }
 
-bool Scheduler::PollOnce() {
+bool Scheduler::PollSockets() {
   // One connection is quicker to read than to ask epoll about; several are not.
   constexpr std::uint64_t kPollsPerEpoll = 16;
-  const std::uint64_t polls = polls_.load(memory_order_relaxed) + 1;
-  polls_.store(polls, memory_order_relaxed);
   const std::uint64_t before = inputs_;
-  if (hot_[0] == nullptr || epoll_paid_ || polls % kPollsPerEpoll == 0) {
+  if (hot_[0] == nullptr || epoll_paid_ || ++socket_polls_ % kPollsPerEpoll == 0) {
     const auto hot = hot_;
     RunReadyHandlers();
     // A channel from outside the hot ones had to wait for this, and others may be waiting too.
@@ -73,8 +92,51 @@ bool Scheduler::PollOnce() {
   return inputs_ != before;
 }
 
+bool Scheduler::PollOnce() {
+  const std::uint64_t polls = polls_.load(memory_order_relaxed) + 1;
+  polls_.store(polls, memory_order_relaxed);
+  if (rings_.empty()) return PollSockets();
+  bool heard = false;
+  for (std::size_t i = 0; i < rings_.size(); ++i) {
+    if (!rings_[i].channel->Poll()) continue;
+    heard = true;
+    if (i < rings_.size()) rings_[i].heard = true;
+  }
+  // A system call costs as much as a call through a ring, so quiet sockets are seldom looked at.
+  constexpr std::uint64_t kPollsPerLook = 16;
+  constexpr std::chrono::microseconds kQuietSocketGap{50};
+  constexpr std::chrono::milliseconds kQuietTime{1};
+  if (polls % kPollsPerLook != 0) return heard;
+  const Clock::time_point now = Clock::now();
+  if (now - last_socket_input_ < kQuietTime) {
+    heard |= PollSockets();
+  } else if (now - last_socket_poll_ >= kQuietSocketGap) {
+    last_socket_poll_ = now;
+    const std::uint64_t before = inputs_;
+    RunReadyHandlers();
+    heard |= inputs_ != before;
+  }
+  if (now - last_ring_review_ >= kQuietTime) {
+    last_ring_review_ = now;
+    DozeRings(false);
+  }
+  return heard;
+}
+
 bool Scheduler::Spin(Condition ready) {
   if (!spin_policy_.ShouldSpin()) return false;
+  // An answer through a ring is usually here before a yield would be back.
+  constexpr int kTightPolls = 128;
+  const auto shares_core = [](const Ring& ring) { return ring.channel->PeerSharesCore(); };
+  const int tight_polls =
+      !rings_.empty() && std::ranges::none_of(rings_, shares_core) ? kTightPolls : 0;
+  for (int polls = 0; polls < tight_polls && !rings_.empty(); ++polls) {
+    if (PollOnce() || ready()) {
+      spin_policy_.Paid();
+      return true;
+    }
+    FlushAll();
+  }
   const Clock::time_point give_up = Clock::now() + SpinPolicy::kBudget;
   for (;;) {
     sched_yield();  // The peer may be waiting for this very core.
@@ -94,6 +156,7 @@ void Scheduler::AwaitInput(Thread& thread, Condition ready, Clock::time_point de
   FlushAll();
   if (Spin(ready)) return;
   CollectGarbage();
+  if (!DozeRings(true)) return void(PollOnce());
   polls_.store(polls_.load(memory_order_relaxed) + 1, memory_order_relaxed);
   asleep_.exchange(true);
   if (thread.SleepIn(this)) {

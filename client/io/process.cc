@@ -10,6 +10,8 @@
 #include <mutex>
 #include <unordered_set>
 
+#include "objwire/client/io/thread.h"
+
 namespace objwire::io {
 namespace {
 
@@ -27,6 +29,7 @@ Sockets& AllSockets() {
 
 void AfterForkInChild() {
   ++fork_count;
+  Thread::ForgetSecrets();
   const int null = open("/dev/null", O_RDWR | O_CLOEXEC);
   for (const int socket : AllSockets().open) {
     if (dup3(null, socket, O_CLOEXEC) < 0) close(socket);

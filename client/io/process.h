@@ -62,6 +62,16 @@ inline Clock::time_point CoarseNow() {
                            std::chrono::nanoseconds(now.tv_nsec));
 }
 
+// As cheap, and ahead of Clock::now() by up to a tick; for a deadline that must not come early.
+inline Clock::time_point LateNow() {
+  static const std::chrono::nanoseconds tick = [] {
+    timespec resolution{};
+    clock_getres(CLOCK_MONOTONIC_COARSE, &resolution);
+    return std::chrono::nanoseconds(resolution.tv_nsec);
+  }();
+  return CoarseNow() + tick;
+}
+
 // Delays between attempts: doubling up to a cap, and jittered so that clients do not move in step.
 class Backoff {
  public:

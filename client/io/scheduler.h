@@ -32,8 +32,12 @@ class Channel {
  public:
   // Reads and parses what has arrived, without blocking; true if there was any. Leader only.
   virtual bool Poll() = 0;
-  // Writes what is queued, without blocking. Any thread.
-  virtual void Flush() = 0;
+  // For a channel in shared memory; leader only. Doze asks the peer for a bell, on which the
+  // channel calls Rouse; it returns false if there is input already.
+  virtual bool Doze() = 0;
+  virtual bool PeerSharesCore() const = 0;
+  // What FlushSoon asked for: writes what is queued, without blocking.
+  virtual void FlushQueued() = 0;
 
  protected:
   ~Channel() = default;
@@ -93,6 +97,10 @@ class Scheduler : public std::enable_shared_from_this<Scheduler> {
   // Leader only. The channels that last had input are polled directly while spinning.
   void NoteInput(Channel* channel);
   void Forget(Channel* channel);
+  // A channel in shared memory is polled from Rouse until it has been quiet for a while.
+  void Rouse(Channel* channel);
+  void NoteRingInput(Channel* channel);
+
   // It is small while several channels have input, so that each gets its share.
   std::span<char> read_buffer() const {
     return {read_buffer_.get(), inputs_ < crowded_until_ ? kFairReadBytes : kReadBufferBytes};
@@ -124,6 +132,9 @@ class Scheduler : public std::enable_shared_from_this<Scheduler> {
   bool Spin(Condition ready);
   bool PollOnce();
   void RunReadyHandlers();
+  bool PollSockets();
+  // Returns false if one of them has input.
+  bool DozeRings(bool all);
 
   const std::size_t max_threads_;
   const std::unique_ptr<asio::io_context> io_;
@@ -140,6 +151,17 @@ class Scheduler : public std::enable_shared_from_this<Scheduler> {
   TaskQueue tasks_;
   std::vector<Ref> garbage_;
   std::array<Channel*, 3> hot_{};
+  struct Ring {
+    Channel* channel;
+    bool heard = true;  // Since DozeRings last looked.
+  };
+  std::vector<Ring> rings_;
+  Channel* last_ring_ = nullptr;
+
+  Clock::time_point last_socket_poll_;
+  Clock::time_point last_socket_input_;
+  Clock::time_point last_ring_review_;
+  std::uint64_t socket_polls_ = 0;
   std::uint64_t inputs_ = 0;
   std::uint64_t crowded_until_ = 0;
   bool epoll_paid_ = false;

@@ -13,6 +13,9 @@ class SpinPolicy {
   static constexpr std::chrono::microseconds kBudget{70};
 
   bool ShouldSpin() {
+#ifdef OBJWIRE_NEVER_SPIN  // For measuring what polling gains and costs.
+    return false;
+#endif
     if (sit_out_ == 0) return true;
     --sit_out_;
     return false;

@@ -51,6 +51,10 @@ class TaskQueue {
 class Thread {
  public:
   static Thread& Current() { return current_ != nullptr ? *current_ : Adopt(); }
+  // In a forked child, which must not use what its parent will.
+  static void ForgetSecrets() {
+    if (current_ != nullptr) current_->next_chain = 0;
+  }
 
   // Makes the thread look again at what it is waiting for.
   void Wake();
@@ -79,6 +83,7 @@ class Thread {
   Scheduler* serving = nullptr;  // Whose worker it is.
   std::atomic<const Scheduler*> executor_of{nullptr};
   Clock::time_point last_followed;
+  std::uint64_t next_chain = 0;  // Drawn ahead, or 0.
   proto::Buffer spare_buffer;
 
  private:

@@ -1,25 +1,12 @@
 #include "objwire/client/node/acceptor.h"
 
 #include <algorithm>
-#include <cstring>
 
 #include "objwire/client/node/core.h"
 
 namespace objwire::nodes {
 
 using session::Link;
-
-namespace {
-
-// A peer chooses its own number, so that is bound to its identity before anyone relies on it.
-std::uint64_t NodeNumber(const std::string& identity, std::uint64_t claimed) {
-  std::uint64_t number = 0;
-  std::memcpy(&number, access::DigestOf(std::to_string(claimed) + " " + identity).data(),
-              sizeof number);
-  return number;
-}
-
-}  // namespace
 
 void Acceptor::Bind(const std::vector<io::Address>& addresses,
                     std::shared_ptr<const access::Gate> gate) {
@@ -104,11 +91,14 @@ session::Login Acceptor::Admit(Link& link, const wire::Hello& hello, const std::
   access::RightsPtr rights = judge->Admit(credentials);
   auto account = core_.context().accounts().Of(rights->identity() + " at " + place);
   Handle charge = account->Take(access::Item::kConnections);
-  const std::uint64_t node = NodeNumber(rights->identity(), hello.node());
+  const bool local = credentials.user.has_value();
+  // A peer chooses its own number, so that is bound to its identity before anyone relies on it.
+  const std::uint64_t node =
+      access::NumberFrom(std::to_string(hello.node()) + " " + rights->identity());
   const std::lock_guard lock(mutex_);
   guests_.emplace(node, Guest{std::static_pointer_cast<Link>(link.shared_from_this()),
                               std::move(credentials), std::move(charge), judge != gate_});
-  return {std::move(rights), std::move(account), node};
+  return {std::move(rights), std::move(account), node, local};
 }
 
 void Acceptor::Judge(const Guest& guest) const {

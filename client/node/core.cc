@@ -121,8 +121,8 @@ std::shared_ptr<Link> Core::MakeLink(io::Descriptor socket, std::shared_ptr<io::
                           : std::ranges::min_element(lanes_, {}, [](const LaneState& state) {
                               return state.links / kLinksPerTurn;
                             });
-  std::shared_ptr<Link> link = Link::Make(context_, *chosen->scheduler, std::move(socket),
-                                          std::move(tls), std::move(options), std::move(events));
+  std::shared_ptr<Link> link = std::make_shared<Link>(
+      context_, *chosen->scheduler, std::move(socket), std::move(tls), options, std::move(events));
   ++chosen->links;
   ++context_->counters.connections;
   links_.emplace(link, chosen - lanes_.begin());
@@ -143,14 +143,17 @@ void Core::LinkEnded(Link& link, const Error& reason) {
 
 void Core::Shed(const std::shared_ptr<access::Account>& account) {
   std::multimap<std::size_t, std::shared_ptr<Link>, std::greater<>> by_size;
-  std::size_t total = 0;
+  std::size_t leaving = 0;
   for (const auto& link : AllLinks()) {
-    if (link->account() != account || !link->usable()) continue;
+    if (link->account() != account) continue;
     link->Recharge();
-    total += by_size.emplace(link->Stats().held_bytes, link)->first;
+    const std::size_t bytes = link->Stats().held_bytes;
+    link->usable() ? void(by_size.emplace(bytes, link)) : void(leaving += bytes);
   }
-  const std::size_t limit = context_->options().per_peer.bytes;
-  for (auto next = by_size.begin(); total > limit; total -= next++->first) {
+  const std::size_t limit = account->limits().bytes;
+  std::size_t total = std::max(account->bytes(), leaving) - leaving;
+  for (auto next = by_size.begin(); next != by_size.end() && total > limit;
+       total -= std::min(total, next++->first)) {
     next->second->Cut(Error(Code::kOverloaded, account->peer() + " holds " + std::to_string(total) +
                                                    " bytes, past the limit of " +
                                                    std::to_string(limit) +
@@ -196,6 +199,7 @@ NodeStats Core::Stats() const {
   for (const auto& link : AllLinks()) {
     const session::SessionStats stats = link->Stats();
     ++total.connections;
+    total.shared_memory_connections += link->in_shared_memory() ? 1 : 0;
     total.exports += stats.exports;
     total.imports += stats.imports;
     total.calls_sent += stats.calls_sent;
@@ -277,6 +281,7 @@ void Core::Shutdown() {
   publisher_.Clear();
   finder_.Clear();
   link_ended_ = nullptr;
+  proto::Buffer::Free(proto::Buffer::Spares::kAll);
 }
 
 }  // namespace objwire::nodes

@@ -1,5 +1,7 @@
 #include "objwire/client/node/neighbours.h"
 
+#include <sys/resource.h>
+
 #include <algorithm>
 
 #include "objwire/client/calls/ask.h"
@@ -12,22 +14,31 @@ using session::Link;
 void Neighbours::Add(const wire::Introduce& introduction, io::Descriptor socket) {
   const std::uint64_t node = introduction.node();
   const auto rights = std::make_shared<const access::Rights>(introduction.rights());
-  const std::string name = Printable(rights->identity()) + " on this host";
-  const auto admit = [this, rights, name, node](session::Session& /*session*/,
-                                                const wire::Hello& /*hello*/) {
-    return session::Login{rights, core_.context().accounts().Of(name), node};
+  const std::string name = Printable(introduction.peer());
+  const auto account = core_.context().accounts().Of(name);
+  auto charge =
+      Try([&] { return std::make_shared<Handle>(account->Take(access::Item::kConnections)); });
+  // Past these limits, the other node finds its socket closed, and goes through the broker.
+  rlimit descriptors{};
+  getrlimit(RLIMIT_NOFILE, &descriptors);
+  if (const std::lock_guard lock(mutex_); !charge.ok() || links_.size() >= descriptors.rlim_cur / 2)
+    return;
+  const auto admit = [rights, account, node](session::Session& /*session*/,
+                                             const wire::Hello& /*hello*/) {
+    return session::Login{rights, account, node, true};
   };
-  const auto forget = [this, node](Link& link, const Error& /*reason*/) {
+  const auto forget = [this, node, charge = charge.value()](Link& link, const Error& /*reason*/) {
     const std::lock_guard lock(mutex_);
     const auto [first, last] = links_.equal_range(node);
     links_.erase(std::find_if(first, last,
                               [&link](const auto& entry) { return entry.second.get() == &link; }));
   };
-  constexpr std::size_t kMostLinksToOne = 16;
-  if (const std::lock_guard lock(mutex_); links_.count(node) >= kMostLinksToOne) return;
   const std::shared_ptr<Link> link =
       core_.MakeLink(std::move(socket), nullptr,
-                     {.name = name, .speaks_first = introduction.speaks_first(), .admit = admit},
+                     {.name = name,
+                      .speaks_first = introduction.speaks_first(),
+                      .shares_memory = core_.context().options().shared_memory,
+                      .admit = admit},
                      {.ended = forget});
   if (link == nullptr) return;
   {

@@ -94,44 +94,63 @@ Handle Publisher::Publish(std::string_view name_view, Ref object, Sharing sharin
 Future<void> Publisher::Announce(const Ref& directory, const std::string& name,
                                  const Entry& entry) const {
   return directory.SendAsync<void, "publish:object:replica:claim:">(
-      name, entry.object, entry.sharing == Sharing::kReplica, claim_);
+      name, entry.object, entry.sharing == Sharing::kReplica, claim_ << 16 | (round_ & 0xffff));
 }
 
 void Publisher::RestoreSoon() {
-  core_.context().scheduler().Post([core = core_.shared_from_this(), round = ++round_] {
-    core->publisher().Restore(round, core->publisher().Entries(), {});
-  });
+  ++round_;
+  RestoreLater({round_, std::nullopt});
 }
 
-void Publisher::Restore(std::uint64_t round, Table wanted, io::Backoff backoff) {
+void Publisher::RestoreLater(Restoration job, Clock::duration delay) {
+  core_.context().scheduler().Post(
+      [core = core_.shared_from_this(), job = std::move(job)] { core->publisher().Restore(job); },
+      delay);
+}
+
+void Publisher::Restore(Restoration job) {
   const Ref directory = core_.DirectoryIfConnected();
-  if (round != round_ || !directory || core_.context().closed) return;
-  std::erase_if(wanted, [this](const auto& one) { return Find(one.first) != one.second.object; });
+  if (job.round != round_ || !directory || core_.context().closed) return;
+  Table wanted = Entries();
+  if (job.names)
+    std::erase_if(wanted, [&](const auto& one) { return !job.names->contains(one.first); });
+  job.names.emplace();
   std::deque<Future<void>> answers;
   for (const auto& [name, entry] : wanted) answers.push_back(Announce(directory, name, entry));
-  for (auto next = wanted.begin(); next != wanted.end(); answers.pop_front()) {
+  bool cut_off = false;
+  for (const auto& [name, entry] : wanted) {
     const Result<void> announced = answers.front().TryGet();
+    answers.pop_front();
     if (calls::IsGone(directory)) return;  // The next connection starts again.
-    if (!announced.ok()) {
-      if (backoff.fresh())
-        io::LogWarning("cannot restore a name yet: " + announced.error().message());
-      if (announced.error().code() == Code::kNameTaken && !std::exchange(next->second.lost, true))
-        TellLoss(next->first);
-      ++next;
+    if (announced.ok() && MarkRestored(name, entry.object)) continue;
+    job.names->insert(name);
+    if (announced.ok()) {
+      // It was withdrawn while the announcement was on its way, which may have replaced a newer
+      // one.
+      static_cast<void>(Retract(name, entry.object));
       continue;
     }
-    // It may have been withdrawn while the announcement was on its way.
-    if (Find(next->first) != next->second.object)
-      static_cast<void>(Retract(next->first, next->second.object));
-    next = wanted.erase(next);
+    if (job.backoff.fresh())
+      io::LogWarning("cannot restore a name yet: " + announced.error().message());
+    if (announced.error().code() == Code::kNameTaken) TellLoss(name);
+    cut_off = cut_off || announced.error().code() == Code::kUnreachable;
   }
-  if (wanted.empty()) return;
-  const Clock::duration delay = backoff.Next();
-  core_.context().scheduler().Post(
-      [core = core_.shared_from_this(), round, wanted = std::move(wanted), backoff] {
-        core->publisher().Restore(round, wanted, backoff);
-      },
-      delay);
+  // This broker has lost etcd, and another may not have. Each is tried once.
+  if (!cut_off) moves_ = 0;
+  if (cut_off && core_.uplink() != nullptr && ++moves_ < core_.uplink()->address_count()) {
+    return static_cast<session::Link*>(calls::RouteOf(directory)->peer())
+        ->Cut(Error(Code::kPeerLost, "this node is moving to a broker that can restore its names"));
+  }
+  const Clock::duration delay = job.backoff.Next();
+  if (!job.names->empty()) RestoreLater(std::move(job), delay);
+}
+
+bool Publisher::MarkRestored(const std::string& name, const Ref& object) {
+  const std::lock_guard lock(mutex_);
+  const auto entry = entries_.find(name);
+  if (entry == entries_.end() || entry->second.object != object) return false;
+  entry->second.lost = false;
+  return true;
 }
 
 Handle Publisher::WhenLost(std::function<void(const std::string&)> notice) {
@@ -148,27 +167,26 @@ Handle Publisher::WhenLost(std::function<void(const std::string&)> notice) {
 }
 
 void Publisher::Lost(const std::string& name) {
-  std::unique_lock lock(mutex_);
-  const auto entry = entries_.find(name);
-  if (entry == entries_.end()) return;
-  Table wanted = {*entry};
-  lock.unlock();
-  wanted.begin()->second.lost = true;
   io::LogWarning("the name " + name + " has gone to another owner");
   TellLoss(name);
-  core_.context().scheduler().Post([core = core_.shared_from_this(), round = round_.load(),
-                                    wanted] { core->publisher().Restore(round, wanted, {}); });
+  RestoreLater({round_, std::set{name}});
 }
 
 void Publisher::TellLoss(const std::string& name) {
   std::unique_lock lock(mutex_);
   const auto entry = entries_.find(name);
-  if (entry == entries_.end()) return;
-  const Ref nameless = name_counts_[entry->second.object] == 1 ? entry->second.object : nullptr;
+  if (entry == entries_.end() || std::exchange(entry->second.lost, true)) return;
+  const Ref object = entry->second.object;
+  std::set<std::string> other_names;
+  for (auto other = entries_.begin(); name_counts_[object] > 1 && other != entries_.end();
+       ++other) {
+    if (other->second.object == object && !other->second.lost) other_names.insert(other->first);
+  }
   const auto notices = loss_notices_;
   lock.unlock();
-  // Its holders then look the name up again.
-  if (nameless) core_.context().revoke(nameless);
+  // Its holders then look their names up again. The broker drops the object's other names too.
+  core_.context().revoke(object);
+  if (!other_names.empty()) RestoreLater({round_, std::move(other_names)});
   for (const auto& notice : notices) core_.context().Execute([notice, name] { (*notice)(name); });
 }
 

@@ -3,6 +3,7 @@
 
 #include <map>
 #include <mutex>
+#include <set>
 #include <string>
 #include <unordered_map>
 
@@ -38,17 +39,25 @@ class Publisher {
   struct Entry {
     Ref object;
     Sharing sharing;
-    bool lost = false;  // In a copy that is being restored: the program has been told.
+    bool lost = false;  // Another owner has the name, and the program has been told.
   };
   using Table = std::map<std::string, Entry, std::less<>>;
   struct Root;
+  struct Restoration {
+    std::uint64_t round = 0;                     // A later connection ends it.
+    std::optional<std::set<std::string>> names;  // By default all.
+    io::Backoff backoff;
+  };
 
   Ref Find(std::string_view name);
 
   Future<void> Announce(const Ref& directory, const std::string& name, const Entry& entry) const;
 
   void TellLoss(const std::string& name);
-  void Restore(std::uint64_t round, Table wanted, io::Backoff backoff);
+  void RestoreLater(Restoration job, Clock::duration delay = {});
+  void Restore(Restoration job);
+  // False if the name is no longer that object's.
+  bool MarkRestored(const std::string& name, const Ref& object);
   Future<void> Retract(const std::string& name, const Ref& object,
                        std::optional<Clock::time_point> deadline = {});
   // Returns the object if that was its last name.
@@ -58,6 +67,7 @@ class Publisher {
   Core& core_;
   const std::uint64_t claim_ = io::RandomSecret();
   std::atomic<std::uint64_t> round_{0};
+  std::atomic<std::size_t> moves_{0};
 
   std::mutex mutex_;
   Table entries_;

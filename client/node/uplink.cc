@@ -70,7 +70,7 @@ void Uplink::Dial(std::size_t index) {
   }
   const auto connected = [this, self = shared_from_this(), index](Result<io::Descriptor> socket) {
     if (!socket.ok()) return Failed(index, socket.error());
-    const io::Address& address = addresses_[index];
+    const io::Address& address = addresses_[(first_ + index) % addresses_.size()];
     const auto tls = Try([&] {
       return address.scheme == io::Address::Scheme::kTls ? tls_->Connect(address.place) : nullptr;
     });
@@ -81,7 +81,10 @@ void Uplink::Dial(std::size_t index) {
       Opened(link);
     };
     const auto ended = [this, self, index, was_open](session::Link& link, const Error& reason) {
-      if (*was_open) return Lost(link, reason);
+      if (*was_open) {
+        first_ += index + 1;
+        return Lost(link, reason);
+      }
       Failed(index, Error(reason)
                         .With(reason.code() == Code::kPeerLost ? Code::kUnreachable : reason.code())
                         .Within("cannot join " + link.name()));
@@ -95,8 +98,9 @@ void Uplink::Dial(std::size_t index) {
         {.opened = opened, .ended = ended, .introduced = events_.introduced});
     if (link != nullptr) link->Run();
   };
-  abandon_dial_ = io::Dial(core_.context().scheduler(), addresses_[index], options_.insecure,
-                           options_.connect_timeout.duration(), connected);
+  abandon_dial_ =
+      io::Dial(core_.context().scheduler(), addresses_[(first_ + index) % addresses_.size()],
+               options_.insecure, options_.connect_timeout.duration(), connected);
 }
 
 void Uplink::Failed(std::size_t index, const Error& error) {

@@ -28,6 +28,7 @@ class Uplink : public std::enable_shared_from_this<Uplink> {
   Ref RootIfConnected();
   // Any thread. Why the last round of attempts failed, if it did.
   std::optional<Error> failure();
+  std::size_t address_count() const { return addresses_.size(); }
 
   // Whether a failure to reach the broker could mend by itself.
   static bool MayPass(const Error& error);
@@ -48,6 +49,7 @@ class Uplink : public std::enable_shared_from_this<Uplink> {
 
   Core& core_;
   const std::vector<io::Address> addresses_;
+  std::size_t first_ = 0;  // Where a round starts: after the address that was last lost.
   const NodeOptions options_;
   const session::LinkEvents events_;
   std::optional<io::TlsContext> tls_;

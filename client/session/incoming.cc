@@ -3,6 +3,31 @@
 #include "objwire/client/session/session.h"
 
 namespace objwire::session {
+namespace {
+
+constexpr std::size_t kMostModestCalls = 256;
+
+}  // namespace
+
+std::optional<Clock::duration> Session::TakeRestOwed() {
+  constexpr std::uint32_t kCallsPerRest = 384;
+  // About a round trip, so that even one modest caller keeps the flooder resting.
+  constexpr std::chrono::microseconds kRestPerModestCall{50};
+  constexpr std::uint64_t kLongestRest = 60;
+  if (trusted()) return std::nullopt;  // A broker speaks for many.
+  // A count that is lost between two lanes does no harm.
+  std::atomic<std::uint64_t>& of_all = context_->modest_calls;
+  if (const std::uint32_t own = std::exchange(modest_calls_, 0)) {
+    of_all.store(of_all.load(std::memory_order_relaxed) + own, std::memory_order_relaxed);
+    modest_calls_seen_ += own;
+  }
+  if (flooding_calls_ < kCallsPerRest) [[likely]]
+    return std::nullopt;
+  flooding_calls_ = 0;
+  const std::uint64_t now = of_all.load(std::memory_order_relaxed);
+  const auto of_others = static_cast<std::int64_t>(now - std::exchange(modest_calls_seen_, now));
+  return kRestPerModestCall * std::clamp<std::int64_t>(of_others, 0, kLongestRest);
+}
 
 void Session::OnCall(const proto::CallFrame& frame, Clock::time_point now) {
   if (frame.id >= proto::kMaxCallsInFlight)
@@ -44,14 +69,20 @@ void Session::OnCall(const proto::CallFrame& frame, Clock::time_point now) {
       throw Error(Code::kProtocol, "the peer reused a promise, or holds too many");
     }
     overloaded = received_bytes_ >= proto::kMaxBytesInFlight;
-    received_[frame.id] = {call, call->arguments.size()};
+    const std::size_t memory = sizeof(calls::Call) + call->arguments.bytes.capacity() +
+                               call->arguments.references.capacity() * sizeof(Ref);
+    received_[frame.id] = {call->ShareWhileNew(),
+                           static_cast<std::uint32_t>(call->arguments.size()),
+                           static_cast<std::uint32_t>(memory)};
+    received_memory_ += received_[frame.id].memory;
     received_bytes_ += call->arguments.size();
-    ++unanswered_;
+    ++(++unanswered_ > kMostModestCalls ? flooding_calls_ : modest_calls_);
     ++calls_ever_received_;
     ChargeGrowth();
     timer = NoteDeadline(call->deadline);
   }
   if (timer) WantTimer();
+  if (!guarded_.empty()) RestoreGuards(call->arguments.references);
 
   if (frame.depth > proto::kMaxDepth) {
     call->Reject(calls::TooDeep());
@@ -75,8 +106,15 @@ void Session::Return(std::uint32_t id, const calls::Call& call, std::string_view
   const std::size_t bytes = result.size() + references.size() * proto::kMaxVarintBytes;
   std::optional<Error> refusal;
   calls::CallPtr answered;
+  Claim claim = ClaimFor(result.size());
   std::unique_lock lock(lock_);
-  if (id >= received_.size() || received_[id].call.get() != &call) return;
+  const auto unlock = [&] {
+    lock.unlock();
+    if (claim.head != nullptr) WriteClaimed(claim.tail);
+  };
+  if (orphans_ != 0 && call.oneway() && --orphans_ == 0) [[unlikely]]
+    Charge(0);
+  if (id >= received_.size() || received_[id].call.get() != &call) return unlock();
   if (failure == nullptr && !Fits(bytes, references.size())) [[unlikely]] {
     failure = &refusal.emplace(Misfit(bytes).Within("the result").With(Ran::kMaybe));
   } else if (failure == nullptr && out_.size() + result_bytes_in_parts_ > kMostUnreadBytes)
@@ -88,28 +126,35 @@ void Session::Return(std::uint32_t id, const calls::Call& call, std::string_view
   if (failure == nullptr && result.size() > kLargestWhole) [[unlikely]] {
     QueueInParts(id, result, std::move(resolved));
   } else {
-    answered = WriteReturn({.id = id, .result = result}, resolved, failure);
+    answered = WriteReturn(id, result, 0, resolved, failure, &claim);
   }
   ChargeGrowth();
   const std::size_t unwritten = out_.size();
-  lock.unlock();
-  WantWrite(Urgency::kSoon, unwritten);
+  const bool last = unanswered_ == 0;  // No other answer is coming to share the write.
+  unlock();
+  WantWrite(last ? Urgency::kNow : Urgency::kSoon, unwritten);
 }
 
-calls::CallPtr Session::WriteReturn(proto::ReturnFrame frame, std::span<const Ref> references,
-                                    const Error* failure) {
+calls::CallPtr Session::WriteReturn(std::uint32_t id, std::string_view result, std::uint32_t flags,
+                                    std::span<const Ref> references, const Error* failure,
+                                    Claim* claim) {
   if (failure == nullptr) [[likely]] {
-    if (!references.empty()) frame.references = WriteReferences(references);
-    Write(frame, out_);
-    WriteGoneNotices();
+    WriteFrame(
+        proto::ReturnFrame{id,
+                           references.empty() ? std::string_view() : WriteReferences(references),
+                           {},
+                           result,
+                           flags},
+        result, claim);
   } else {
     ++context_->counters.failures.at(static_cast<std::size_t>(failure->code()));
     const std::string serialized = proto::ToWire(*failure).SerializeAsString();
-    Write(proto::ReturnFrame{.id = frame.id, .failure = serialized}, out_);
+    Write(proto::ReturnFrame{.id = id, .failure = serialized}, out_);
   }
-  received_bytes_ -= received_[frame.id].bytes;
+  received_bytes_ -= received_[id].bytes;
+  received_memory_ -= received_[id].memory;
   --unanswered_;
-  return std::move(received_[frame.id].call);
+  return std::move(received_[id].call);
 }
 
 void Session::ReportWaiting(std::uint32_t id, const calls::Call& call, const std::string& reason) {

@@ -7,9 +7,9 @@ namespace {
 using calls::CallPtr;
 
 // What waits in the backlog is bounded by its senders' own windows, except for the one-way calls
-// of senders that have since left.
-constexpr std::size_t kMostBacklogCalls = std::size_t{1} << 20;
-constexpr std::size_t kMostBacklogBytes = std::size_t{1} << 30;
+// of senders that have since left. Even so, a peer that is only slow stays below its own limit.
+constexpr std::size_t kMostBacklogCalls = std::size_t{1} << 18;
+constexpr std::size_t kMostBacklogBytes = std::size_t{256} << 20;
 
 std::uint64_t MillisecondsLeft(const calls::Call& call) {
   if (call.oneway()) return 0;
@@ -25,16 +25,23 @@ bool Session::Start(Import& import, bool gone, CallPtr call, calls::Room room) {
   if (!call->arguments.references.empty())
     outgoing.references = ResolveStandIns(call->arguments.references);
   Followup followup;
+  Claim claim = ClaimFor(call->arguments.bytes.size());
+  const CallPtr written = claim.head != nullptr ? call : CallPtr();
   std::unique_lock lock(lock_);
+  const auto unlock = [&] {
+    lock.unlock();
+    if (claim.head != nullptr) WriteClaimed(claim.tail);
+  };
   if ((gone && !call->past_gone) || ended() || said_goodbye_) [[unlikely]] {
     const std::string why = ended() ? "its connection ended: " + end_reason_
                                     : "it was withdrawn, or its owner has left";
-    lock.unlock();
+    unlock();
     call->Reject(Error(Code::kGone, "the object is gone; " + why));
     return true;
   }
   if (room == calls::Room::kRequired && !import.has_room()) [[unlikely]] {
     import.turned_away = true;
+    unlock();
     return false;
   }
   import.calls_in_flight.store(import.calls_in_flight.load(std::memory_order_relaxed) + 1,
@@ -43,7 +50,7 @@ bool Session::Start(Import& import, bool gone, CallPtr call, calls::Room room) {
   outgoing.call = std::move(call);
   CallPtr backlogged;
   if (backlog_.empty() && CanTransmit()) [[likely]] {
-    Send(outgoing, followup);
+    Send(outgoing, followup, &claim);
   } else if (backlog_.size() >= kMostBacklogCalls || backlog_bytes_ >= kMostBacklogBytes) {
     TurnBack(outgoing, Error(Code::kOverloaded, name_ + " has too many calls waiting"), followup);
   } else if (!outgoing.call->MarkSent(*this, kNotYetSent)) {
@@ -53,7 +60,8 @@ bool Session::Start(Import& import, bool gone, CallPtr call, calls::Room room) {
     backlog_bytes_ += outgoing.bytes;
     backlog_.push_back(std::move(outgoing));
   }
-  lock.unlock();
+  if (outgoing.bytes >= kChargeStep || backlogged || sent_bytes_ > charged_bytes_) ChargeGrowth();
+  unlock();
   if (backlogged) context_->KeepDeadline(std::move(backlogged));
   Complete(followup);
   return true;
@@ -64,14 +72,14 @@ bool Session::CanTransmit() const {
          sent_.size() - free_ids_.size() + calls_in_parts_ < proto::kMaxCallsInFlight;
 }
 
-void Session::Send(Outgoing& outgoing, Followup& followup) {
+void Session::Send(Outgoing& outgoing, Followup& followup, Claim* claim) {
   if ((parts_ == nullptr && outgoing.bytes <= kLargestWhole) || !QueueInParts(outgoing)) [[likely]]
-    return Transmit(outgoing, followup);
+    return Transmit(outgoing, followup, false, claim);
   followup.write = Urgency::kNow;
   followup.More().timed.push_back(parts_->items.back().outgoing.call);
 }
 
-void Session::Transmit(Outgoing& outgoing, Followup& followup, bool in_parts) {
+void Session::Transmit(Outgoing& outgoing, Followup& followup, bool in_parts, Claim* claim) {
   calls::Call& call = *outgoing.call;
   if (free_ids_.empty()) {
     free_ids_.push_back(sent_.size());
@@ -92,19 +100,21 @@ void Session::Transmit(Outgoing& outgoing, Followup& followup, bool in_parts) {
                          .timeout_ms = MillisecondsLeft(call),
                          .chain = call.chain,
                          .depth = call.depth,
-                         .arguments = in_parts ? std::string_view() : call.arguments.bytes.view()};
-  if (in_parts) frame.flags |= wire::IN_PARTS;
-  if (context_->rights_of) frame.caller = call.Caller();
-  if (target.is_promise) frame.flags |= wire::PIPELINED;
-  if (call.only_if_idempotent) frame.flags |= wire::RETRY;
+                         .flags = (in_parts ? unsigned{wire::IN_PARTS} : 0U) |
+                                  (target.is_promise ? unsigned{wire::PIPELINED} : 0U) |
+                                  (call.only_if_idempotent ? unsigned{wire::RETRY} : 0U),
+                         .promise = call.promise ? ++last_promise_ : 0,
+                         .references = outgoing.references.empty()
+                                           ? std::string_view()
+                                           : WriteReferences(outgoing.references),
+                         .arguments = in_parts ? std::string_view() : call.arguments.bytes.view(),
+                         .caller = context_->rights_of ? call.Caller() : std::string_view()};
   if (call.promise) {
-    frame.promise = ++last_promise_;
     followup.More().promises.push_back(
         {call.promise, imports_.ProxyFor(*this, frame.promise, true, 0), call.guard});
   }
-  if (!outgoing.references.empty()) frame.references = WriteReferences(outgoing.references);
-  Write(frame, out_);
-  WriteGoneNotices();
+
+  WriteFrame(frame, frame.arguments, claim);
 
   followup.write = call.blocking() ? Urgency::kNow : followup.write.value_or(Urgency::kSoon);
   followup.unwritten = out_.size();
@@ -172,10 +182,14 @@ void Session::OnReturn(const proto::ReturnFrame& frame) {
     if (!backlog_.empty()) Drain(followup);
   }
   call->MarkUnsent();
-  proto::Buffer parts;
-  if ((frame.flags & wire::IN_PARTS) != 0) parts.swap(parts_in_);
-  failure ? call->Reject(*std::move(failure))
-          : call->Answer(parts.empty() ? frame.result : parts.view(), references);
+  if (!guarded_.empty()) RestoreGuards(references);
+  if (failure) {
+    call->Reject(*std::move(failure));
+  } else if ((frame.flags & wire::IN_PARTS) != 0) [[unlikely]] {
+    call->Answer(proto::Buffer(std::move(parts_in_)).view(), references);
+  } else {
+    call->Answer(frame.result, references);
+  }
   for (Ref& reference : references) calls::Drop(std::move(reference));
   Complete(followup);
 }

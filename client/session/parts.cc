@@ -34,6 +34,7 @@ void Session::QueueInParts(std::uint32_t id, std::string_view result, std::vecto
 
 bool Session::TakeOutput(proto::Buffer& empty) {
   const std::lock_guard lock(lock_);
+  taken_bytes_ = out_.size();
   if (!out_.empty()) {
     out_.swap(empty);
     spoke_ = true;
@@ -74,9 +75,8 @@ void Session::ContinueParts() {
         const Error error =
             whole ? Misfit(0).With(Ran::kMaybe) : outgoing.call->InterruptionError(Ran::kMaybe);
         const bool fails = !whole || !Fits(0, outgoing.references.size());
-        followup.More().answered.push_back(
-            WriteReturn({.id = item.answer_id, .flags = wire::IN_PARTS}, outgoing.references,
-                        fails ? &error : nullptr));
+        followup.More().answered.push_back(WriteReturn(
+            item.answer_id, {}, wire::IN_PARTS, outgoing.references, fails ? &error : nullptr));
       }
     }
     parts_->written = 0;
@@ -93,7 +93,7 @@ void Session::ContinueParts() {
 }
 
 void Session::OnPart(const proto::PartFrame& frame) {
-  if (frame.first) parts_in_.Clear();
+  if (frame.first) parts_in_ = {};
   if (const std::size_t limit = context_->options().max_message_bytes;
       parts_in_.size() + frame.data.size() > limit) {
     throw Error(Code::kProtocol, "a payload's parts are longer than the limit of " +

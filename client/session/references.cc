@@ -1,4 +1,5 @@
 // How a Session sends, receives and releases references.
+#include "objwire/client/calls/guard.h"
 #include "objwire/client/session/session.h"
 
 namespace objwire::session {
@@ -8,13 +9,14 @@ std::vector<Ref> Session::ResolveStandIns(std::span<const Ref> references) const
   resolved.reserve(references.size());
   for (const Ref& reference : references) {
     // A stand-in travels as itself, and goes on rebinding, unless its object is at one of the ends.
-    // A guard comes off only on the way home.
+    // A guard comes off only on the way to the owner itself.
     Ref nearest = calls::Underlying(reference, calls::Guards::kKeep);
     Ref underlying = calls::Underlying(nearest);
     const calls::Route* route = calls::RouteOf(underlying);
-    resolved.push_back(route == nullptr        ? std::move(nearest)
-                       : route->peer() == this ? std::move(underlying)
-                                               : Ref(reference));
+    const bool home = route != nullptr && route->peer() == this;
+    resolved.push_back(home && !BetweenBrokers()  ? std::move(underlying)
+                       : home || route == nullptr ? std::move(nearest)
+                                                  : Ref(reference));
   }
   return resolved;
 }
@@ -34,12 +36,24 @@ Error Session::Misfit(std::size_t bytes) const {
 
 std::string_view Session::WriteReferences(std::span<const Ref> references) {
   packed_references_.Clear(proto::kMaxEnvelopeBytes);
+  const auto import_of = [this](const Ref& proxy) -> const Import* {
+    const calls::Route* route = calls::RouteOf(proxy);
+    const Import* import = route != nullptr && route->peer() == this
+                               ? &static_cast<const ImportRoute*>(route)->import()
+                               : nullptr;
+    return import != nullptr && !import->is_promise ? import : nullptr;
+  };
   for (const Ref& reference : references) {
     calls::Route* const route = calls::RouteOf(reference);
-    const Import* import = route != nullptr && route->peer() == this
-                               ? &static_cast<ImportRoute*>(route)->import()
-                               : nullptr;
-    if (import != nullptr && !import->is_promise) {
+    const auto* guard = BetweenBrokers() ? reference.As<calls::Guard>() : nullptr;
+    if (const Import* import = import_of(guard != nullptr ? guard->target() : reference)) {
+      if (guard != nullptr) {
+        wire::Guarded guarded;
+        guarded.set_index(&reference - references.data());
+        guarded.set_name(guard->Name());
+        guarded.set_callback(guard->side() == calls::Guard::Side::kCallers);
+        proto::Write(wire::Frame::kGuarded, guarded, out_);
+      }
       packed_references_.Varint(2 * import->id + 1);
       continue;
     }
@@ -59,6 +73,7 @@ void Session::WriteGoneNotices() {
 }
 
 void Session::ReadReferences(std::string_view packed, std::vector<Ref>& out) {
+  Ref lost;
   for (proto::Reader in(packed); !in.done();) {
     const std::uint64_t entry = in.Varint();
     const std::uint64_t id = entry / 2;
@@ -71,10 +86,23 @@ void Session::ReadReferences(std::string_view packed, std::vector<Ref>& out) {
     } else if (const Ref& own = exports_.Find(id)) {
       out.push_back(own);
     } else {
-      out.push_back(BrokenProxy(
-          *context_,
-          Error(Code::kGone, "the object is gone; it was withdrawn, or its owner has left")));
+      if (!lost) {
+        lost = BrokenProxy(
+            *context_,
+            Error(Code::kGone, "the object is gone; it was withdrawn, or its owner has left"));
+      }
+      out.push_back(lost);
     }
+  }
+}
+
+void Session::RestoreGuards(std::vector<Ref>& references) {
+  using Side = calls::Guard::Side;
+  for (const wire::Guarded& guarded : std::exchange(guarded_, {})) {
+    if (guarded.index() >= references.size()) continue;
+    Ref& reference = references[guarded.index()];
+    reference = calls::Guard::Wrap(*context_, guarded.name(), std::move(reference),
+                                   guarded.callback() ? Side::kCallers : Side::kOwners);
   }
 }
 

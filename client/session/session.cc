@@ -26,12 +26,15 @@ Session::Session(std::shared_ptr<calls::Context> context, SessionOptions options
       name_(std::move(options.name)),
       speaks_first_(options.speaks_first),
       takes_sockets_(options.takes_sockets),
+      shares_memory_(options.shares_memory),
       max_message_bytes_(context_->options().max_message_bytes),
       exports_(std::move(options.root)) {
   greeting_ = std::make_unique<const SessionOptions>(std::move(options));
 }
 
-Session::~Session() = default;
+Session::~Session() {
+  if (account_ != nullptr) account_->AddBytes(-static_cast<std::ptrdiff_t>(charged_bytes_));
+}
 
 void Session::Begin(Clock::time_point now) {
   next_beat_ = now + context_->options().connect_timeout.duration();
@@ -53,6 +56,7 @@ void Session::WriteHello() {
   hello.set_silence_ms(std::min<std::int64_t>(silence.count(), UINT32_MAX));
   hello.set_max_message_bytes(context_->options().max_message_bytes);
   hello.set_takes_sockets(takes_sockets_);
+  hello.set_shares_memory(shares_memory_);
   proto::Write(Frame::kHello, hello, out_);
 }
 
@@ -64,9 +68,11 @@ std::size_t Session::Receive(std::string_view bytes, Clock::time_point now) {
     while (!ended()) {
       const auto header =
           proto::ReadHeader(bytes.substr(used), open() ? limit : proto::kMaxHelloBytes);
-      if (!header || bytes.size() - used - header->header_bytes < header->body_bytes) break;
+      awaited_bytes_ = header ? header->header_bytes + header->body_bytes : proto::kMaxVarintBytes;
+      if (bytes.size() - used < awaited_bytes_) break;
       Handle(header->kind, bytes.substr(used + header->header_bytes, header->body_bytes), now);
-      used += header->header_bytes + header->body_bytes;
+      used += awaited_bytes_;
+      if (header->kind == Frame::kUseMemory) break;
     }
   } catch (...) {
     Fail(Error::Current());
@@ -99,6 +105,13 @@ void Session::Handle(proto::FrameKind kind, std::string_view body, Clock::time_p
       if (!takes_sockets_)
         throw Error(Code::kProtocol, "the peer sent a socket that was not asked for");
       return OnIntroduce(proto::Parse<wire::Introduce>(body));
+    case Frame::kGuarded:
+      if (BetweenBrokers()) guarded_.push_back(proto::Parse<wire::Guarded>(body));
+      return;
+    case Frame::kOfferMemory:
+      return OnOfferMemory();
+    case Frame::kUseMemory:
+      return OnUseMemory();
     case Frame::kCancel: {
       const std::uint32_t id = proto::Parse<wire::Cancel>(body).id();
       std::unique_lock lock(lock_);
@@ -139,7 +152,8 @@ void Session::OnHello(const wire::Hello& hello, Clock::time_point now) {
   greeting_.reset();
   trusted_ = login.account == nullptr;
   peer_node_ = login.node;
-  peer_takes_sockets_ = hello.takes_sockets();
+  peer_takes_sockets_ = login.local && hello.takes_sockets();
+  peer_shares_memory_ = hello.shares_memory();
   Clock::duration silence = context_->options().silence_timeout.duration();
   if (hello.silence_ms() != 0)
     silence = std::min<Clock::duration>(silence, milliseconds(hello.silence_ms()));
@@ -238,8 +252,13 @@ void Session::End(const Error& reason) {
       if (item.outgoing.target != nullptr) backlog.insert(later, std::move(item.outgoing));
     }
   }
-  calls_in_parts_ = unanswered_ = 0;
-  Charge(0);
+  calls_in_parts_ = unanswered_ = received_memory_ = 0;
+  for (const Received& one : received) {
+    if (!one.call || !one.call->oneway()) continue;
+    ++orphans_;
+    received_memory_ += one.memory;
+  }
+  Charge(received_memory_);
 
   free_ids_.clear();
   backlog_bytes_ = 0;
@@ -299,7 +318,7 @@ std::shared_ptr<access::Account> Session::account() const {
 
 void Session::Charge(std::size_t bytes) {
   if (account_ == nullptr) return;
-  if (ended()) bytes = 0;
+  if (ended()) bytes = orphans_ != 0 ? received_memory_ : 0;
   const std::size_t before = std::exchange(charged_bytes_, bytes);
   account_->AddBytes(static_cast<std::ptrdiff_t>(bytes - before));
   if (bytes > before && account_->overdrawn()) context_->shed(account_);
@@ -310,12 +329,9 @@ void Session::Recharge() {
   Charge(HeldBytes());
 }
 
-void Session::NoteUnparsed(std::size_t bytes) {
-  bytes += parts_in_.size();
-  // Only the leader writes it, so this read needs no lock.
-  if (bytes < kChargeStep && unparsed_bytes_ == 0) return;
+void Session::ChargeUnparsed(std::size_t bytes) {
   const std::lock_guard lock(lock_);
-  unparsed_bytes_ = bytes;
+  unparsed_bytes_ = bytes + parts_in_.capacity();
   ChargeGrowth();
 }
 

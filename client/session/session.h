@@ -22,6 +22,7 @@ struct Login {
   access::RightsPtr rights;
   std::shared_ptr<access::Account> account;  // Null for a peer that is trusted as a broker.
   std::uint64_t node = 0;
+  bool local = false;  // It is on a Unix socket.
 };
 
 struct SessionOptions {
@@ -30,6 +31,7 @@ struct SessionOptions {
   bool speaks_first = false;
   std::string token;  // Presented by the side that speaks first.
   bool takes_sockets = false;
+  bool shares_memory = false;
   // Judges the peer's hello, under the baton; throws to refuse. With none, the peer is trusted.
   std::function<Login(Session&, const wire::Hello&)> admit;
 };
@@ -95,6 +97,7 @@ class Session : public calls::Peer {
   // These hold once it has been open.
   std::uint64_t peer_node() const { return peer_node_; }
   bool peer_takes_sockets() const { return peer_takes_sockets_; }
+  bool peer_shares_memory() const { return peer_shares_memory_; }
   bool peer_said_goodbye() const { return peer_said_goodbye_; }
   SessionStats Stats() const;
 
@@ -117,19 +120,35 @@ class Session : public calls::Peer {
   // These are called without the lock.
   virtual void WantWrite(Urgency urgency, std::size_t bytes) = 0;
   virtual void WantTimer() = 0;  // OnTimer is due sooner than it last said.
+  // If the first makes the caller the transport's writer, the second must follow. It writes the
+  // `head` that the first gave, and then `tail`, which it copies only if it has to wait.
+  virtual proto::Buffer* ClaimWriter() { return nullptr; }
+  virtual void WriteClaimed(std::string_view /*tail*/) {}
   virtual void OnOpen() {}
   virtual void OnIntroduce(const wire::Introduce& /*introduction*/) {}
+  virtual void OnOfferMemory() {}
+  // Receive returns after this frame, as the stream goes on elsewhere.
+  virtual void OnUseMemory() {}
   virtual void OnEnd(const Error& /*reason*/) {}
 
   void SendControl(proto::FrameKind kind, const google::protobuf::MessageLite& body);
-  // What the transport holds of a frame that is still arriving. Leader only.
-  void NoteUnparsed(std::size_t bytes);
+  // These three are for the leader, after Receive.
+  // The whole size of the frame at which it stopped, if that is known; otherwise a little.
+  std::size_t awaited_bytes() const { return awaited_bytes_; }
+  // What the transport holds of that frame.
+  void NoteUnparsed(std::size_t bytes) {
+    if (bytes + parts_in_.capacity() != unparsed_bytes_) ChargeUnparsed(bytes);
+  }
+  // Now and then, for a peer that floods this node with calls: how long to read nothing from it, so
+  // that the peers that wait for their answers keep their pace.
+  std::optional<Clock::duration> TakeRestOwed();
 
  private:
   enum class State : std::uint8_t { kGreeting, kOpen, kEnded };
 
   static constexpr std::size_t kPartBytes = std::size_t{256} << 10;
   static constexpr std::size_t kLargestWhole = 4 * kPartBytes;
+  static constexpr std::size_t kSmallestUncopied = std::size_t{16} << 10;
   static constexpr std::size_t kChargeStep = std::size_t{16} << 10;
 
   struct Outgoing {
@@ -145,7 +164,8 @@ class Session : public calls::Peer {
   };
   struct Received {
     calls::CallPtr call;
-    std::size_t bytes = 0;
+    std::uint32_t bytes = 0;
+    std::uint32_t memory = 0;  // Its buffer may be larger than that.
   };
   // Large payloads that are on their way out, and the calls that must stay behind them.
   struct Parts {
@@ -166,6 +186,15 @@ class Session : public calls::Peer {
     std::map<Order, std::size_t> orders;
     std::size_t written = 0;  // Of the first item's payload.
   };
+  // The transport's writer, held for a payload that is worth writing from where it lies.
+  struct Claim {
+    proto::Buffer* head = nullptr;  // Null if it is not held.
+    std::string_view tail;
+  };
+  Claim ClaimFor(std::size_t payload_bytes) {
+    return {payload_bytes >= kSmallestUncopied && payload_bytes <= kLargestWhole ? ClaimWriter()
+                                                                                 : nullptr};
+  }
   // What a locked section leaves to be done after it.
   struct Followup;
 
@@ -176,20 +205,26 @@ class Session : public calls::Peer {
   void OnRelease(const proto::ReleaseFrame& frame);
   void OnGone(std::uint64_t id);
   void OnPart(const proto::PartFrame& frame);
+  void ChargeUnparsed(std::size_t bytes);
+  void RestoreGuards(std::vector<Ref>& references);
+  bool BetweenBrokers() const { return trusted() && context_->rights_of; }
   std::vector<Ref> ResolveStandIns(std::span<const Ref> references) const;
   void Complete(Followup& followup);
 
   // The rest need the lock.
   void WriteHello();
   bool CanTransmit() const;
-  void Send(Outgoing& outgoing, Followup& followup);
-  void Transmit(Outgoing& outgoing, Followup& followup, bool in_parts = false);
+  void Send(Outgoing& outgoing, Followup& followup, Claim* claim = nullptr);
+  void Transmit(Outgoing& outgoing, Followup& followup, bool in_parts, Claim* claim = nullptr);
   // True if it takes the call, to be sent in parts or behind one that is.
   bool QueueInParts(Outgoing& outgoing);
   void QueueInParts(std::uint32_t id, std::string_view result, std::vector<Ref> references);
   // Returns the call, to be dropped outside the lock.
-  calls::CallPtr WriteReturn(proto::ReturnFrame frame, std::span<const Ref> references,
-                             const Error* failure);
+  calls::CallPtr WriteReturn(std::uint32_t id, std::string_view result, std::uint32_t flags,
+                             std::span<const Ref> references, const Error* failure,
+                             Claim* claim = nullptr);
+  template <class Frame>
+  void WriteFrame(const Frame& frame, std::string_view payload, Claim* claim);
 
   std::size_t HeldBytes() const;
   void ChargeGrowth() {
@@ -215,21 +250,28 @@ class Session : public calls::Peer {
   const std::string name_;
   const bool speaks_first_;
   const bool takes_sockets_;
+  const bool shares_memory_;
   std::atomic<bool> trusted_{false};
   std::atomic<State> state_{State::kGreeting};
   std::atomic<bool> refusing_{false};
   std::atomic<std::uint64_t> peer_node_{0};
   std::atomic<bool> peer_takes_sockets_{false};
+  std::atomic<bool> peer_shares_memory_{false};
   std::atomic<bool> peer_said_goodbye_{false};
 
   // The leader's alone.
   std::unique_ptr<const SessionOptions> greeting_;  // Until the peer's hello.
   ReceivedBindings received_bindings_;
   proto::Buffer parts_in_;
+  std::vector<wire::Guarded> guarded_;  // For the next Call or Return.
   Clock::duration beat_{};
   Clock::time_point next_beat_;
   Clock::duration silence_{};
   bool heard_ = false;
+  std::size_t awaited_bytes_ = 0;
+  std::uint32_t modest_calls_ = 0;  // Received since TakeRestOwed, with few others unanswered.
+  std::uint32_t flooding_calls_ = 0;
+  std::uint64_t modest_calls_seen_ = 0;
 
   mutable internal::SpinLock lock_;
   proto::Buffer out_;
@@ -253,7 +295,10 @@ class Session : public calls::Peer {
   std::size_t sent_bytes_ = 0;
   std::vector<Received> received_;  // By id.
   std::size_t received_bytes_ = 0;
-  std::size_t unanswered_ = 0;  // Of the calls received.
+  std::size_t received_memory_ = 0;
+  std::size_t taken_bytes_ = 0;  // By the transport, which may still have them.
+  std::size_t orphans_ = 0;      // One-way calls that outlive the connection, and stay charged.
+  std::size_t unanswered_ = 0;   // Of the calls received.
   std::uint64_t calls_ever_received_ = 0;
   std::unique_ptr<Parts> parts_;
   std::size_t calls_in_parts_ = 0;
@@ -265,11 +310,24 @@ class Session : public calls::Peer {
 };
 
 inline std::size_t Session::HeldBytes() const {
-  constexpr std::size_t kPerCall = sizeof(calls::Call);
   constexpr std::size_t kPerReference = 200;
-  return out_.size() + result_bytes_in_parts_ + received_bytes_ + unparsed_bytes_ +
-         unanswered_ * kPerCall + received_bindings_.memory() +
+  return out_.size() + taken_bytes_ + result_bytes_in_parts_ + received_memory_ + unparsed_bytes_ +
+         sent_bytes_ + backlog_bytes_ + backlog_.size() * sizeof(calls::Call) +
+         received_bindings_.memory() +
          (exports_.size() + imports_.size() + promises_.size()) * kPerReference;
+}
+
+template <class Frame>
+void Session::WriteFrame(const Frame& frame, std::string_view payload, Claim* claim) {
+  const bool claimed = claim != nullptr && claim->head != nullptr;
+  Write(frame, out_, claimed ? proto::PayloadBytes::kLeftOut : proto::PayloadBytes::kCopied);
+  if (claimed) [[unlikely]] {
+    out_.swap(*claim->head);
+    claim->tail = payload;
+    spoke_ = true;
+    taken_bytes_ = claim->head->size() + payload.size();
+  }
+  if (!gone_notices_.empty()) WriteGoneNotices();
 }
 
 struct Session::Followup {

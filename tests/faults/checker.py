@@ -23,6 +23,9 @@ class History:
     faults: list = field(default_factory=list)  # (began, healed)
     etcd: list = field(default_factory=list)  # Every (key, value or None), in etcd's order.
 
+    def in_doubt(self, time):
+        return any(began <= time <= healed + DOUBT_NANOSECONDS for began, healed in self.faults)
+
     def lines(self, kind):
         for process, events in self.events.items():
             for time, words in events:
@@ -66,7 +69,8 @@ def check_directory(history):
     for key, value in history.etcd:
         if value is not None and key.startswith("names/") and key in state:
             broker, claim = state[key].split()
-            if claim != value.split()[1] and f"members/{broker}" in state:
+            # The last four digits count the node's connections.
+            if claim[:-4] != value.split()[1][:-4] and f"members/{broker}" in state:
                 yield f"{key} was given to a second owner"
         if value is None:
             state.pop(key, None)
@@ -81,12 +85,31 @@ def check_winners(history):
     ]
     holders = set()
     for time, kind, who in sorted(steps):
-        in_doubt = any(
-            began <= time <= healed + DOUBT_NANOSECONDS for began, healed in history.faults
-        )
-        if kind == "won" and holders - history.killed and not in_doubt:
+        if kind == "won" and holders - history.killed and not history.in_doubt(time):
             yield f"{who} won the prize while {sorted(holders)} held it"
         (holders.add if kind == "won" else holders.discard)(who)
+    for who, time, (name,) in history.lines("lost"):
+        if not history.in_doubt(time):
+            yield f"{who} lost {name} with no fault to cause it"
+
+
+def check_recovery(history):
+    """Once the doubt is over, every call through a proxy that was made long before works."""
+    calm = {
+        words[0]
+        for _, time, words in history.lines("start")
+        if words[2] != "-" and not history.in_doubt(time)
+    }
+    last_began = max((began for began, _ in history.faults), default=0)
+    for _, time, (call, outcome) in history.lines("end"):
+        if (
+            call in calm
+            and outcome != "ok"
+            and history.faults
+            and time > last_began
+            and not history.in_doubt(time)
+        ):
+            yield f"{call} failed though all was well"
 
 
 def check_references(history):
@@ -97,5 +120,12 @@ def check_references(history):
 
 
 def check(history):
-    checks = (check_calls, check_order, check_directory, check_winners, check_references)
+    checks = (
+        check_calls,
+        check_order,
+        check_directory,
+        check_winners,
+        check_recovery,
+        check_references,
+    )
     return [violation for one in checks for violation in one(history)]

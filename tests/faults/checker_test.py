@@ -9,9 +9,9 @@ CALLER = """start 1.1 once a, start 1.2 once a, start 1.3 once a, start 1.4 agai
 CALLEE = "ran 1.1, ran 1.2, ran 1.4, ran 1.4, serving, serving, serving, won prize, holding 0 0"
 ETCD = [
     ("members/b", "{}"),
-    ("names/prize", "b one"),
+    ("names/prize", "b one0001"),
     ("names/prize", None),
-    ("names/prize", "b two"),
+    ("names/prize", "b two0001"),
 ]
 
 
@@ -38,6 +38,7 @@ class Checker(unittest.TestCase):
             ("ran 1.1, ran 1.2", "ran 1.2, ran 1.1", "1.1 ran after 1.2"),
             ("leaving prize", "serving", "won the prize while"),
             ("holding 0 0", "holding 0 1", "live objects"),
+            ("serving, won", "lost prize, won", "no fault to cause it"),
         ]:
             with self.subTest(expected):
                 self.assertIn(expected, violations(old, new)[0])

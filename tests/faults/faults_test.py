@@ -15,7 +15,7 @@ from collections import Counter
 from pathlib import Path
 
 import hosts
-from checker import History, check
+from checker import DOUBT_NANOSECONDS, History, check
 
 WORKERS = 12
 FOLDER = Path("/run")
@@ -178,6 +178,8 @@ def run_schedule(cluster, chance, count, history):
             fault[2]()
             active.remove(fault)
             history.faults.append((fault[3], time.monotonic_ns()))
+    if count:
+        time.sleep(DOUBT_NANOSECONDS / 1e9 + 2)  # So that the checker has a calm stretch to judge.
     return kinds
 
 

@@ -39,8 +39,8 @@ Builder<void> FreshClass() {
 Ref Instance(Class cls) { return cls.Send<Ref, "new">(); }
 
 std::ostream& operator<<(std::ostream& out, Route route) {
-  return out << std::array{"Direct", "Relayed", "RelayedOverTls", "DirectUnderPolicy",
-                           "AcrossBrokers"}
+  return out << std::array{"Direct",         "SharedMemory",      "Relayed",
+                           "RelayedOverTls", "DirectUnderPolicy", "AcrossBrokers"}
                     .at(static_cast<int>(route));
 }
 
@@ -54,6 +54,16 @@ access::Rule Allow(const std::string& who, const std::vector<access::Action>& ac
     grant.set_selector(selectors);
   }
   return rule;
+}
+
+bool MoveToSharedMemory(const Node& holder, const Ref& proxy) {
+  const std::size_t before = holder.Stats().shared_memory_connections;
+  return Eventually([&] {
+    std::vector<Future<void>> pings(100);
+    for (Future<void>& ping : pings) ping = proxy.SendAsync<void, "objwire.ping">();
+    for (Future<void>& ping : pings) ping.Get();
+    return holder.Stats().shared_memory_connections > before;
+  });
 }
 
 bool AllLinked(const std::vector<broker::Broker*>& brokers) {
@@ -110,6 +120,7 @@ NodeOptions Network::Options() const {
                                                            : tcp_address_,
           .token = kToken,
           .ca_file = ca_,
+          .shared_memory = GetParam() != Route::kDirect,
           .call_timeout = kPatience};
 }
 
@@ -125,10 +136,14 @@ std::unique_ptr<Process> Network::StartDemo(const std::string& name, bool replic
 
 Network::Pair Network::Serve(Class cls, std::optional<NodeOptions> server_options,
                              std::optional<NodeOptions> client_options) const {
+  const bool own_loop = server_options && server_options->executor;  // It is not running yet.
   Pair pair{Node::Connect(std::move(server_options).value_or(NextOptions())),
             Node::Connect(std::move(client_options).value_or(NextOptions())), Instance(cls)};
   pair.lease = pair.server.Publish(cls.name(), pair.object);
   pair.proxy = pair.client.Lookup(cls.name());
+  if (GetParam() == Route::kSharedMemory && pair.client.Stats().connections == 2 && !own_loop) {
+    EXPECT_TRUE(MoveToSharedMemory(pair.client, pair.proxy));
+  }
   return pair;
 }
 

@@ -64,6 +64,7 @@ Ref Instance(Class cls);
 // The last two have a policy that grants everything, so their references are guarded.
 enum class Route : std::uint8_t {
   kDirect,
+  kSharedMemory,
   kRelayed,
   kRelayedOverTls,
   kDirectUnderPolicy,
@@ -74,6 +75,9 @@ std::ostream& operator<<(std::ostream& out, Route route);
 // A rule that grants `who` the actions on the names, for the selectors.
 access::Rule Allow(const std::string& who, const std::vector<access::Action>& actions,
                    const std::string& names, const std::string& selectors = "*");
+
+// Keeps the direct connection behind `proxy` busy until `holder` has it in shared memory.
+[[nodiscard]] bool MoveToSharedMemory(const Node& holder, const Ref& proxy);
 
 // Waits until each of the brokers has a link to all the others.
 [[nodiscard]] bool AllLinked(const std::vector<broker::Broker*>& brokers);
@@ -97,7 +101,7 @@ class Network : public ::testing::TestWithParam<Route> {
   NodeOptions Options() const;
   NodeOptions NextOptions() const;
   bool direct() const {
-    return GetParam() == Route::kDirect || GetParam() == Route::kDirectUnderPolicy;
+    return GetParam() <= Route::kSharedMemory || GetParam() == Route::kDirectUnderPolicy;
   }
   Node Join() const { return Node::Connect(NextOptions()); }
   void StopBroker() { broker_.reset(); }
@@ -125,12 +129,12 @@ class Network : public ::testing::TestWithParam<Route> {
 };
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name to declare.
-#define ON_EVERY_ROUTE(Suite)                                                    \
-  using Suite = Network;                                                         \
-  INSTANTIATE_TEST_SUITE_P(                                                      \
-      On, Suite,                                                                 \
-      ::testing::Values(Route::kDirect, Route::kRelayed, Route::kRelayedOverTls, \
-                        Route::kDirectUnderPolicy, Route::kAcrossBrokers),       \
+#define ON_EVERY_ROUTE(Suite)                                                                      \
+  using Suite = Network;                                                                           \
+  INSTANTIATE_TEST_SUITE_P(                                                                        \
+      On, Suite,                                                                                   \
+      ::testing::Values(Route::kDirect, Route::kSharedMemory, Route::kRelayed,                     \
+                        Route::kRelayedOverTls, Route::kDirectUnderPolicy, Route::kAcrossBrokers), \
       ::testing::PrintToStringParamName())
 // NOLINTEND(bugprone-macro-parentheses)
 

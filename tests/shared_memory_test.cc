@@ -1,0 +1,138 @@
+// The move into shared memory, and peers that misbehave there. The suites that run on every route
+// cover its calls.
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <fstream>
+#include <random>
+
+#include "objwire/client/io/rings.h"
+#include "objwire/tests/support/network.h"
+
+namespace objwire::testing {
+namespace {
+
+using io::Rings;
+
+using SharedMemory = Network;
+INSTANTIATE_TEST_SUITE_P(On, SharedMemory, ::testing::Values(Route::kSharedMemory),
+                         ::testing::PrintToStringParamName());
+
+std::vector<char*> MappedRings() {
+  std::vector<char*> starts;
+  std::ifstream maps("/proc/self/maps");
+  for (std::string line; std::getline(maps, line);) {
+    void* start = nullptr;
+    if (line.find("memfd:objwire") != std::string::npos && std::istringstream(line) >> start)
+      starts.push_back(static_cast<char*>(start));
+  }
+  return starts;
+}
+
+TEST_P(SharedMemory, QuietConnectionHasNoRingsAndAnEndedOneGivesThemBack) {
+  const auto demo = StartDemo();
+  Node client = Join();
+  const Ref counter = client.Lookup("demo").Send<Ref, "newCounter">();
+  EXPECT_EQ((counter.Send<int, "increment">()), 1);
+  EXPECT_TRUE(MappedRings().empty());
+  ASSERT_TRUE(MoveToSharedMemory(client, counter));
+  EXPECT_EQ(MappedRings().size(), 1U);
+
+  Future<int> sleeping = client.Lookup("demo").SendAsync<int, "sleep:">(60'000);
+  demo->Signal(SIGKILL);
+  EXPECT_ERROR(kPeerLost, "may have run", sleeping.Get());
+  EXPECT_TRUE(MappedRings().empty());
+}
+
+TEST_P(SharedMemory, CallsKeepTheirOrderAcrossTheMoveAndAFullRing) {
+  Node server = Join();
+  Node client = Join();
+  int next = 0;
+  const Handle lease = server.Publish(
+      "ordered", Instance(FreshClass().Method("note:pad:", [&next](int n, Bytes pad) {
+        EXPECT_EQ(n, next++);
+        return pad;
+      })));
+  const Ref proxy = client.Lookup("ordered");
+  std::mt19937 random(1);
+  for (int n = 0, in_memory = 0; in_memory < 3;
+       in_memory += client.Stats().shared_memory_connections) {
+    std::vector<std::pair<Future<Bytes>, Bytes>> calls(200);
+    for (auto& [answer, pad] : calls) {
+      pad = Bytes(random() % (random() % 8 == 0 ? 200'000 : 200), static_cast<std::uint8_t>(n));
+      answer = proxy.SendAsync<Bytes, "note:pad:">(n++, pad);
+    }
+    for (auto& [answer, pad] : calls) ASSERT_TRUE(answer.Get() == pad);
+  }
+}
+
+TEST_P(SharedMemory, StoppedPeerIsNoticedWhileItsRingIsFull) {
+  const auto demo = StartDemo();
+  NodeOptions touchy = Options();
+  touchy.silence_timeout = 500ms;
+  Node client = Node::Connect(touchy);
+  const Ref proxy = client.Lookup("demo");
+  const Ref counter = proxy.Send<Ref, "newCounter">();
+  ASSERT_TRUE(MoveToSharedMemory(client, counter));
+  demo->Suspend();
+  EXPECT_ERROR(kPeerLost, "nothing came",
+               counter.Send<Value, "echo:">(Bytes(Rings::kRingBytes + 1)));
+}
+
+TEST_P(SharedMemory, ScribblingCostsOnlyThatConnection) {
+  const auto demo = StartDemo();
+  NodeOptions relayed = Options();
+  relayed.direct = false;
+  Node bystander = Node::Connect(relayed);
+  const Ref unharmed = bystander.Lookup("demo").Send<Ref, "newCounter">();
+  std::mt19937_64 random(1);
+  for (int round = 1; round <= 8; ++round) {
+    NodeOptions touchy = Options();
+    touchy.silence_timeout = 400ms;
+    touchy.close_grace = 10ms;
+    Node vandal = Node::Connect(touchy);
+    const Ref counter = vandal.Lookup("demo").Send<Ref, "newCounter">();
+    ASSERT_TRUE(MoveToSharedMemory(vandal, counter));
+    // Through the kernel, as this process's own end may unmap it at any moment. Small numbers pass
+    // for lengths, so the junk behind them is parsed too.
+    std::vector<std::uint64_t> junk(Rings::kMemoryBytes / 8);
+    for (std::uint64_t& word : junk) word = random() % (round % 2 == 0 ? 4000 : UINT64_MAX);
+    const iovec from{junk.data(), Rings::kMemoryBytes};
+    const iovec to{MappedRings().at(0), Rings::kMemoryBytes};
+    process_vm_writev(getpid(), &from, 1, &to, 1, 0);
+    EXPECT_TRUE(Eventually([&] { return !counter.TrySend<int, "count">().ok(); }));
+    EXPECT_EQ((unharmed.Send<int, "increment">()), round);
+  }
+}
+
+TEST_P(SharedMemory, SocketServesWhereThePeerCannotTakeTheMemory) {
+  const auto demo = StartDemo();
+  Node client = Join();
+  const Ref counter = client.Lookup("demo").Send<Ref, "newCounter">();
+  const rlimit none{3, 3};
+  ASSERT_EQ(prlimit(demo->id(), RLIMIT_NOFILE, &none, nullptr), 0);
+  int count = 0;
+  ASSERT_TRUE(Eventually([&] {
+    for (int i = 0; i < 100; ++i, ++count) counter.SendOneway<"increment">();
+    return !MappedRings().empty();
+  }));
+  EXPECT_EQ((counter.Send<int, "count">()), count);
+  EXPECT_EQ((counter.Send<int, "increment">()), count + 1);
+  EXPECT_EQ(client.Stats().shared_memory_connections, 0U);
+}
+
+TEST(Rings, MemoryThatCouldShrinkIsRefused) {
+  const io::Descriptor unsealed(memfd_create("other", MFD_CLOEXEC));
+  ASSERT_EQ(ftruncate(unsealed.get(), Rings::kMemoryBytes), 0);
+  EXPECT_EQ(Rings::Attach(unsealed), nullptr);
+  io::Descriptor sealed;
+  ASSERT_NE(Rings::Create(sealed), nullptr);
+  EXPECT_NE(Rings::Attach(sealed), nullptr);
+  EXPECT_NE(ftruncate(sealed.get(), 0), 0);
+}
+
+}  // namespace
+}  // namespace objwire::testing
