@@ -1,14 +1,18 @@
 exports_files(["README.md"])
 
-# What `./dev install` needs.
+# What `./dev install` and `./dev package` need.
 filegroup(
     name = "installed",
     srcs = [
+        ":manual",
         "//bench:objwire-bench",
+        "//broker:daemon/objwired.service",
+        "//broker:daemon/objwired.toml",
         "//broker:objwired",
         "//client:installed_headers",
         "//client:libobjwire.so",
         "//client/cli:objwire",
+        "//client/python",
         "//examples:objwire-demo",
         "//proto:value.proto",
         "//proto:wire.proto",
@@ -16,5 +20,11 @@ filegroup(
         "//runtime:libobjwire-runtime.so",
         "//tools:install",
     ],
+    visibility = ["//tests:__pkg__"],
+)
+
+filegroup(
+    name = "manual",
+    srcs = ["README.md"] + glob(["docs/*.md"]),
     visibility = ["//tests:__pkg__"],
 )

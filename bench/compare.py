@@ -54,7 +54,7 @@ def compare_calls(options: argparse.Namespace, target: dict[str, str]) -> Row:
 
     objwire, best = (
         medians("objwire"),
-        max(map(medians, rivals), key=lambda row: row["calls_per_s"]),
+        max(map(medians, rivals), key=lambda row: float(row["calls_per_s"])),
     )
     worse = [key for key in FIGURES[1:] if objwire[key] > best[key] and not one_core]
     return {

@@ -100,7 +100,8 @@ def measure(
             address = brokers[1]
             time.sleep(0.2)  # The servers do not say when a subscription has crossed.
         client = run.start(program, "client", *common, address, workload, seconds, *run.servers)
-        return {"peer": peer, **json.loads(run.line(client, seconds + START_SECONDS))}
+        line = run.line(client, seconds + START_SECONDS)
+    return {"peer": peer, **json.loads(line)}
 
 
 def measure_dispatch(out: Path) -> list[Row]:

@@ -3,6 +3,7 @@ load("//tools:rules.bzl", "objwire_binary", "objwire_library")
 package(default_visibility = [
     "//:__pkg__",
     "//bench:__pkg__",
+    "//client/python:__pkg__",
     "//tests:__subpackages__",
 ])
 

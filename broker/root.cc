@@ -2,6 +2,7 @@
 
 #include "objwire/client/calls/ask.h"
 #include "objwire/client/calls/guard.h"
+#include "objwire/client/node/holders.h"
 
 namespace objwire::broker {
 namespace {
@@ -195,6 +196,10 @@ class Root {
     return peers;
   }
 
+  std::vector<Holding> Holders() const {
+    return nodes::HoldersAt(*parts()->core, CallersLink().get());
+  }
+
   ClusterStatus Cluster() const {
     Require(Rights::ADMINISTER, kOwnName);
     const auto all = parts();
@@ -230,6 +235,7 @@ Ref MakeRoot(const std::weak_ptr<Parts>& parts) {
           .Method("subscribeHere:sink:resumed:", &Root::Subscribe<kBroker>, {}, kIdempotent)
           .Method("link:secret:", &Root::Link)
           .Method("resolve:", &Root::Resolve, {}, kIdempotent)
+          .Method("holders", &Root::Holders, {}, kIdempotent)
           .Method("peers", &Root::Peers, {}, kIdempotent)
           .Method("cluster", &Root::Cluster, {}, kIdempotent);
   return New<Root>(parts);

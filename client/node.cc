@@ -110,6 +110,12 @@ Handle WhenGone(const Ref& proxy, std::function<void()> notice) {
   return Handle([guarded, registration] { guarded->Revoke(); });
 }
 
+WhileWaiting::WhileWaiting(std::function<void()> check)
+    : check_(std::move(check)),
+      outer_(std::exchange(io::Thread::Current().while_waiting, &check_)) {}
+
+WhileWaiting::~WhileWaiting() { io::Thread::Current().while_waiting = outer_; }
+
 std::string Caller() {
   const calls::Call* call = calls::Call::Current();
   return call != nullptr ? std::string(call->Caller()) : std::string();

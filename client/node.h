@@ -111,6 +111,21 @@ Handle WhenGone(const Ref& proxy, std::function<void()> notice);
 // listener, or "broker" for the node that this one connected to. Empty for this process itself.
 std::string Caller();
 
+// While it lives, `check` runs on this thread several times a second during its blocking sends, and
+// its waits for a broker. A language binding looks for signals there, and stops the CallScope's
+// token.
+class WhileWaiting {
+ public:
+  explicit WhileWaiting(std::function<void()> check);
+  WhileWaiting(const WhileWaiting&) = delete;
+  WhileWaiting& operator=(const WhileWaiting&) = delete;
+  ~WhileWaiting();
+
+ private:
+  const std::function<void()> check_;
+  const std::function<void()>* const outer_;
+};
+
 // Blocks until the process gets SIGINT or SIGTERM, or has one pending.
 void WaitForTermination();
 

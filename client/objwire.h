@@ -2,7 +2,9 @@
 #pragma once
 
 // IWYU pragma: begin_exports
+#include "objwire/client/description.h"
 #include "objwire/client/hosted.h"
+#include "objwire/client/inspection.h"
 #include "objwire/client/node.h"
 #include "objwire/client/queue.h"
 #include "objwire/runtime/runtime.h"

@@ -86,14 +86,16 @@ void SkipUnknown(Reader& in, std::uint64_t tag, int last_known_field) {
 
 std::optional<FrameHeader> ReadHeader(std::string_view bytes, std::size_t limit) {
   if (bytes.size() < 2) return std::nullopt;
-  const auto tag = static_cast<std::uint8_t>(bytes[0]);
-  if (tag >= 0x80 || tag != Delimited(tag >> 3))
+  std::uint32_t tag = static_cast<std::uint8_t>(bytes[0]);
+  const std::size_t start = tag < 0x80 ? 1 : 2;
+  if (start == 2) tag = (tag & 0x7f) | static_cast<std::uint8_t>(bytes[1]) << 7;
+  if (tag >= 0x4000 || tag != Delimited(static_cast<int>(tag >> 3)))
     throw Error(Code::kProtocol, "the peer does not speak the objwire protocol");
   std::size_t length = 0;
-  for (std::size_t i = 1; i < bytes.size(); ++i) {
+  for (std::size_t i = start; i < bytes.size(); ++i) {
     const auto byte = static_cast<std::uint8_t>(bytes[i]);
-    length |= std::size_t{byte & 0x7fU} << (7 * (i - 1));
-    if (length > limit || i > 5) {
+    length |= std::size_t{byte & 0x7fU} << (7 * (i - start));
+    if (length > limit || i > start + 4) {
       throw Error(Code::kProtocol,
                   "a frame is longer than the limit of " + std::to_string(limit) + " bytes");
     }

@@ -36,4 +36,13 @@ class ForeignSignature {
 // the payloads of `signature`. It imports value.proto.
 google::protobuf::FileDescriptorProto DescriptorOf(const Signature& signature);
 
+struct NamedSignature {
+  std::string selector;
+  const Signature* signature = nullptr;
+  std::vector<std::string> argument_names;
+};
+
+// The text of one .proto file that has those messages for each signature, and imports nothing.
+std::string SchemaOf(const std::vector<NamedSignature>& methods);
+
 }  // namespace objwire::proto

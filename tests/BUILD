@@ -1,4 +1,4 @@
-load("//tools:rules.bzl", "objwire_shared_library", "objwire_test")
+load("//tools:rules.bzl", "objwire_python_test", "objwire_shared_library", "objwire_test")
 
 [
     objwire_test(
@@ -24,13 +24,35 @@ objwire_shared_library(
     deps = ["//client"],
 )
 
-sh_test(
-    name = "install_test",
-    size = "medium",
-    srcs = ["install_test.sh"],
-    data = [
-        "//:installed",
-        "//examples",
-    ],
-    tags = ["no-sanitizer"],
-)
+[
+    sh_test(
+        name = source.removesuffix(".sh"),
+        size = "medium",
+        srcs = [source],
+        data = [
+            "//:installed",
+            "//examples",
+        ],
+        tags = ["no-sanitizer"],
+    )
+    for source in glob(["*_test.sh"])
+]
+
+[
+    objwire_python_test(
+        name = source.removesuffix(".py"),
+        size = "medium",
+        data = [
+            "//:manual",
+            "//broker:objwired",
+            "//client/cli:objwire",
+            "//client/python",
+            "//examples",
+            "//proto:value.proto",
+            "//proto:wire.proto",
+            "//tests/support:programs.py",
+        ],
+        tags = ["no-sanitizer"],
+    )
+    for source in glob(["*_test.py"])
+]

@@ -1,10 +1,13 @@
 filegroup(
     name = "install",
     srcs = [
+        "debian/postinst",
         "install.sh",
         "objwire.pc.in",
         "objwire-config.cmake",
         "objwire-config-version.cmake.in",
+        "package.sh",
+        "stage_python.sh",
     ],
     visibility = ["//:__pkg__"],
 )

@@ -7,7 +7,15 @@ version=$("$built/client/cli/objwire" --version | cut -d ' ' -f 2)
 
 install -D -t "$prefix/bin" "$built"/{broker/objwired,client/cli/objwire,examples/objwire-demo,bench/objwire-bench}
 install -D -m 644 -t "$prefix/lib" "$built"/{runtime/libobjwire-runtime.so,client/libobjwire.so}
+patchelf --set-rpath "\$ORIGIN/../lib" "$prefix"/bin/objwire{,d,-demo,-bench} "$prefix"/lib/libobjwire{,-runtime}.so
 install -D -m 644 -t "$prefix/share/objwire/proto" proto/*.proto
+install -D -m 644 -t "$prefix/share/doc/objwire" docs/*.md
+
+mkdir -p "$prefix"/share/{man/man1,bash-completion/completions,zsh/vendor-completions}
+help2man --no-info --name "call and inspect live objects" -o "$prefix/share/man/man1/objwire.1" "$prefix/bin/objwire"
+help2man --no-info --name "the objwire broker" -o "$prefix/share/man/man1/objwired.1" "$prefix/bin/objwired"
+"$prefix/bin/objwire" completion bash >"$prefix/share/bash-completion/completions/objwire"
+"$prefix/bin/objwire" completion zsh >"$prefix/share/zsh/vendor-completions/_objwire"
 for header in runtime/*.h runtime/internal/*.h client/*.h; do
   target=$header
   [[ $header != client/objwire.h ]] || target=objwire.h

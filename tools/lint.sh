@@ -5,8 +5,8 @@ set -uo pipefail
 files() { git ls-files --cached --others --exclude-standard -- "$@"; }
 mapfile -t cpp < <(files '*.cc' '*.cpp' '*.h' '*.proto')
 mapfile -t starlark < <(files '*BUILD' '*WORKSPACE' '*.bzl')
-mapfile -t shell < <(files '*.sh' dev .ci/run)
-mapfile -t python < <(files '*.py')
+mapfile -t shell < <(files '*.sh' dev .ci/run tools/debian/postinst)
+mapfile -t python < <(files '*.py' '*.pyi')
 
 if [[ ${1-} == --fix ]]; then
   clang-format-19 -i "${cpp[@]}"
@@ -28,7 +28,7 @@ check buildifier -mode=check -lint=warn \
 check shellcheck -x "${shell[@]}"
 check ruff check --quiet "${python[@]}"
 check ruff format --quiet --check "${python[@]}"
-mapfile -t typed < <(files '*.py' ':!tests' ':!*_test.py')
+mapfile -t typed < <(files '*.py' '*.pyi' ':!tests' ':!*_test.py')
 check mypy --strict --no-error-summary "${typed[@]}"
 echo "lint: clang-tidy-19"
 xargs -d '\n' -n 1 -P "$(nproc)" clang-tidy-19 -p . --quiet \

@@ -1,3 +1,4 @@
 #!/usr/bin/env bash
-# The Python that the system's packages are for, with no files left behind.
-exec /usr/bin/env python3 -B "$@"
+# Runs a test with the Python that the module was built for. Python would look for a script's
+# neighbours beside its source, and so miss what was built.
+PYTHONPATH=$PWD/client/python:$PWD/tests/support:$PWD/$(dirname "$1") exec python3 -B -P "$@"

@@ -34,13 +34,13 @@ def objwire_binary(name, copts = [], linkopts = [], **kwargs):
         **kwargs
     )
 
-def objwire_shared_library(name, **kwargs):
+def objwire_shared_library(name, copts = [], **kwargs):
     """A library that a process loads once and never unloads, as its classes outlive any handle."""
     native.cc_binary(
         name = name,
-        copts = _copts(),
+        copts = _copts() + copts,
         linkopts = [
-            "-Wl,-soname," + name,
+            "-Wl,-soname," + name.split("/")[-1],
             "-Wl,-Bsymbolic-functions",
             "-Wl,-z,nodelete",
             "-Wl,-rpath,$$ORIGIN",

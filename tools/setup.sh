@@ -7,8 +7,10 @@ bazel_command=()
 
 build_packages=(g++ pkg-config python3 libasio-dev libprotobuf-dev protobuf-compiler libspdlog-dev
   libcli11-dev nlohmann-json3-dev libutfcpp-dev libgtest-dev libgmock-dev libbenchmark-dev
-  librapidcheck-dev libssl-dev libtomlplusplus-dev libcpp-httplib-dev libsystemd-dev libsimdjson-dev)
-test_packages=(etcd-server iproute2 nftables)
+  librapidcheck-dev libssl-dev libtomlplusplus-dev libcpp-httplib-dev libsystemd-dev libsimdjson-dev
+  libedit-dev python3-dev pybind11-dev)
+test_packages=(etcd-server iproute2 nftables cmake make python3-pip python3-protobuf)
+package_packages=(help2man patchelf dpkg-dev python3-wheel)
 peer_packages=(make libgrpc++-dev protobuf-compiler-grpc capnproto libcapnp-dev libzeroc-ice-dev
   zeroc-ice-compilers libomniorb4-dev omniidl nats-server libnats-dev gobjc libgnustep-base-dev)
 lint_packages=(clang-format-19 clang-tidy-19 shellcheck mypy)
@@ -43,8 +45,8 @@ need_packages() {
 libraries_present() {
   have protoc && have python3 && have pkg-config &&
     pkg-config --exists openssl protobuf spdlog CLI11 nlohmann_json gmock_main benchmark tomlplusplus cpp-httplib \
-      libsystemd &&
-    printf '#include <%s>\n' asio/version.hpp utf8.h simdjson.h rapidcheck/Seq.h | "${CXX:-c++}" -E -x c++ - >/dev/null 2>&1
+      libsystemd python3 pybind11 &&
+    printf '#include <%s>\n' asio/version.hpp utf8.h simdjson.h histedit.h rapidcheck/Seq.h | "${CXX:-c++}" -E -x c++ - >/dev/null 2>&1
 }
 
 # Installs conda-forge packages into a folder of their own. Fails if there is no conda tool.
@@ -109,9 +111,19 @@ need_build_tools() {
 
 need_test_tools() {
   PATH=$PATH:/usr/sbin
-  have etcd && have ip && have nft && return
-  have apt-get || die "install your system's equivalents of these Debian packages: ${test_packages[*]}"
-  apt_install "${test_packages[@]}"
+  if have apt-get; then
+    apt_install "${test_packages[@]}"
+  elif ! { have etcd && have ip && have nft && have cmake; }; then
+    die "install your system's equivalents of these Debian packages: ${test_packages[*]}"
+  fi
+}
+
+need_package_tools() {
+  if have apt-get; then
+    apt_install "${package_packages[@]}"
+  elif ! { have help2man && have patchelf; }; then
+    die "install your system's equivalents of these Debian packages: ${package_packages[*]}"
+  fi
 }
 
 need_linters() {

@@ -99,6 +99,7 @@ Ref Watch(Self self, const std::string& key, const Ref& sink, bool resumed) {
 
 void InstallBuiltins() {
   constexpr MethodFlags kQuery = kExported | kIdempotent;
+  [[maybe_unused]] static const bool admin = (InstallAdminBuiltins(), true);
   [[maybe_unused]] static const Class extended =
       Extend(Class::Root())
           .Method(

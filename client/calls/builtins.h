@@ -5,5 +5,7 @@ namespace objwire::calls {
 
 // Adds them to the root class, once.
 void InstallBuiltins();
+// Part of that.
+void InstallAdminBuiltins();
 
 }  // namespace objwire::calls

@@ -78,6 +78,8 @@ void Call::Destroy() {
   parent = {};
   supervisor = nullptr;
   first_failure.reset();
+  probe.reset();
+  explain = 0;
   chain = sequence = depth = attempts = 0;
   only_if_idempotent = own_continuation = past_gone = blocking_ = started_ = false;
   settled_.store(false, memory_order_relaxed);
@@ -145,7 +147,46 @@ void Call::Answer(std::string_view result, std::span<const Ref> references) {
   Deliver(result, references);
 }
 
+void Call::ReadProbe(bool failed) {
+  if (origin == nullptr) return;
+  const Clock::time_point now = Clock::now();
+  for (const auto& meter : probe->meters)
+    meter->Record(message().name(), now - probe->arrived, failed);
+  if (explain == 0) return;
+  wire::Timing timing;
+  timing.set_waited_ns((probe->started.value_or(now) - probe->arrived).count());
+  timing.set_ran_ns((now - probe->started.value_or(now)).count());
+  timing.set_behind(probe->behind);
+  origin->ReportTiming(origin_id_, *this, std::move(timing));
+}
+
+void Call::ReportTiming(wire::Timing timing, std::string route) {
+  if (origin != nullptr) {
+    timing.set_relays(timing.relays() + 1);
+    return origin->ReportTiming(origin_id_, *this, std::move(timing));
+  }
+  const std::lock_guard lock(lock_);
+  probe->timing = std::move(timing);
+  probe->route = std::move(route);
+}
+
+void Call::Explain(Explanation& explanation) const {
+  explanation = {.total = Clock::now() - probe->arrived};
+  const std::lock_guard lock(lock_);
+  if (!probe->timing) return;
+  const std::uint32_t relays = probe->timing->relays();
+  explanation.route = (relays == 0   ? "direct, to "
+                       : relays == 1 ? "relayed by "
+                                     : "relayed " + std::to_string(relays) + " times, first by ") +
+                      probe->route;
+  explanation.waiting = std::chrono::nanoseconds(probe->timing->waited_ns());
+  explanation.running = std::chrono::nanoseconds(probe->timing->ran_ns());
+  explanation.behind = Printable(probe->timing->behind(), 1000);
+}
+
 void Call::Deliver(std::string_view result, std::span<const Ref> references) {
+  if (probe != nullptr) [[unlikely]]
+    ReadProbe(false);
   if (origin != nullptr) return origin->Return(origin_id_, *this, result, references, nullptr);
   if (settled_.exchange(true, std::memory_order_acq_rel)) return;
   if (const Type* wanted = &type(); wanted->kind != Kind::kVoid) {
@@ -165,6 +206,7 @@ void Call::Reject(Error error) {
   if (first_failure != nullptr && first_failure->may_have_run() && !error.may_have_run())
     error = *first_failure;
   if (promise) promise.As<PromiseRoute>()->Break(error);
+  if (probe != nullptr) ReadProbe(true);
   if (origin != nullptr) return origin->Return(origin_id_, *this, {}, {}, &error);
   FailSender(std::move(error));
 }
@@ -262,7 +304,15 @@ void Call::Block() {
 
 void Call::AwaitServingChain(io::Thread& thread) {
   for (;;) {
-    context().scheduler().WaitUntil([&] { return done() || thread.has_mail(); });
+    const auto over = [&] { return done() || thread.has_mail(); };
+    if (thread.while_waiting == nullptr) {
+      context().scheduler().WaitUntil(over);
+    } else if (context().scheduler().WaitUntil(over,
+                                               io::CoarseNow() + std::chrono::milliseconds(50));
+               !over()) {
+      (*thread.while_waiting)();
+      continue;
+    }
     if (!thread.has_mail()) return;
     Service::RunMail(thread);
   }

@@ -32,6 +32,7 @@ class Peer : public std::enable_shared_from_this<Peer> {
   virtual void Return(std::uint32_t id, const Call& call, std::string_view result,
                       std::span<const Ref> references, const Error* failure) = 0;
   virtual void ReportWaiting(std::uint32_t id, const Call& call, const std::string& reason) = 0;
+  virtual void ReportTiming(std::uint32_t id, const Call& call, wire::Timing timing) = 0;
   // For a call that was sent on it; does nothing if that has been answered.
   virtual void Cancel(std::uint32_t id, const Call& call) = 0;
 
@@ -80,6 +81,9 @@ class Call final : public internal::Promise, public io::Task, public internal::A
   // Remembers what holds the call up, for the error at its deadline, and tells whoever waits for
   // it.
   void ReportWaiting(const std::string& reason);
+  // For a call that is being explained: passes on, or keeps, what came over `route`.
+  void ReportTiming(wire::Timing timing, std::string route);
+  void Explain(Explanation& explanation) const;
   void CancelOn(std::stop_token stop);
   // For a one-way call, once its sender no longer looks.
   void LogFailure();
@@ -119,6 +123,7 @@ class Call final : public internal::Promise, public io::Task, public internal::A
   Ref promise;                    // A PromiseRoute, if later calls may be pipelined on this one.
   bool own_continuation = false;  // The library's, which runs where the call ends.
   bool past_gone = false;         // It is sent even to an object that is marked gone.
+  std::uint8_t explain = 0;       // EXPLAIN and NAME_CALLERS, as on the wire.
 
   // Belong to whoever holds the call.
   Route* supervisor = nullptr;  // May retry it.
@@ -128,6 +133,7 @@ class Call final : public internal::Promise, public io::Task, public internal::A
   std::uint8_t attempts = 0;
   bool only_if_idempotent = false;
   std::unique_ptr<Error> first_failure;
+  std::unique_ptr<Probe> probe;
 
  private:
   struct Canceller {
@@ -139,6 +145,7 @@ class Call final : public internal::Promise, public io::Task, public internal::A
   static CallPtr Make(Context& context, const WireMessage& message);
   void Deliver(std::string_view result, std::span<const Ref> references);
   void FailSender(Error error);
+  void ReadProbe(bool failed);
   std::string Describe() const;  // Such as "[demo add:to:]".
 
   void Cancel() override { Interrupt(Code::kCancelled); }

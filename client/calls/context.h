@@ -7,6 +7,7 @@
 
 #include "objwire/client/access/account.h"
 #include "objwire/client/access/rights.h"
+#include "objwire/client/calls/probe.h"
 #include "objwire/client/io/process.h"
 #include "objwire/client/io/scheduler.h"
 #include "objwire/client/options.h"
@@ -79,10 +80,13 @@ class Context : public std::enable_shared_from_this<Context> {
   const internal::Object* root = nullptr;
   // Closes connections of a peer that is past its limit on memory. It does so later, not at once.
   std::function<void(const std::shared_ptr<access::Account>&)> shed = [](const auto& /*peer*/) {};
+  // Who holds this node's objects. It may block.
+  std::function<std::vector<Holding>()> holders;
   // Set in a broker alone, which also tells the next node whose call it is relaying.
   std::function<access::RightsPtr(const std::string& identity)> rights_of;
 
   Counters counters;
+  Meters meters;
   // Received from peers that had few unanswered. See Session::TakeRestOwed.
   std::atomic<std::uint64_t> modest_calls{0};
 

@@ -81,7 +81,7 @@ std::size_t Guard::Load() const {
   return route != nullptr ? route->Load() : 0;
 }
 
-void Guard::Check(const Call& call) const {
+void Guard::Check(Call& call) const {
   if (call.origin == nullptr) return;
   access::RightsPtr relayed;
   if (!call.relayed_for.empty()) {
@@ -90,6 +90,7 @@ void Guard::Check(const Call& call) const {
     relayed = context_->rights_of(call.relayed_for);
   }
   const access::Rights& rights = relayed != nullptr ? *relayed : call.origin->rights();
+  if (call.explain != 0 && !rights.Allows(Rights::ADMINISTER, name_)) call.explain = wire::EXPLAIN;
   const std::string& selector = call.message().name();
   if (!selector.starts_with("objwire.")) return rights.Require(Rights::CALL, name_, selector);
 

@@ -45,7 +45,7 @@ class Guard final : public Route {
   const Ref& target() const { return target_; }
 
  private:
-  void Check(const Call& call) const;
+  void Check(Call& call) const;
 
   const std::shared_ptr<Context> context_;
   const std::string name_;

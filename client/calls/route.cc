@@ -121,11 +121,17 @@ void Route::Forward(Invocation& invocation) {
     io::Thread& thread = io::Thread::Current();
     JoinChain(*call, thread);
     thread.ThrowIfLeading();
+    Explanation* const explanation = std::exchange(thread.explanation, nullptr);
+    if (explanation != nullptr) [[unlikely]] {
+      call->explain = wire::EXPLAIN | wire::NAME_CALLERS;
+      call->probe = std::make_unique<Probe>();
+    }
     const Yield yield;
     const OpenChain open(node, thread, call->chain);
     Start(std::move(sent), Room::kAny);      // A thread can have only one such call under way.
     thread.next_chain = io::RandomSecret();  // While there is nothing else to do.
     call->AwaitServingChain(thread);
+    if (explanation != nullptr) call->Explain(*explanation);
     return call->Await();
   }
   if (signature.result->kind == Kind::kObject) call->promise = PromiseRoute::Make(node);

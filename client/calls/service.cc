@@ -99,6 +99,12 @@ void Service::Begin(CallPtr call, Ref object) {
     return Drop(std::move(object));
   }
 
+  if (Meters& meters = call->context().meters;
+      (call->explain != 0 || meters.any()) && call->origin != nullptr) [[unlikely]] {
+    call->probe = std::make_unique<Probe>();
+    if (!call->message().name().starts_with("objwire.")) call->probe->meters = meters.Of(object);
+  }
+
   Service& service = call->service();
   io::Scheduler& scheduler = call->context().scheduler();
   const bool serial =
@@ -132,7 +138,15 @@ bool Service::Enter(Turn& turn) {
   reentered_ = nullptr;
   turn_ = &turn;
   queued_in_.store(&turn, std::memory_order_release);
-  return turn.Enter(*this);
+  return turn.Enter(*this, call_.explain != 0);
+}
+
+void Service::WaitedBehind(std::string_view selector, std::string_view caller, std::size_t others) {
+  if (call_.explain == 0 || call_.probe == nullptr || !call_.probe->behind.empty()) return;
+  std::string& behind = call_.probe->behind = selector;
+  if ((call_.explain & wire::NAME_CALLERS) != 0 && !caller.empty())
+    behind.append(" from ").append(caller);
+  if (others != 0) behind += ", and " + std::to_string(others) + " more";
 }
 
 bool Service::Reenter(Turn& turn) {
@@ -220,10 +234,13 @@ io::Task* Service::Execute(const std::optional<Error>& refusal) {
     call->Reject(Error(Code::kGone, "the object is gone; its node was closed"));
   } else {
     if (turn_ != nullptr) turn_->Begin(io::Thread::Current(), call->message().FindKey()->selector);
+    if (call->probe != nullptr && call->origin != nullptr) call->probe->started = Clock::now();
     const CallScope scope(call.get(), call->deadline);
     Invoke();
   }
   const Ref target = std::move(target_);
+  if (turn_ != nullptr && turn_->curious()) [[unlikely]]
+    turn_->TellWaiters(call->message().name(), call->Caller());
   return turn_ != nullptr ? turn_->Leave(&call->context().scheduler()) : nullptr;
 }
 

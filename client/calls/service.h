@@ -33,6 +33,8 @@ class Service final : public io::Task, public Ticket {
 
   io::Task* Run() override { return Execute(std::nullopt); }
   io::Task* Granted(const io::Scheduler* scheduler) override;
+  void WaitedBehind(std::string_view selector, std::string_view caller,
+                    std::size_t others) override;
 
   bool Enter(Turn& turn);
   bool Reenter(Turn& turn);

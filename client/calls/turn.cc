@@ -25,15 +25,25 @@ void Turn::Release() {
   if (count_.fetch_sub(1, std::memory_order_acq_rel) == 1) delete this;
 }
 
-bool Turn::Enter(Ticket& ticket) {
+bool Turn::Enter(Ticket& ticket, bool curious) {
   const std::lock_guard lock(lock_);
   if (!std::exchange(taken_, true)) return true;
   ticket.queued_ = true;
+  if (curious) curious_ = true;
   if (first_ == nullptr) first_ = ticket.ahead_ = &ticket;
   ticket.ahead_ = std::exchange(first_->ahead_, &ticket);
   ticket.ahead_->behind_ = &ticket;
   ticket.behind_ = first_;
   return false;
+}
+
+void Turn::TellWaiters(std::string_view selector, std::string_view caller) {
+  const std::lock_guard lock(lock_);
+  curious_ = false;
+  std::size_t others = 0;
+  for (Ticket* ticket = first_; ticket != nullptr && (others == 0 || ticket != first_);
+       ticket = ticket->behind_)
+    ticket->WaitedBehind(selector, caller, others++);
 }
 
 void Turn::Unlink(Ticket& ticket) {
@@ -44,6 +54,8 @@ void Turn::Unlink(Ticket& ticket) {
 }
 
 io::Task* Turn::Leave(const io::Scheduler* scheduler) {
+  if (curious()) [[unlikely]]
+    TellWaiters(running() ? running().name() : "the owner's own work", "");
   holder_.store(nullptr, std::memory_order_release);
   std::unique_lock lock(lock_);
   Ticket* const next = first_;

@@ -17,6 +17,10 @@ class Ticket {
   // of posting it.
   virtual io::Task* Granted(const io::Scheduler* scheduler) = 0;
 
+  // Under the turn's lock.
+  virtual void WaitedBehind(std::string_view /*selector*/, std::string_view /*caller*/,
+                            std::size_t /*others*/) {}
+
  protected:
   ~Ticket() = default;
 
@@ -39,7 +43,10 @@ class Turn final : public internal::Attachment {
   void Release() override;
 
   // True if the turn is the caller's at once; otherwise `ticket` is queued.
-  bool Enter(Ticket& ticket);
+  bool Enter(Ticket& ticket, bool curious = false);
+  // Whether a ticket in the queue wants to know what it is waiting behind; the holder then tells.
+  bool curious() const { return curious_.load(std::memory_order_relaxed); }
+  void TellWaiters(std::string_view selector, std::string_view caller);
   // Passes the turn on. The result is as for Ticket::Granted.
   [[nodiscard]] io::Task* Leave(const io::Scheduler* scheduler);
   // True if `ticket` was still queued.
@@ -63,6 +70,7 @@ class Turn final : public internal::Attachment {
   std::atomic<std::uint32_t> count_{1};
   internal::SpinLock lock_;
   bool taken_ = false;
+  std::atomic<bool> curious_{false};
   Ticket* first_ = nullptr;  // The queue is a ring.
   std::atomic<io::Thread*> holder_{nullptr};
   std::atomic<Selector> running_;

@@ -27,20 +27,26 @@ objwire_library(
 
 objwire_library(
     name = "commands",
-    srcs = [
-        "commands.cc",
-        "json.cc",
-        "table.cc",
-    ],
-    hdrs = [
-        "commands.h",
-        "json.h",
-        "table.h",
-    ],
-    visibility = ["//visibility:private"],
+    srcs = glob(
+        ["*.cc"],
+        exclude = [
+            "authority.cc",
+            "main.cc",
+            "program.cc",
+        ],
+    ),
+    hdrs = glob(
+        ["*.h"],
+        exclude = [
+            "authority.h",
+            "program.h",
+        ],
+    ),
+    visibility = ["//tests:__subpackages__"],
     deps = [
-        "//client",
+        ":program",
         "//proto:headers",
+        "@system//:editline",
         "@system//:json",
     ],
 )
@@ -51,6 +57,5 @@ objwire_binary(
     deps = [
         ":authority",
         ":commands",
-        ":program",
     ],
 )

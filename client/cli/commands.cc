@@ -1,144 +1,138 @@
+// The commands that end by themselves.
 #include "objwire/client/cli/commands.h"
 
-#include <algorithm>
+#include <iostream>
 #include <map>
-#include <ostream>
-#include <set>
 
+#include "objwire/client/cli/describe.h"
 #include "objwire/client/cli/json.h"
+#include "objwire/client/cli/request.h"
 #include "objwire/client/cli/table.h"
-#include "objwire/proto/codec.h"
-#include "objwire/proto/schema.h"
 
 namespace objwire::cli {
 namespace {
 
-using wire::Description;
-
-constexpr std::size_t kLongestText = 2000;
-
-Description DescriptionOf(const Ref& object) {
-  return object.Send<Description, "objwire.describe">();
+Target TargetOf(const Command& command) {
+  return {command.options.name, Find(command.node, command.options.name)};
 }
 
-// Such as "add:to: (a: int64, b: int64) -> int64".
-std::string Synopsis(const Description::Method& method) {
-  const proto::ForeignSignature signature(method.signature());
-  std::string text = Printable(method.selector(), kLongestText) + " (";
-  int index = 0;
-  for (const Type* argument : signature.get().arguments) {
-    if (index != 0) text += ", ";
-    if (index < method.argument_names_size())
-      text += Printable(method.argument_names(index)) + ": ";
-    text += ToString(*argument);
-    ++index;
+void PrintJson(const Value& value, const Type& type = TypeOf<Value>()) {
+  std::cout << ToJson(value, type) << '\n';
+}
+
+void PrintRecords(const Command& command, const Value& records) {
+  command.options.json ? PrintJson(records) : PrintTable(records, std::cout);
+}
+
+// On standard error, which leaves standard output to the result.
+void PrintExplanation(const Explanation& why, bool json) {
+  if (json) {
+    const auto seconds = [](std::chrono::duration<double> time) { return time.count(); };
+    std::cerr << ToJson(Value::Map{{"route", why.route},
+                                   {"total", seconds(why.total)},
+                                   {"network", seconds(why.network())},
+                                   {"waiting", seconds(why.waiting)},
+                                   {"behind", why.behind},
+                                   {"running", seconds(why.running)}},
+                        TypeOf<Value>())
+              << '\n';
+    return;
   }
-  return text + ") -> " + ToString(*signature.get().result);
-}
-
-void PrintEntry(const std::string& line, const std::string& doc, std::ostream& out) {
-  out << "  " << line << '\n';
-  if (!doc.empty()) out << "      " << Printable(doc, kLongestText) << '\n';
-}
-
-// Adds a line for each struct and enum in the signature, such as "Reading {channel: int32}".
-void CollectTypes(const wire::Signature& description, std::set<std::string>& lines) {
-  const proto::ForeignSignature signature(description);
-  for (const Type& type : signature.types()) {
-    std::string members;
-    const auto add = [&members](const std::string& member) {
-      members.append(members.empty() ? "" : ", ").append(member);
-    };
-    for (const Enumerator& enumerator : type.enumerators) add(Printable(enumerator.name));
-    for (const Field& field : type.fields) {
-      if (type.kind == Kind::kStruct) add(Printable(field.name) + ": " + ToString(*field.type));
-    }
-    if (!members.empty()) lines.insert(ToString(type) + " {" + members + "}");
-  }
-}
-
-void PrintKeys(const char* title, const google::protobuf::RepeatedPtrField<Description::Key>& keys,
-               std::ostream& out) {
-  if (!keys.empty()) out << '\n' << title << ":\n";
-  for (const Description::Key& key : keys) {
-    const std::string type = ToString(*proto::ForeignSignature(key.type()).get().result);
-    PrintEntry(Printable(key.name()) + ": " + type + (key.readonly() ? ", read-only" : ""),
-               key.doc(), out);
-  }
+  std::cerr << "total    " << ToText(why.total) << '\n';
+  if (why.route.empty())
+    return void(std::cerr << "The object sent no timing before the call ended.\n");
+  std::cerr << "route    " << Printable(why.route, 1000) << "\nnetwork  " << ToText(why.network())
+            << "\nwaiting  " << ToText(why.waiting)
+            << (why.behind.empty() ? "" : ", behind " + why.behind) << "\nrunning  "
+            << ToText(why.running) << '\n';
 }
 
 }  // namespace
 
-void List(Node& node, std::ostream& out) {
-  for (const std::string& name : node.Names()) out << Printable(name, kLongestText) << '\n';
+std::string ReadInput(const std::string& path, const std::string& what) {
+  return ReadTextFile(path == "-" ? "/dev/stdin" : path, what, std::size_t{256} << 20);
 }
 
-void Peers(Node& node, std::ostream& out) { PrintTable(node.broker().Send<Value, "peers">(), out); }
-
-void Cluster(Node& node, std::ostream& out) {
-  const auto status = node.broker().Send<Value, "cluster">().As<std::map<std::string, Value>>();
-  out << "etcd: " << Printable(status.at("etcd").As<std::string>(), kLongestText) << '\n';
-  PrintTable(status.at("members"), out);
+void List(const Command& command) {
+  const std::vector<std::string> names = command.node.Names();
+  if (command.options.json) return PrintJson(Value::From(names));
+  for (const std::string& name : names) std::cout << Printable(name, 255) << '\n';
 }
 
-void Describe(Node& node, const std::string& name, std::ostream& out) {
-  const Description description = DescriptionOf(node.Lookup(name));
-  out << name;
-  for (const std::string& cls : description.classes()) out << " : " << Printable(cls);
-  for (const std::string& protocol : description.protocols())
-    out << " <" << Printable(protocol) << ">";
-  out << '\n';
-  if (!description.doc().empty()) out << Printable(description.doc(), kLongestText) << '\n';
-  if (!description.methods().empty()) out << "\nSelectors:\n";
-  for (const Description::Method& method : description.methods()) {
-    PrintEntry(Synopsis(method) + (method.idempotent() ? ", idempotent" : ""), method.doc(), out);
+void Describe(const Command& command) {
+  const Target target = TargetOf(command);
+  if (command.options.proto) {
+    std::cout << target.description.ToProto();
+  } else if (command.options.json) {
+    PrintJson(ToValue(target.description));
+  } else {
+    PrintDescription(target.name, target.description, std::cout);
   }
-  PrintKeys("Properties", description.properties(), out);
-  PrintKeys("Events", description.events(), out);
-
-  std::set<std::string> types;
-  for (const Description::Method& method : description.methods())
-    CollectTypes(method.signature(), types);
-  for (const Description::Key& event : description.events()) CollectTypes(event.type(), types);
-  if (!types.empty()) out << "\nTypes:\n";
-  for (const std::string& type : types) PrintEntry(type, "", out);
 }
 
-void Call(Node& node, const std::string& name, const std::string& selector,
-          const std::vector<std::string>& words, bool oneway, std::ostream& out) {
-  const Ref object = node.Lookup(name);
-  const Description description = DescriptionOf(object);
-  const auto method =
-      std::ranges::find(description.methods(), selector, &Description::Method::selector);
-  std::optional<proto::ForeignSignature> described;
-  // A selector that is exported but forwarded has no signature to read arguments against.
-  Signature signature{&TypeOf<Value>(), std::vector(words.size(), &TypeOf<Value>())};
-  if (method != description.methods().end()) {
-    signature = described.emplace(method->signature()).get();
-    if (signature.arguments.size() != words.size()) {
-      throw Error(Code::kBadArguments, Synopsis(*method) + " takes " +
-                                           std::to_string(signature.arguments.size()) +
-                                           " arguments, not " + std::to_string(words.size()));
-    }
-  } else if (!IsUtf8(selector) || !object.RespondsTo(selector)) {
-    throw Error(Code::kNoSuchSelector, name + " exports no selector " + Printable(selector) +
-                                           "; `objwire describe " + name + "` lists what it does");
-  }
+void Wait(const Command& command) { command.node.WaitFor(command.options.name); }
 
-  std::vector<Value> arguments;
-  for (std::size_t i = 0; i < words.size(); ++i) {
-    try {
-      arguments.push_back(ReadArgument(words[i], *signature.arguments[i]));
-      // Checked here as well as by the callee, since a one-way call brings back no error.
-      proto::Payload unused;
-      proto::EncodeDynamic({&signature.arguments[i], 1}, {&arguments.back(), 1}, unused);
-    } catch (Error& error) {
-      throw std::move(error).Within("argument " + std::to_string(i + 1) + " of " +
-                                    Printable(selector));
-    }
+void Call(const Command& command) {
+  const Options& options = command.options;
+  std::optional<Value> from_file;
+  if (!options.file.empty()) {
+    if (!options.words.empty())
+      throw Error(Code::kMisuse, "give the arguments in --args or as words, not both");
+    const std::string text = ReadInput(options.file, "the arguments file");
+    const Result<Value> parsed = Try([&] { return ReadJson(text); });
+    if (!parsed.ok()) throw Error(parsed.error()).Within(Printable(options.file));
+    from_file = parsed.value();
   }
-  if (oneway) return object.PerformOneway(selector, arguments);
-  out << ToJson(object.Perform(selector, arguments), *signature.result) << '\n';
+  const Target target = TargetOf(command);
+  const Request request = from_file
+                              ? ReadRequest(target, options.member, *from_file)
+                              : ReadRequest(target, options.member, options.words, ReadArgument);
+  if (options.oneway) return target.object.PerformOneway(request.selector, request.arguments);
+  const auto send = [&] {
+    PrintJson(target.object.Perform(request.selector, request.arguments), *request.result);
+  };
+  if (!options.explain) return send();
+  Explanation explanation;
+  const Handle print([&] { PrintExplanation(explanation, options.json); });
+  Explain(send, explanation);
+}
+
+void Get(const Command& command) {
+  const Target target = TargetOf(command);
+  const Description::Key& property = target.Property(command.options.member);
+  PrintJson(target.object.Get(property.name), *property.type);
+}
+
+void Set(const Command& command) {
+  if (command.options.words.size() != 1)
+    throw Error(Code::kMisuse, "set takes one value; see --help");
+  const Target target = TargetOf(command);
+  const Description::Key& property = target.Property(command.options.member);
+  target.object.Set(property.name, ReadArgument(command.options.words[0], *property.type));
+}
+
+// It waits for the broker's answer, so that a denial is reported.
+void Emit(const Command& command) {
+  const std::vector<std::string>& words = command.options.words;
+  if (words.size() > 1) throw Error(Code::kMisuse, "emit takes at most one value; see --help");
+  command.node.broker().Send<void, "emit:value:">(
+      command.options.name, words.empty() ? Value() : ReadArgument(words[0], TypeOf<Value>()));
+}
+
+void Holders(const Command& command) {
+  PrintRecords(command, Value::From(objwire::Holders(Find(command.node, command.options.name))));
+}
+
+void Peers(const Command& command) {
+  PrintRecords(command, command.node.broker().Send<Value, "peers">());
+}
+
+void Cluster(const Command& command) {
+  const auto status = command.node.broker().Send<Value, "cluster">();
+  if (command.options.json) return PrintJson(status);
+  const auto parts = status.As<std::map<std::string, Value>>();
+  std::cout << "etcd: " << Printable(parts.at("etcd").As<std::string>(), 2000) << '\n';
+  PrintTable(parts.at("members"), std::cout);
 }
 
 }  // namespace objwire::cli

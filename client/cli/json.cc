@@ -9,6 +9,7 @@
 #include <nlohmann/json.hpp>
 #include <unordered_set>
 
+#include "objwire/client/description.h"
 #include "objwire/runtime/runtime.h"
 
 namespace objwire::cli {
@@ -125,42 +126,19 @@ Value ValueBuilder::Unescape(Value object) {
   return object;
 }
 
-const Type& FieldType(const Type& type, const Value& key, std::size_t position) {
-  if (type.kind == Kind::kOptional) return FieldType(type.item(), key, position);
-  if (type.kind == Kind::kList) return type.item();
-  if (type.kind == Kind::kMap) return *type.item().fields[1].type;
-  if (type.kind == Kind::kStruct && !key.is_nil()) {
-    const auto named = std::ranges::find_if(type.fields, [&key](const Field& field) {
-      return key.If<std::string>() != nullptr && field.name == *key.If<std::string>();
-    });
-    if (named == type.fields.end()) throw Bad(ToString(type) + " has no field " + ToString(key));
-    return *named->type;
-  }
-  const bool is_record = type.kind == Kind::kTuple || type.kind == Kind::kStruct;
-  return is_record && position < type.fields.size() ? *type.fields[position].type : TypeOf<Value>();
-}
-
-const Type& Unwrapped(const Type& type) {
-  return type.kind == Kind::kOptional && type.item().kind != Kind::kOptional ? type.item() : type;
-}
-
 // Does what only the type can tell; the callee checks the rest.
 void Fit(Value& value, const Type& declared) {
   const Type& type = Unwrapped(declared);
-  if (const auto* real = value.If<double>(); real != nullptr && type.kind == Kind::kFloat) {
-    const auto nearest = static_cast<float>(*real);
-    if (std::isinf(nearest) && !std::isinf(*real))
-      throw Bad(ToString(value) + " does not fit float");
-    value = static_cast<double>(nearest);
-  } else if (real != nullptr && (type.kind == Kind::kInt || type.kind == Kind::kUint)) {
+  if (value.If<double>() != nullptr && (type.kind == Kind::kInt || type.kind == Kind::kUint)) {
     // The parser may have rounded it already.
     throw Bad(ToString(value) + " does not fit " + ToString(type) +
               "; write an integer with digits alone");
-  } else if (auto* list = value.If<Value::List>()) {
-    for (std::size_t i = 0; i < list->size(); ++i) Fit((*list)[i], FieldType(type, {}, i));
+  }
+  if (auto* list = value.If<Value::List>()) {
+    for (std::size_t i = 0; i < list->size(); ++i) Fit((*list)[i], MemberType(type, {}, i));
   } else if (auto* map = value.If<Value::Map>()) {
     for (auto& [key, item] : *map) {
-      Fit(item, FieldType(type, key, 0));
+      Fit(item, MemberType(type, key, 0));
       const auto* text = key.If<std::string>();
       if (text != nullptr && type.kind == Kind::kMap && type.item().item().kind != Kind::kString &&
           type.item().item().kind != Kind::kValue) {
@@ -212,7 +190,7 @@ void WriteMap(const Value::Map& map, const Type& type, std::string& out) {
     if (!plain) out += '[';
     Write(key, TypeOf<Value>(), out);
     out += plain ? ':' : ',';
-    Write(item, FieldType(type, key, 0), out);
+    Write(item, MemberType(type, key, 0), out);
     if (!plain) out += ']';
   }
   out += plain ? "}" : "]}";
@@ -230,7 +208,7 @@ void Write(const Value& value, const Type& declared, std::string& out) {
     out += '[';
     for (std::size_t i = 0; i < list->size(); ++i) {
       if (i != 0) out += ',';
-      Write((*list)[i], FieldType(type, {}, i), out);
+      Write((*list)[i], MemberType(type, {}, i), out);
     }
     out += ']';
   } else if (const auto* map = value.If<Value::Map>()) {
@@ -246,6 +224,20 @@ void Write(const Value& value, const Type& declared, std::string& out) {
 
 }  // namespace
 
+Value ReadJson(std::string_view text) {
+  ValueBuilder builder;
+  if (Json::sax_parse(text, &builder)) return std::move(builder.result);
+  const std::string_view before = text.substr(0, std::max<std::size_t>(builder.failed_at, 1) - 1);
+  throw Bad("line " + std::to_string(std::ranges::count(before, '\n') + 1) + ", column " +
+            std::to_string(before.size() - (before.rfind('\n') + 1) + 1) + " is not JSON");
+}
+
+Value FitArgument(Value value, const Type& type) {
+  Fit(value, type);
+  RoundFloats(value, type);
+  return value;
+}
+
 Value ReadArgument(std::string_view word, const Type& type) {
   if (!IsUtf8(word)) throw Bad("\"" + Printable(word, 60) + "\" is not valid UTF-8");
   const Kind kind = Unwrapped(type).kind;
@@ -257,10 +249,7 @@ Value ReadArgument(std::string_view word, const Type& type) {
     return *special;
 
   ValueBuilder builder;
-  if (Json::sax_parse(word, &builder)) {
-    Fit(builder.result, type);
-    return std::move(builder.result);
-  }
+  if (Json::sax_parse(word, &builder)) return FitArgument(std::move(builder.result), type);
   const bool looks_like_json = word.find_first_of("{[\"") == 0;
   if (wants_text || ((kind == Kind::kValue || kind == Kind::kEnum) && !looks_like_json))
     return word;

@@ -16,6 +16,10 @@ namespace objwire::cli {
 // ambiguous. Throws kBadArguments.
 Value ReadArgument(std::string_view word, const Type& type);
 
+// The two halves of that, for a file. A syntax error gives its line and column.
+Value ReadJson(std::string_view text);
+Value FitArgument(Value value, const Type& type);
+
 // One line of JSON, with no raw control characters. `type` lets a float print as it was written.
 std::string ToJson(const Value& value, const Type& type);
 

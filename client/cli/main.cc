@@ -1,43 +1,47 @@
-// objwire: lists, describes and calls published objects.
+// objwire: explores, calls and inspects published objects.
 #include <CLI/CLI.hpp>
 #include <iostream>
 
 #include "objwire/client/cli/authority.h"
 #include "objwire/client/cli/commands.h"
+#include "objwire/client/cli/completion.h"
+#include "objwire/client/cli/interrupts.h"
+#include "objwire/client/cli/json.h"
 #include "objwire/client/cli/program.h"
+#include "objwire/client/cli/shell.h"
 
 namespace objwire::cli {
 namespace {
 
+constexpr int kInterruptedStatus = 130;
 constexpr const char* kFooter = R"(Examples:
   objwire call demo add:to: 2 3
   objwire call --timeout 2s demo echo: '{"volts": [1.5, 2]}'
+  objwire COMMAND --help
 
 Exit status: 0 done, 1 the method raised, 2 usage or bad arguments, 3 no such name or selector,
-4 unreachable or peer lost, 5 deadline passed, 6 denied, 7 overloaded.)";
+4 unreachable or peer lost, 5 deadline passed, 6 denied, 7 overloaded, 130 interrupted.)";
 
-// Takes the words after `call NAME SELECTOR` out of the option parser's sight, which would read
-// -x as an option and [1,2] as a list. Returns how many words are left for it.
-int SplitOffArguments(std::span<char*> words, const CLI::App& app,
-                      std::vector<std::string>& arguments) {
-  std::size_t positional = 0;
-  for (std::size_t i = 1; i < words.size(); ++i) {
-    const std::string word = words[i];
-    if (word.starts_with('-')) {
-      const CLI::Option* option = app.get_option_no_throw(word);
-      if (option != nullptr && option->get_items_expected_max() > 0) ++i;
-    } else if (positional == 0 && word != "call") {
-      break;
-    } else if (++positional == 3) {
-      arguments.assign(words.begin() + static_cast<std::ptrdiff_t>(i) + 1, words.end());
-      return static_cast<int>(i) + 1;
-    }
-  }
-  return static_cast<int>(words.size());
+// Takes the values at the end of `call`, `set` and `emit` out of the option parser's sight, which
+// would read -x as an option and [1,2] as a list. Returns how many words are left for it.
+int SplitOffValues(const std::vector<std::string>& words, const CLI::App& app,
+                   std::vector<std::string>& values) {
+  const auto enough = [](const Positionals& found) {
+    const std::string name = found.command != nullptr ? found.command->get_name() : "";
+    return found.places.size() == (name == "call" || name == "set" ? 2
+                                   : name == "emit"                ? 1
+                                                                   : SIZE_MAX);
+  };
+  const Positionals found = FindPositionals(app, words, enough);
+  const auto end = enough(found)
+                       ? words.begin() + static_cast<std::ptrdiff_t>(found.places.back()) + 1
+                       : words.end();
+  values.assign(end, words.end());
+  return static_cast<int>(end - words.begin());
 }
 
 // These need no broker, so they run as they are parsed.
-const CLI::App* AddAuthorityCommands(CLI::App& app) {
+void AddAuthorityCommands(CLI::App& app) {
   struct Request {
     std::string folder;
     std::string name;
@@ -58,59 +62,144 @@ const CLI::App* AddAuthorityCommands(CLI::App& app) {
   issue->callback([request] {
     std::cout << IssueIdentity(request->folder, request->name, request->hosts) << '\n';
   });
-  return ca;
 }
 
-int Main(int argc, char** argv) {
-  CLI::App app("Lists, describes and calls objects that other processes have published.",
+struct Choice {
+  void (*run)(const Command&) = nullptr;
+  bool one_step = false;
+};
+
+void AddCommands(CLI::App& app, Options& options, Choice& choice) {
+  bool one_step = true;
+  const auto add = [&](const char* name, void (*run)(const Command&), const char* help,
+                       const char* example, std::initializer_list<const char*> positionals = {}) {
+    CLI::App* command =
+        app.add_subcommand(name, help)->footer(std::string("Example:\n  objwire ") + example);
+    command->callback([&choice, run, one_step] { choice = {run, one_step}; });
+    for (const char* word : positionals)
+      command->add_option(word, word == *positionals.begin() ? options.name : options.member)
+          ->required();
+    return command;
+  };
+  add("list", List, "Print the published names", "list");
+  add("describe", Describe, "Show what an object exports", "describe demo", {"NAME"})
+      ->add_flag("--proto", options.proto, "As a .proto file");
+  add("wait", Wait, "Wait until a name is published", "wait --timeout 5s demo", {"NAME"});
+  CLI::App* call =
+      add("call", Call, "Send a message, and print the result as JSON",
+          "call demo add:to: 2 3\n  objwire call --explain demo add a=2 b=3", {"NAME", "SELECTOR"});
+  call->add_option(
+      "ARG", options.words,
+      "JSON, or a bare word for a string; NAME=ARG names one. Options go before SELECTOR");
+  call->add_option(
+          "--args", options.file,
+          "A JSON list of the arguments, or an object of them by name; - is standard input")
+      ->type_name("FILE");
+  call->add_flag("--oneway", options.oneway, "Do not wait for the method")
+      ->excludes(call->add_flag("--explain", options.explain,
+                                "Say on standard error where the time went"));
+  add("get", Get, "Print a property", "get demo level", {"NAME", "PROPERTY"});
+  add("set", Set, "Change a property", "set demo level 0.5", {"NAME", "PROPERTY"})
+      ->add_option("VALUE", options.words);
+  add("emit", Emit, "Send a value to the watchers of a topic", "emit lab.door true", {"TOPIC"})
+      ->add_option("VALUE", options.words);
+  add("holders", Holders, "Show who holds references to the objects of a name's owner",
+      "holders demo", {"NAME"});
+  add("peers", Peers, "Show what each connection holds at the broker", "peers");
+  add("cluster", Cluster, "Show the brokers, their links and etcd's health", "cluster");
+
+  one_step = false;
+  CLI::App* watch =
+      add("watch", Watch, "Print a property's changes, an event or a topic, as JSON lines",
+          "watch demo level\n  objwire watch 'lab.*'", {"NAME"});
+  watch->add_option("KEY", options.member,
+                    "A property or event. With none, NAME is a topic pattern");
+  CLI::App* top =
+      add("top", Top, "Show live rates, errors and latency by name and selector", "top");
+  top->add_option("NAME", options.words, "By default all");
+  AddTimeOption(*top, "--interval", options.interval, "Between readings (default: 1s)");
+  CLI::App* trace = add("trace", Trace, "Print each call of one selector, as JSON lines",
+                        "trace demo add:to:", {"NAME", "SELECTOR"});
+  for (CLI::App* command : {watch, top, trace})
+    command->add_option("--count", options.count, "End after this many")
+        ->check(CLI::PositiveNumber);
+  CLI::App* inject =
+      add("inject", Inject, "Delay or fail the calls of one selector, until this ends",
+          "inject --delay 200ms --fraction 0.1 demo add:to:", {"NAME", "SELECTOR"});
+  AddTimeOption(*inject, "--delay", options.delay, "Before the method");
+  inject->add_option("--fail", options.failure, "Raise this in place of the method")
+      ->type_name("MESSAGE");
+  inject->add_option("--fraction", options.fraction, "Of the calls (default: 1)");
+  add("shell", RunShell, "Explore with variables and completion, or run a script", "shell")
+      ->add_option("SCRIPT", options.file, "By default standard input");
+
+  app.add_subcommand("completion", "Print the script that completes names and selectors")
+      ->footer("Example:\n  source <(objwire completion bash)")
+      ->add_option_function<std::string>(
+          "SHELL", [](const std::string& shell) { std::cout << CompletionScript(shell); })
+      ->required()
+      ->check(CLI::IsMember({"bash", "zsh"}));
+  AddAuthorityCommands(app);
+}
+
+int Main(int argc, char** argv, Options& options) {
+  CLI::App app("Explores, calls and inspects objects that other processes have published.",
                "objwire");
-  NodeOptions options;
-  Timeout timeout = std::chrono::seconds(30);
-  std::string name;
-  std::string selector;
-  std::vector<std::string> arguments;
-  bool oneway = false;
-  AddConnectOptions(app, options);
-  AddTimeOption(app, "--timeout", timeout,
-                "For the whole command, as in 500ms or 2s (default: 30s)");
-  app.require_subcommand(1)->fallthrough()->footer(kFooter);
+  NodeOptions connection;
+  Choice choice;
+  AddConnectOptions(app, connection);
+  AddTimeOption(app, "--timeout", options.timeout,
+                "For the command, or each step of one that goes on, as in 500ms (default: 30s)");
+  app.add_flag("--json", options.json, "Print tables and descriptions as JSON, and errors too");
+  app.require_subcommand(1)->fallthrough();
+  AddCommands(app, options, choice);
+  app.footer(kFooter);
 
-  const CLI::App* list = app.add_subcommand("list", "Print the published names");
-  const CLI::App* peers =
-      app.add_subcommand("peers", "Show what each connection holds at the broker");
-  const CLI::App* cluster =
-      app.add_subcommand("cluster", "Show the brokers, their links and etcd's health");
-  CLI::App* describe = app.add_subcommand("describe", "Show what an object exports");
-  CLI::App* wait = app.add_subcommand("wait", "Wait until a name is published");
-  CLI::App* call = app.add_subcommand("call", "Send a message, and print the result as JSON");
-  for (CLI::App* command : {describe, wait, call})
-    command->add_option("NAME", name, "A published name")->required();
-  call->add_option("SELECTOR", selector, "Such as add:to:")->required();
-  call->add_option("ARG", arguments,
-                   "JSON, or a bare word for a string. Options go before SELECTOR");
-  call->add_flag("--oneway", oneway, "Do not wait for the method");
-  const CLI::App* ca = AddAuthorityCommands(app);
-  if (const auto status =
-          ParseArguments(app, SplitOffArguments({argv, argv + argc}, app, arguments), argv))
-    return *status;
+  const std::vector<std::string> words(argv + 1, argv + argc);
+  if (!words.empty() && words[0] == "complete") {
+    for (const std::string& word : Complete(app, {words.begin() + 1, words.end()}))
+      std::cout << word << '\n';
+    return 0;
+  }
+  const int parsed = SplitOffValues(words, app, options.words);
+  // Even an error in the options is JSON on request.
+  options.json =
+      std::find(words.begin(), words.begin() + parsed, "--json") != words.begin() + parsed;
+  if (const auto status = ParseArguments(app, 1 + parsed, argv)) return *status;
+  if (choice.run == nullptr) return 0;
 
-  if (*ca) return 0;
-
-  const CallScope scope({.timeout = timeout});
-  Node node = Node::Connect(std::move(options));
-  if (*list) List(node, std::cout);
-  if (*peers) Peers(node, std::cout);
-  if (*cluster) Cluster(node, std::cout);
-  if (*describe) Describe(node, name, std::cout);
-  if (*wait) node.WaitFor(name);
-  if (*call) Call(node, name, selector, arguments, oneway, std::cout);
+  const std::stop_source stop = NextInterrupt();
+  std::optional<CallScope> scope(std::in_place, CallOptions{options.timeout, stop.get_token()});
+  Node node = Node::Connect(std::move(connection));
+  if (!choice.one_step) scope.reset();
+  choice.run({node, options, stop});
   if (!std::cout.flush()) throw Error(Code::kRaised, "cannot write to standard output");
   return 0;
+}
+
+// Returns the exit status.
+int Report(const Error& error, bool json) {
+  if (json) {
+    std::cerr << ToJson(Value::Map{{"error", ToString(error.code())},
+                                   {"message", Printable(error.message(), 10000)},
+                                   {"may_have_run", error.may_have_run()},
+                                   {"application_code", error.application_code()}},
+                        TypeOf<Value>())
+              << '\n';
+  } else {
+    RunProgram("objwire", [&error]() -> int { throw Error(error); });
+  }
+  return error.code() == Code::kCancelled && Interrupted() ? kInterruptedStatus
+                                                           : ExitStatus(error.code());
 }
 
 }  // namespace
 }  // namespace objwire::cli
 
-int main(int argc, char** argv) {
-  return objwire::cli::RunProgram("objwire", [=] { return objwire::cli::Main(argc, argv); });
+int main(int argc, char** argv) try {
+  objwire::cli::Options options;
+  const auto status = objwire::Try([&] { return objwire::cli::Main(argc, argv, options); });
+  return status.ok() ? status.value() : objwire::cli::Report(status.error(), options.json);
+} catch (...) {
+  return 1;
 }

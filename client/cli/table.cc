@@ -4,7 +4,8 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <ostream>
+#include <iomanip>
+#include <sstream>
 
 #include "objwire/runtime/runtime.h"
 
@@ -28,6 +29,19 @@ std::string Styled(const char* style, const std::string& text) {
       (terminal != nullptr && std::string_view(terminal) == "dumb"))
     return text;
   return std::string("\033[") + style + "m" + text + "\033[0m";
+}
+
+std::string ToText(std::chrono::nanoseconds time) {
+  auto count = static_cast<double>(time.count());
+  std::size_t unit = 0;
+  for (; count >= 999.5 && unit < 3; ++unit) count /= 1000;
+  std::ostringstream text;
+  text << std::fixed
+       << std::setprecision(unit == 0 || count >= 99.95 ? 0
+                            : count >= 9.995            ? 1
+                                                        : 2)
+       << count << ' ' << std::array{"ns", "µs", "ms", "s"}.at(unit);
+  return text.str();
 }
 
 void PrintTable(const Row& heading, const std::vector<Row>& rows, std::ostream& out) {

@@ -1,6 +1,7 @@
 // Rows of text: aligned under a heading for a terminal, and bare and tab-separated for a pipe.
 #pragma once
 
+#include <chrono>
 #include <iosfwd>
 #include <string>
 #include <vector>
@@ -13,6 +14,9 @@ namespace objwire::cli {
 bool OnTerminal();
 // `text` in an SGR style such as "1" for bold, on a terminal that wants colour.
 std::string Styled(const char* style, const std::string& text);
+
+// Three figures and a unit, such as "1.25 ms".
+std::string ToText(std::chrono::nanoseconds time);
 
 using Row = std::vector<std::string>;
 void PrintTable(const Row& heading, const std::vector<Row>& rows, std::ostream& out);

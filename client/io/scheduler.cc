@@ -283,7 +283,8 @@ void Scheduler::WaitUntil(Condition done, Clock::time_point deadline) {
   Thread& thread = Thread::Current();
   thread.ThrowIfLeading();
   const auto over = [&] {
-    return done() || (deadline != CallScope::kNoDeadline && Clock::now() >= deadline);
+    return done() || (deadline != CallScope::kNoDeadline && LateNow() >= deadline &&
+                      Clock::now() >= deadline);
   };
   while (!over()) {
     const bool led = TakeBaton(thread);

@@ -9,6 +9,10 @@
 #include "objwire/runtime/call_scope.h"
 #include "objwire/runtime/internal/spin_lock.h"
 
+namespace objwire {
+struct Explanation;
+}
+
 namespace objwire::io {
 
 class Scheduler;
@@ -83,7 +87,9 @@ class Thread {
   Scheduler* serving = nullptr;  // Whose worker it is.
   std::atomic<const Scheduler*> executor_of{nullptr};
   Clock::time_point last_followed;
-  std::uint64_t next_chain = 0;  // Drawn ahead, or 0.
+  std::uint64_t next_chain = 0;                          // Drawn ahead, or 0.
+  Explanation* explanation = nullptr;                    // Wanted of its next blocking call.
+  const std::function<void()>* while_waiting = nullptr;  // See WhileWaiting.
   proto::Buffer spare_buffer;
 
  private:

@@ -8,6 +8,7 @@
 #include "objwire/client/calls/guard.h"
 #include "objwire/client/calls/named_route.h"
 #include "objwire/client/io/log.h"
+#include "objwire/client/node/holders.h"
 
 namespace objwire::nodes {
 
@@ -43,6 +44,10 @@ std::shared_ptr<Core> Core::Start(NodeOptions options) {
     context.scheduler().Lead([weak, account] {
       if (const auto alive = weak.lock()) alive->Shed(account);
     });
+  };
+  context.holders = [weak = std::weak_ptr(core)] {
+    const auto alive = weak.lock();
+    return alive != nullptr ? AllHolders(*alive) : std::vector<Holding>();
   };
   context.scheduler().Start();
   // An executor's thread must be known before its first blocking send, to run calls that come back.

@@ -175,6 +175,7 @@ void UntilBrokerAnswers(calls::Context& context, const std::function<void()>& at
     const Clock::duration delay =
         std::min<Clock::duration>(backoff.Next(), std::chrono::milliseconds(200));
     pause.wait_until(lock, stop, std::min(deadline, Clock::now() + delay), [] { return false; });
+    if (const auto* check = io::Thread::Current().while_waiting) (*check)();
     if (stop.stop_requested()) throw Error(Code::kCancelled, "the wait was cancelled");
     if (Clock::now() >= deadline)
       throw Error(error)

@@ -83,6 +83,14 @@ std::optional<std::uint64_t> ExportTable::Revoke(const Ref& object) {
   return IdOf(index);
 }
 
+std::vector<Ref> ExportTable::All() const {
+  std::vector<Ref> objects;
+  for (std::size_t index = 1; index < slots_.size(); ++index) {
+    if (slots_[index].object) objects.push_back(slots_[index].object);
+  }
+  return objects;
+}
+
 std::vector<Ref> ExportTable::Clear() {
   std::vector<Ref> objects;
   for (Slot& slot : std::exchange(slots_, {})) objects.push_back(std::move(slot.object));

@@ -34,6 +34,8 @@ class ExportTable {
   std::optional<std::uint64_t> Revoke(const Ref& object);
 
   [[nodiscard]] std::vector<Ref> Clear();
+  // Not the root.
+  std::vector<Ref> All() const;
 
   // Not counting the root.
   std::size_t size() const { return held_; }

@@ -47,6 +47,7 @@ void Session::OnCall(const proto::CallFrame& frame, Clock::time_point now) {
   call->chain = frame.chain;
   call->depth = std::min<std::uint64_t>(frame.depth, proto::kMaxDepth);
   call->only_if_idempotent = (frame.flags & wire::RETRY) != 0;
+  call->explain = frame.flags & (wire::EXPLAIN | wire::NAME_CALLERS);
   if (frame.promise != 0) call->promise = calls::PromiseRoute::Make(*context_);
 
   Ref target;
@@ -161,10 +162,20 @@ void Session::ReportWaiting(std::uint32_t id, const calls::Call& call, const std
   wire::Waiting waiting;
   waiting.set_id(id);
   waiting.set_reason(reason);
+  SendAbout(id, call, wire::Frame::kWaiting, waiting);
+}
+
+void Session::ReportTiming(std::uint32_t id, const calls::Call& call, wire::Timing timing) {
+  timing.set_id(id);
+  SendAbout(id, call, wire::Frame::kTiming, timing);
+}
+
+void Session::SendAbout(std::uint32_t id, const calls::Call& call, proto::FrameKind kind,
+                        const google::protobuf::MessageLite& body) {
   {
     const std::lock_guard lock(lock_);
     if (id >= received_.size() || received_[id].call.get() != &call) return;
-    proto::Write(wire::Frame::kWaiting, waiting, out_);
+    proto::Write(kind, body, out_);
   }
   WantWrite(Urgency::kSoon, 0);
 }

@@ -38,7 +38,7 @@ class Link final : public Session, public io::Channel {
 
   // Whether all that was written to it has left.
   bool flushed() const { return !blocked_ && Stats().queued_bytes == 0; }
-  bool in_shared_memory() const { return reads_ring_ && writes_ring_; }
+  bool in_shared_memory() const override { return reads_ring_ && writes_ring_; }
   // Bytes read and written so far.
   std::pair<std::uint64_t, std::uint64_t> Traffic() const { return {bytes_in_, bytes_out_}; }
 

@@ -94,21 +94,21 @@ void Session::Transmit(Outgoing& outgoing, Followup& followup, bool in_parts, Cl
   free_ids_.pop_back();
 
   const Import& target = *outgoing.target;
-  proto::CallFrame frame{.id = id,
-                         .target = target.id,
-                         .binding = sent_bindings_.NumberFor(call.message(), out_),
-                         .timeout_ms = MillisecondsLeft(call),
-                         .chain = call.chain,
-                         .depth = call.depth,
-                         .flags = (in_parts ? unsigned{wire::IN_PARTS} : 0U) |
-                                  (target.is_promise ? unsigned{wire::PIPELINED} : 0U) |
-                                  (call.only_if_idempotent ? unsigned{wire::RETRY} : 0U),
-                         .promise = call.promise ? ++last_promise_ : 0,
-                         .references = outgoing.references.empty()
-                                           ? std::string_view()
-                                           : WriteReferences(outgoing.references),
-                         .arguments = in_parts ? std::string_view() : call.arguments.bytes.view(),
-                         .caller = context_->rights_of ? call.Caller() : std::string_view()};
+  proto::CallFrame frame{
+      .id = id,
+      .target = target.id,
+      .binding = sent_bindings_.NumberFor(call.message(), out_),
+      .timeout_ms = MillisecondsLeft(call),
+      .chain = call.chain,
+      .depth = call.depth,
+      .flags = (in_parts ? unsigned{wire::IN_PARTS} : 0U) |
+               (target.is_promise ? unsigned{wire::PIPELINED} : 0U) |
+               (call.only_if_idempotent ? unsigned{wire::RETRY} : 0U) | call.explain,
+      .promise = call.promise ? ++last_promise_ : 0,
+      .references =
+          outgoing.references.empty() ? std::string_view() : WriteReferences(outgoing.references),
+      .arguments = in_parts ? std::string_view() : call.arguments.bytes.view(),
+      .caller = context_->rights_of ? call.Caller() : std::string_view()};
   if (call.promise) {
     followup.More().promises.push_back(
         {call.promise, imports_.ProxyFor(*this, frame.promise, true, 0), call.guard});
@@ -192,6 +192,11 @@ void Session::OnReturn(const proto::ReturnFrame& frame) {
   }
   for (Ref& reference : references) calls::Drop(std::move(reference));
   Complete(followup);
+}
+
+CallPtr Session::SentCall(std::uint32_t id) const {
+  const std::lock_guard lock(lock_);
+  return id < sent_.size() ? sent_[id].call : CallPtr();
 }
 
 void Session::Cancel(std::uint32_t id, const calls::Call& call) {

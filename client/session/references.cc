@@ -144,6 +144,11 @@ void Session::Revoke(const Ref& object) {
   WantWrite(Urgency::kSoon, 0);
 }
 
+std::vector<Ref> Session::Exports() const {
+  const std::lock_guard lock(lock_);
+  return exports_.All();
+}
+
 void Session::OnGone(std::uint64_t id) {
   std::unique_lock lock(lock_);
   const Ref proxy = imports_.Find(id);

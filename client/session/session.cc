@@ -122,10 +122,14 @@ void Session::Handle(proto::FrameKind kind, std::string_view body, Clock::time_p
     }
     case Frame::kWaiting: {
       const auto waiting = proto::Parse<wire::Waiting>(body);
-      std::unique_lock lock(lock_);
-      const CallPtr call = waiting.id() < sent_.size() ? sent_[waiting.id()].call : CallPtr();
-      lock.unlock();
-      if (call) call->ReportWaiting(Printable(waiting.reason(), 1000));
+      if (const CallPtr call = SentCall(waiting.id()))
+        call->ReportWaiting(Printable(waiting.reason(), 1000));
+      return;
+    }
+    case Frame::kTiming: {
+      const auto timing = proto::Parse<wire::Timing>(body);
+      if (const CallPtr call = SentCall(timing.id()); call && call->explain != 0)
+        call->ReportTiming(timing, name_ + (in_shared_memory() ? ", in shared memory" : ""));
       return;
     }
     case Frame::kGoodbye: {

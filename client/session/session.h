@@ -100,6 +100,8 @@ class Session : public calls::Peer {
   bool peer_shares_memory() const { return peer_shares_memory_; }
   bool peer_said_goodbye() const { return peer_said_goodbye_; }
   SessionStats Stats() const;
+  // The objects that the peer holds, but for the root.
+  std::vector<Ref> Exports() const;
 
   // For ImportRoute.
   bool Start(Import& import, bool gone, calls::CallPtr call, calls::Room room);
@@ -108,6 +110,7 @@ class Session : public calls::Peer {
   void Return(std::uint32_t id, const calls::Call& call, std::string_view result,
               std::span<const Ref> references, const Error* failure) override;
   void ReportWaiting(std::uint32_t id, const calls::Call& call, const std::string& reason) override;
+  void ReportTiming(std::uint32_t id, const calls::Call& call, wire::Timing timing) override;
   void Cancel(std::uint32_t id, const calls::Call& call) override;
 
  protected:
@@ -124,6 +127,7 @@ class Session : public calls::Peer {
   // `head` that the first gave, and then `tail`, which it copies only if it has to wait.
   virtual proto::Buffer* ClaimWriter() { return nullptr; }
   virtual void WriteClaimed(std::string_view /*tail*/) {}
+  virtual bool in_shared_memory() const { return false; }
   virtual void OnOpen() {}
   virtual void OnIntroduce(const wire::Introduce& /*introduction*/) {}
   virtual void OnOfferMemory() {}
@@ -206,6 +210,9 @@ class Session : public calls::Peer {
   void OnGone(std::uint64_t id);
   void OnPart(const proto::PartFrame& frame);
   void ChargeUnparsed(std::size_t bytes);
+  void SendAbout(std::uint32_t id, const calls::Call& call, proto::FrameKind kind,
+                 const google::protobuf::MessageLite& body);
+  calls::CallPtr SentCall(std::uint32_t id) const;
   void RestoreGuards(std::vector<Ref>& references);
   bool BetweenBrokers() const { return trusted() && context_->rights_of; }
   std::vector<Ref> ResolveStandIns(std::span<const Ref> references) const;

@@ -20,7 +20,9 @@ class Counter {
   std::int64_t count_ = 0;
 };
 
-class Demo : public Counter {};
+struct Demo : Counter {
+  double level = 0;
+};
 
 std::int64_t Add(std::int64_t a, std::int64_t b) {
   std::int64_t sum = 0;
@@ -39,6 +41,13 @@ std::int64_t Sleep(std::int64_t milliseconds, const std::stop_token& stop) {
   const objwire::Timeout time = std::chrono::milliseconds(milliseconds);
   std::condition_variable_any().wait_for(lock, stop, time.duration(), [] { return false; });
   return milliseconds;
+}
+
+std::int64_t CountTo(objwire::Self self, std::int64_t limit,
+                     const std::function<void(std::int64_t)>& progress) {
+  for (std::int64_t n = 1; n <= limit && progress; ++n) progress(n);
+  Emit(self, "counted", limit);
+  return limit;
 }
 
 void DefineClasses() {
@@ -62,7 +71,13 @@ void DefineClasses() {
           "pid", [] { return getpid(); }, {}, kIdempotent)
       .Doc("The serving process's id.")
       .Method("newCounter", [] { return std::make_shared<Counter>(); })
-      .Doc("A fresh counter, by reference.");
+      .Doc("A fresh counter, by reference.")
+      .Method("countTo:progress:", &CountTo, {"limit", "progress"})
+      .Doc("Calls back with each number, and raises `counted`.")
+      .Method("caller", &objwire::Caller, {}, kIdempotent)
+      .Doc("Who is calling.")
+      .Property("level", &Demo::level)
+      .Event<std::int64_t>("counted");
 }
 
 int Main(int argc, char** argv) {

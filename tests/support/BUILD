@@ -44,3 +44,5 @@ objwire_library(
         "@system//:gmock_main",
     ],
 )
+
+exports_files(["programs.py"])

@@ -1,0 +1,73 @@
+// What an object exports, for programs that learn of it at run time: shells, bindings and tools.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "objwire/runtime/type.h"
+
+namespace objwire {
+
+// Its Types have no layout, and last as long as any copy of it.
+struct Description {
+  struct Method {
+    std::string selector{};
+    Signature signature{};
+    std::vector<std::string> argument_names{};
+    bool idempotent = false;
+    std::string doc{};
+
+    // Such as "add:to: (a: int64, b: int64) -> int64".
+    std::string Synopsis() const;
+    // By the argument's own name, or else by its keyword in the selector.
+    std::optional<std::size_t> IndexOf(std::string_view name) const;
+    // The index of each of `positional` arguments and then of each named one. Throws kBadArguments
+    // unless that gives every argument once.
+    std::vector<std::size_t> Arrange(std::size_t positional,
+                                     const std::vector<std::string>& names) const;
+  };
+  // A property or an event.
+  struct Key {
+    std::string name{};
+    const Type* type = nullptr;
+    bool readonly = false;
+    std::string doc{};
+  };
+
+  // By its whole selector, or by its first keyword; `arguments` settles a tie. Null if there is
+  // none. Throws kNoSuchSelector if there are several.
+  const Method* FindMethod(std::string_view word, std::size_t arguments) const;
+  const Key* FindProperty(std::string_view name) const;
+  // "; did you mean X?" for the selector, property or event that is nearly `word`; or nothing.
+  std::string Suggest(std::string_view word) const;
+  // A .proto file that stands alone, with the arguments and the result of each method.
+  std::string ToProto() const;
+
+  std::vector<std::string> classes{};  // The object's own first.
+  std::string doc{};
+  std::vector<std::string> protocols{};
+  std::vector<Method> methods{};
+  std::vector<Key> properties{};
+  std::vector<Key> events{};
+  std::vector<const Type*> declared_types{};  // The structs and enums in all those.
+  std::shared_ptr<const void> storage{};
+};
+
+// Asks the object.
+Description Describe(const Ref& object);
+
+// As Description::Suggest, among any words.
+std::string Suggest(std::string_view word, const std::vector<std::string>& candidates);
+
+// The type of what a list, map, tuple or struct holds at `key`, or at `position` if the key is nil.
+// Throws kBadArguments for a field that a struct lacks.
+const Type& MemberType(const Type& type, const Value& key, std::size_t position);
+// An optional's item; any other type itself.
+const Type& Unwrapped(const Type& type);
+// Rounds each double that is meant for a float, which would otherwise be refused as a loss. Throws
+// kBadArguments for one that is out of range.
+void RoundFloats(Value& value, const Type& type);
+
+}  // namespace objwire

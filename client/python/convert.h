@@ -1,0 +1,32 @@
+// Values and errors between Python and the library. All of it needs the GIL.
+#pragma once
+
+#include "objwire/client/python/interpreter.h"
+#include "objwire/objwire.h"
+
+namespace objwire::python {
+
+// What a Python proxy holds; nil once it has been closed.
+struct Reference {
+  // Throws kGone if it has been.
+  const Ref& get() const;
+
+  Ref object;
+};
+
+// The parts that are written in Python; see objwire/_objects.py.
+struct Hooks {
+  py::object wrap;        // A Reference into a proxy.
+  py::object lower;       // Any other object into one that converts.
+  py::object make_error;  // The parts of an Error into an exception.
+  py::object split_error;
+};
+Hooks& hooks();
+
+Value ToValue(py::handle object);
+py::object ToPython(const Value& value);
+
+py::object ToException(const Error& error);
+Error ToError(const py::error_already_set& raised);
+
+}  // namespace objwire::python

@@ -1,0 +1,114 @@
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+_Seconds: TypeAlias = float | None
+_Named: TypeAlias = dict[str, Any]
+
+class Method:
+    selector: str
+    doc: str
+    synopsis: str
+
+class Key:
+    name: str
+    doc: str
+    readonly: bool
+    type: str
+
+class Description:
+    classes: list[str]
+    doc: str
+    methods: list[Method]
+    properties: list[Key]
+    events: list[Key]
+    def suggest(self, word: str, /) -> str: ...
+
+class Canceller:
+    def cancel(self) -> None: ...
+
+class Reference:
+    key: int
+    def call(
+        self,
+        of: Description,
+        word: str,
+        given: tuple[Any, ...],
+        named: _Named,
+        timeout: _Seconds,
+        /,
+    ) -> Any: ...
+    def call_oneway(
+        self,
+        of: Description,
+        word: str,
+        given: tuple[Any, ...],
+        named: _Named,
+        timeout: _Seconds,
+        /,
+    ) -> None: ...
+    def call_later(
+        self,
+        of: Description,
+        word: str,
+        given: tuple[Any, ...],
+        named: _Named,
+        timeout: _Seconds,
+        done: Callable[[Any, BaseException | None], None],
+        /,
+    ) -> Canceller: ...
+    def describe(self, timeout: _Seconds, /) -> Description: ...
+    def get(self, key: str, timeout: _Seconds, /) -> Any: ...
+    def set(self, of: Description, key: str, value: Any, timeout: _Seconds, /) -> None: ...
+    def emit(self, event: str, value: Any, /) -> None: ...
+    def changed(self, key: str, /) -> None: ...
+    def close(self) -> None: ...
+
+class Registration:
+    def close(self) -> None: ...
+
+class Connection:
+    def __init__(
+        self,
+        listen: str | None,
+        broker: str,
+        token: str,
+        ca: str,
+        identity: str,
+        insecure: bool,
+        direct: bool,
+        timeout: float,
+        /,
+    ) -> None: ...
+    def close(self) -> None: ...
+    def addresses(self) -> list[str]: ...
+    def names(self, timeout: _Seconds, /) -> list[str]: ...
+    def lookup(self, name: str, wait: bool, timeout: _Seconds, /) -> Any: ...
+    def publish(
+        self, name: str, what: Reference, replica: bool, timeout: _Seconds, /
+    ) -> Registration: ...
+    def watch(
+        self,
+        source: Reference | None,
+        key: str,
+        callback: Callable[[str, Any, bool, bool], None],
+        timeout: _Seconds,
+        /,
+    ) -> Registration: ...
+    def emit(self, topic: str, value: Any, timeout: _Seconds, /) -> None: ...
+
+class Class:
+    def __init__(self, description: dict[str, Any], /) -> None: ...
+
+def set_hooks(
+    wrap: Callable[[Reference], Any],
+    lower: Callable[[Any], Any],
+    make_error: Callable[[int, str, bool, int, bool], BaseException],
+    split_error: Callable[[BaseException], tuple[int, str, int, bool]],
+    /,
+) -> None: ...
+def expose(what: object, cls: Class, /) -> Reference: ...
+def expose_callback(function: Callable[..., Any], /) -> Reference: ...
+def find_exposed(what: object, /) -> Reference | None: ...
+def caller() -> str: ...
+def cancelled() -> bool: ...
+def close_interpreter() -> None: ...

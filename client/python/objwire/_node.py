@@ -1,0 +1,151 @@
+"""A connection to a broker, and the names and watches that it keeps."""
+
+from __future__ import annotations
+
+import atexit
+import os
+from collections.abc import Callable
+from typing import Any, NamedTuple, Self
+
+from . import _native
+from ._exposing import expose
+from ._objects import Object, time_left
+
+
+class Update(NamedTuple):
+    key: str
+    value: Any
+    has_value: bool  # False only if the update is nothing but a gap.
+    gap: bool  # Updates before this one may have been lost.
+
+
+class Handle:
+    """A published name or a watch. It lasts until it, or its node, is closed."""
+
+    def __init__(self, node: Node, registration: _native.Registration) -> None:
+        self._node, self._registration = node, registration
+        node._handles.add(self)
+
+    def close(self) -> None:
+        self._node._handles.discard(self)
+        self._registration.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+class Node:
+    """From connect() or listen(). It stays open until it is closed, or the interpreter ends."""
+
+    def __init__(self, connection: _native.Connection) -> None:
+        self._connection = connection
+        self._handles: set[Handle] = set()
+        _open_nodes.add(self)
+
+    @property
+    def addresses(self) -> list[str]:
+        """Where it listens."""
+        return self._connection.addresses()
+
+    def names(self) -> list[str]:
+        return self._connection.names(time_left())
+
+    def __getitem__(self, name: str) -> Any:
+        """The object that has the name, or NoSuchName. The proxy follows the name across restarts."""
+        return _described(self._connection.lookup(name, False, time_left()))
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.names()
+
+    def wait_for(self, name: str) -> Any:
+        """The same, but waits for the broker and the name until the deadline."""
+        return _described(self._connection.lookup(name, True, time_left()))
+
+    def publish(self, name: str, instance: object, *, replica: bool = False) -> Handle:
+        return Handle(self, self._connection.publish(name, expose(instance), replica, time_left()))
+
+    def watch(self, source: object, key: str, callback: Callable[[Update], object]) -> Handle:
+        """An event's values, or a property's value and then its changes, on one of the node's threads."""
+        return self._watch(expose(source), key, callback)
+
+    def watch_topic(self, pattern: str, callback: Callable[[Update], object]) -> Handle:
+        """In a pattern, * is one dotted part, and a final ** the rest."""
+        return self._watch(None, pattern, callback)
+
+    def _watch(
+        self, source: _native.Reference | None, key: str, callback: Callable[[Update], object]
+    ) -> Handle:
+        def deliver(key: str, value: Any, has_value: bool, gap: bool) -> None:
+            callback(Update(key, value, has_value, gap))
+
+        return Handle(self, self._connection.watch(source, key, deliver, time_left()))
+
+    def emit(self, topic: str, value: Any = None) -> None:
+        self._connection.emit(topic, value, time_left())
+
+    def close(self) -> None:
+        _open_nodes.discard(self)
+        self._connection.close()
+        for handle in list(self._handles):
+            handle.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def _described(found: Any) -> Any:
+    if isinstance(found, Object):
+        found._described()
+    return found
+
+
+def connect(
+    broker: str = "",
+    *,
+    token: str = "",
+    ca: str | os.PathLike[str] = "",
+    identity: str | os.PathLike[str] = "",
+    insecure: bool = False,
+    direct: bool = True,
+    timeout: float = 30,
+) -> Node:
+    """Joins a broker: by default $OBJWIRE_BROKER, or else your own. `timeout` is for each call."""
+    return Node(
+        _native.Connection(
+            None, broker, token, os.fspath(ca), os.fspath(identity), insecure, direct, timeout
+        )
+    )
+
+
+def listen(
+    addresses: str,
+    *,
+    token: str = "",
+    ca: str | os.PathLike[str] = "",
+    identity: str | os.PathLike[str] = "",
+    insecure: bool = False,
+    timeout: float = 30,
+) -> Node:
+    """Serves its own names, with no broker."""
+    return Node(
+        _native.Connection(
+            addresses, "", token, os.fspath(ca), os.fspath(identity), insecure, True, timeout
+        )
+    )
+
+
+# So that `connect()["demo"]` works after the node itself has gone out of scope.
+_open_nodes: set[Node] = set()
+
+
+@atexit.register
+def _close_all() -> None:
+    for node in list(_open_nodes):
+        node._connection.close()
+    _native.close_interpreter()

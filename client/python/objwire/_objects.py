@@ -1,0 +1,197 @@
+"""Proxies: other processes' objects, with their selectors as methods."""
+
+from __future__ import annotations
+
+import contextlib
+import contextvars
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from . import _native
+from ._errors import NoSuchSelector
+
+_deadline: contextvars.ContextVar[float | None] = contextvars.ContextVar("deadline", default=None)
+
+
+def time_left() -> float | None:
+    deadline = _deadline.get()
+    return None if deadline is None else deadline - time.monotonic()
+
+
+@contextlib.contextmanager
+def timeout(seconds: float) -> Iterator[None]:
+    """One deadline for all the calls that this thread or task makes in the block."""
+    deadline, outer = time.monotonic() + seconds, _deadline.get()
+    token = _deadline.set(deadline if outer is None else min(deadline, outer))
+    try:
+        yield
+    finally:
+        _deadline.reset(token)
+
+
+class Method:
+    """A selector of one object. Calling it waits for the answer."""
+
+    def __init__(
+        self, reference: _native.Reference, description: _native.Description, word: str
+    ) -> None:
+        self._reference, self._description, self.__name__ = reference, description, word
+        self.__doc__ = _document(description, word)
+
+    def __call__(self, /, *given: Any, **named: Any) -> Any:
+        return self._reference.call(self._description, self.__name__, given, named, time_left())
+
+    def oneway(self, /, *given: Any, **named: Any) -> None:
+        """Sends it, and waits for nothing."""
+        self._reference.call_oneway(self._description, self.__name__, given, named, time_left())
+
+    async def aio(self, /, *given: Any, **named: Any) -> Any:
+        """The call, for asyncio. Cancelling the task cancels it."""
+        import asyncio  # Slow to import, and most programs do without.
+
+        loop = asyncio.get_running_loop()
+        answer = loop.create_future()
+
+        def settle(result: Any, error: BaseException | None) -> None:
+            if answer.done():
+                return
+            if error is None:
+                answer.set_result(result)
+            else:
+                answer.set_exception(error)
+
+        def done(result: Any, error: BaseException | None) -> None:
+            with contextlib.suppress(RuntimeError):  # The loop has been closed.
+                loop.call_soon_threadsafe(settle, result, error)
+
+        call = self._reference.call_later(
+            self._description, self.__name__, given, named, time_left(), done
+        )
+        try:
+            return await answer
+        except asyncio.CancelledError:
+            call.cancel()
+            raise
+
+    def __repr__(self) -> str:
+        return f"<{self.__name__} of {self._reference}>"
+
+
+def _keyword(selector: str) -> str:
+    return selector.partition(":")[0]
+
+
+def _document(description: _native.Description, word: str) -> str:
+    methods = [one for one in description.methods if word in (one.selector, _keyword(one.selector))]
+    return "\n\n".join(f"{method.synopsis}\n{method.doc}".strip() for method in methods)
+
+
+class Object:
+    """A proxy. `proxy.add(2, 3)` sends the selector whose first keyword is add, and
+    `proxy["add:to:"]` names one in full. Properties are attributes. Leaving a `with` block releases
+    the reference at once."""
+
+    _reference: _native.Reference
+    _description: _native.Description | None = None
+
+    def __init__(self, reference: _native.Reference) -> None:
+        vars(self).update(_reference=reference, _key=reference.key)
+
+    def _described(self, afresh: bool = False) -> _native.Description:
+        if self._description is None or afresh:
+            description = self._reference.describe(time_left())
+            vars(self)["_description"] = description
+            object.__setattr__(self, "__class__", _class_for(description))
+            return description
+        return self._description
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        # The owner may have been restarted with more than it had.
+        for afresh in [False, True] if self._description else [False]:
+            description = self._described(afresh)
+            if name in vars(type(self)):
+                return getattr(self, name)
+        kind = description.classes[0] if description.classes else "the object"
+        raise NoSuchSelector(f"{kind} exports no {name}{description.suggest(name)}")
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        self._reference.set(self._described(), name, value, time_left())
+
+    def __getitem__(self, selector: str) -> Method:
+        if not isinstance(selector, str):
+            raise TypeError("a proxy is indexed by selector")
+        return Method(self._reference, self._described(), selector)
+
+    def __call__(self, /, *given: Any) -> Any:
+        return self["call"](*given)
+
+    def __dir__(self) -> list[str]:
+        self._described()
+        return [name for name in vars(type(self)) if not name.startswith("_")]
+
+    def __enter__(self) -> Object:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._reference.close()
+
+    def __eq__(self, other: object) -> bool:
+        return self is other or (
+            isinstance(other, Object) and self._reference.key == other._reference.key != 0
+        )
+
+    def __hash__(self) -> int:
+        return int(vars(self)["_key"])
+
+    def __repr__(self) -> str:
+        return str(self._reference)
+
+
+class _Selector:
+    """Stands in a proxy's class for the selectors that start with one keyword."""
+
+    def __init__(self, word: str, doc: str) -> None:
+        self.__name__, self.__doc__ = word, doc
+
+    def __get__(self, proxy: Object | None, owner: type | None = None) -> Any:
+        if proxy is None:
+            return self
+        method = vars(proxy)[self.__name__] = proxy[self.__name__]
+        return method
+
+
+def _property(key: _native.Key) -> property:
+    name = key.name
+    doc = f"{key.type}{', read-only' if key.readonly else ''}\n{key.doc}".strip()
+    return property(lambda proxy: proxy._reference.get(name, time_left()), doc=doc)
+
+
+_classes: dict[tuple[Any, ...], type[Object]] = {}
+
+
+def _class_for(description: _native.Description) -> type[Object]:
+    """A subclass with the object's members, which is what dir() and help() look at."""
+    shape = (
+        *description.classes,
+        description.doc,
+        *((method.synopsis, method.doc) for method in description.methods),
+        *((key.name, key.type, key.doc) for key in description.properties + description.events),
+    )
+    if shape not in _classes:
+        words = {_keyword(method.selector) for method in description.methods}
+        members: dict[str, Any] = {
+            word: _Selector(word, _document(description, word)) for word in words
+        }
+        members |= {key.name: _property(key) for key in description.properties}
+        members = {name: member for name, member in members.items() if not name.startswith("_")}
+        events = "".join(
+            f"\nEvent {key.name}: {key.type}. {key.doc}".rstrip() for key in description.events
+        )
+        members |= {"__doc__": (description.doc + events).strip(), "__module__": "objwire"}
+        if len(_classes) > 1000:
+            _classes.clear()
+        _classes[shape] = type(next(iter(description.classes), "Object"), (Object,), members)
+    return _classes[shape]
