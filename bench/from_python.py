@@ -9,9 +9,8 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-import peers
-
 import objwire
+import peers
 
 Call = Callable[[], object]
 

@@ -79,5 +79,6 @@ objwire_test(
     deps = [
         ":internals",
         "//tests/support:errors",
+        "//tests/support:unplugged",
     ],
 )

@@ -68,6 +68,6 @@ const Type& MemberType(const Type& type, const Value& key, std::size_t position)
 const Type& Unwrapped(const Type& type);
 // Rounds each double that is meant for a float, which would otherwise be refused as a loss. Throws
 // kBadArguments for one that is out of range.
-void RoundFloats(Value& value, const Type& type);
+void RoundFloats(Value& value, const Type& declared);
 
 }  // namespace objwire

@@ -74,6 +74,7 @@ TEST_F(Limits, PeerThatReadsNothingOnManyConnectionsIsTheOnlyOneCut) {
   Node good = As("good");
   std::vector<Handle> names;
   const Ref object = Instance(Class::Root());
+  names.reserve(100);
   for (int i = 0; i < 100; ++i)
     names.push_back(good.Publish(std::string(200, 'n') + std::to_string(i), object));
 
@@ -147,6 +148,7 @@ TEST_F(Limits, ClientsOnEveryIoThreadReachEachOther) {
   Start({});
   std::list<Node> nodes;
   std::vector<Handle> leases;
+  leases.reserve(12);
   for (int n = 0; n < 12; ++n) {
     leases.push_back(
         nodes.emplace_back(As("good"))

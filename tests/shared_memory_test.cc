@@ -59,7 +59,7 @@ TEST_P(SharedMemory, CallsKeepTheirOrderAcrossTheMoveAndAFullRing) {
   const Ref proxy = client.Lookup("ordered");
   std::mt19937 random(1);
   for (int n = 0, in_memory = 0; in_memory < 3;
-       in_memory += client.Stats().shared_memory_connections) {
+       in_memory += static_cast<int>(client.Stats().shared_memory_connections)) {
     std::vector<std::pair<Future<Bytes>, Bytes>> calls(200);
     for (auto& [answer, pad] : calls) {
       pad = Bytes(random() % (random() % 8 == 0 ? 200'000 : 200), static_cast<std::uint8_t>(n));

@@ -42,6 +42,9 @@ need_packages() {
   apt_install "$@"
 }
 
+need_peers() { need_packages "${peer_packages[@]}" "$@"; }
+need_clang() { need_packages clang-19 libclang-rt-19-dev; }
+
 libraries_present() {
   have protoc && have python3 && have pkg-config &&
     pkg-config --exists openssl protobuf spdlog CLI11 nlohmann_json gmock_main benchmark tomlplusplus cpp-httplib \

@@ -136,6 +136,7 @@ Ref Mesh::RootOf(std::uint64_t broker) const {
 std::vector<std::uint64_t> Mesh::Linked() const {
   std::vector<std::uint64_t> brokers;
   const std::lock_guard lock(mutex_);
+  brokers.reserve(peers_.size());
   for (const auto& [broker, peer] : peers_) brokers.push_back(broker);
   return brokers;
 }

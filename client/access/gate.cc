@@ -64,7 +64,8 @@ Gate::Gate(GateSettings settings, const std::vector<io::Address>& addresses)
   for (const auto& [name, token] : std::exchange(settings_.tokens, {})) {
     for (const auto& [other, digest] : tokens_) {
       if (digest == DigestOf(token))
-        throw Error(Code::kMisuse, "the tokens " + other + " and " + name + " are the same");
+        throw Error(Code::kMisuse,
+                    ("the tokens " + other).append(" and " + name).append(" are the same"));
     }
     tokens_.emplace_back(name, DigestOf(token));
   }

@@ -118,7 +118,8 @@ Ref StartFault(Self self, std::string_view name, const Fault& fault) {
   const auto state = std::make_shared<State>();
   const auto hook = [state, fault](Invocation& /*invocation*/) {
     std::unique_lock lock(state->mutex);
-    if ((state->owed += fault.fraction) < 1) return;
+    state->owed += fault.fraction;
+    if (state->owed < 1) return;
     state->owed -= 1;
     const std::stop_token stop = CallScope::StopToken();
     state->changed.wait_for(lock, stop, Timeout(fault.delay).duration(),

@@ -86,10 +86,10 @@ void NamedRoute::Rebind() {
   refused_ = false;
   if (lost && !found.ok() && found.error().code() == Code::kDeadline) {
     // Only the patience of the lost calls is over.
-    const auto others = std::ranges::stable_partition(
-        held_, [](const CallPtr& call) { return call->only_if_idempotent; });
-    const std::vector<CallPtr> over(held_.begin(), others.begin());
-    held_.erase(held_.begin(), others.begin());
+    const auto was_lost = [](const CallPtr& call) { return call->only_if_idempotent; };
+    std::vector<CallPtr> over;
+    std::ranges::copy_if(held_, std::back_inserter(over), was_lost);
+    std::erase_if(held_, was_lost);
     refused_ = !held_.empty();
     lock.unlock();
     for (const CallPtr& call : over) GiveUp(*call, found.error());

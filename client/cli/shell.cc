@@ -89,6 +89,7 @@ bool Shell::RunCommand(const Words& words) {
     List({node_, {}});
   } else if (command == "vars") {
     std::vector<Row> rows;
+    rows.reserve(variables_.size());
     for (const auto& [name, value] : variables_) rows.push_back({name, Json(value)});
     PrintTable({"VARIABLE", "VALUE"}, rows, std::cout);
   } else if (command == "describe") {

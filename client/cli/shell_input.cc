@@ -9,6 +9,7 @@
 #include <filesystem>
 #include <iostream>
 #include <sstream>
+#include <utility>
 
 #include "objwire/client/cli/interrupts.h"
 #include "objwire/client/cli/shell.h"
@@ -93,7 +94,17 @@ class Editor {
       return CC_REFRESH;
     }
     std::cout << '\n';
-    for (const std::string& word : found) std::cout << word << "  ";
+    int columns = 0;
+    if (el_get(editor, EL_GETTC, "co", &columns, nullptr) != 0) columns = 80;
+    std::size_t used = 0;
+    for (const std::string& word : found) {
+      if (used > 0 && std::cmp_greater(used + word.size() + 2, columns)) {
+        std::cout << '\n';
+        used = 0;
+      }
+      std::cout << word << "  ";
+      used += word.size() + 2;
+    }
     std::cout << '\n' << std::flush;
     return CC_REDISPLAY;
   }

@@ -85,7 +85,9 @@ class Dashboard {
         lines.push_back({next->first, load, static_cast<double>(load.calls) / span.count()});
       ++next;
     }
-    std::ranges::stable_sort(lines, std::greater(), &Line::rate);
+    std::ranges::sort(lines, [](const Line& a, const Line& b) {
+      return std::tie(b.rate, a.name, a.load.selector) < std::tie(a.rate, b.name, b.load.selector);
+    });
     return lines;
   }
 
@@ -104,7 +106,7 @@ class Dashboard {
       return void(std::cout << ToJson(list, TypeOf<Value>()) << '\n');
     }
     if (winsize size{}; ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0) {
-      std::cout << "\033[H\033[2J" << meters_.size() << " objects; Ctrl-C ends this\n\n";
+      std::cout << "\033[H\033[2J" << "Objects: " << meters_.size() << ". Ctrl-C ends this.\n\n";
       if (size.ws_row > 4) lines.resize(std::min<std::size_t>(lines.size(), size.ws_row - 4));
     }
     std::vector<Row> rows;

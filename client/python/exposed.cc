@@ -117,6 +117,7 @@ Ref ExposeCallback(py::handle function) {
           .LocalMethod("forwardInvocation:", [](Invocation& call) {
             std::vector<Value> arguments(call.signature().arguments.size());
             std::vector<const Value*> addresses;
+            addresses.reserve(arguments.size());
             for (Value& argument : arguments)
               addresses.push_back(&(argument = call.argument(addresses.size())));
             const Value result = Run(nullptr, call.target(), addresses);

@@ -113,8 +113,9 @@ void Session::Return(std::uint32_t id, const calls::Call& call, std::string_view
     lock.unlock();
     if (claim.head != nullptr) WriteClaimed(claim.tail);
   };
-  if (orphans_ != 0 && call.oneway() && --orphans_ == 0) [[unlikely]]
-    Charge(0);
+  if (orphans_ != 0 && call.oneway()) [[unlikely]] {
+    if (--orphans_ == 0) Charge(0);
+  }
   if (id >= received_.size() || received_[id].call.get() != &call) return unlock();
   if (failure == nullptr && !Fits(bytes, references.size())) [[unlikely]] {
     failure = &refusal.emplace(Misfit(bytes).Within("the result").With(Ran::kMaybe));

@@ -13,7 +13,8 @@ Link::Link(std::shared_ptr<calls::Context> context, io::Scheduler& scheduler, io
       socket_(waits_->socket.native_handle()),
       offers_memory_(options.shares_memory && options.speaks_first),
       takes_descriptors_(options.takes_sockets || (options.shares_memory && !options.speaks_first)),
-      events_(std::move(events)) {}
+      ended_event_(std::exchange(events.ended, nullptr)),
+      events_(std::make_unique<LinkEvents>(std::move(events))) {}
 
 Link::~Link() = default;
 
@@ -55,7 +56,10 @@ void Link::WantTimer() {
 }
 
 void Link::OnOpen() {
-  if (const auto opened = std::exchange(events_.opened, nullptr)) opened(*this);
+  if (events_ == nullptr) return;
+  const auto opened = std::exchange(events_->opened, nullptr);
+  if (!events_->introduced) events_.reset();
+  if (opened) opened(*this);
 }
 
 void Link::OnEnd(const Error& reason) {
@@ -69,8 +73,8 @@ void Link::OnEnd(const Error& reason) {
   passing_.Clear();
   scheduler_->Forget(this);
   rings_.reset();
-  if (const LinkEvents events = std::exchange(events_, {}); events.ended)
-    events.ended(*this, reason);
+  const auto others = std::move(events_);
+  if (const auto ended = std::exchange(ended_event_, nullptr)) ended(*this, reason);
 }
 
 }  // namespace objwire::session

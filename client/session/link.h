@@ -102,7 +102,8 @@ class Link final : public Session, public io::Channel {
   std::unique_ptr<io::Rings> rings_;  // The leader sets it before anyone is told to use it.
 
   // The leader's.
-  LinkEvents events_;
+  std::function<void(Link&, const Error&)> ended_event_;
+  std::unique_ptr<LinkEvents> events_;  // The others, while any can still happen.
   proto::Buffer partial_;
   bool awaiting_input_ = false;
   bool resting_ = false;

@@ -160,7 +160,8 @@ void Link::OnUseMemory() {
 
 void Link::OnIntroduce(const wire::Introduce& introduction) {
   // With no room for the socket, the other node finds it closed, and goes through the broker.
-  if (io::Descriptor socket = passing_.Take()) events_.introduced(introduction, std::move(socket));
+  if (io::Descriptor socket = passing_.Take(); socket && events_ != nullptr)
+    events_->introduced(introduction, std::move(socket));
 }
 
 }  // namespace objwire::session

@@ -48,6 +48,7 @@ bool Session::Start(Import& import, bool gone, CallPtr call, calls::Room room) {
                                std::memory_order_relaxed);
   import.bytes_in_flight += outgoing.bytes;
   outgoing.call = std::move(call);
+  const bool large = outgoing.bytes >= kChargeStep;
   CallPtr backlogged;
   if (backlog_.empty() && CanTransmit()) [[likely]] {
     Send(outgoing, followup, &claim);
@@ -60,7 +61,7 @@ bool Session::Start(Import& import, bool gone, CallPtr call, calls::Room room) {
     backlog_bytes_ += outgoing.bytes;
     backlog_.push_back(std::move(outgoing));
   }
-  if (outgoing.bytes >= kChargeStep || backlogged || sent_bytes_ > charged_bytes_) ChargeGrowth();
+  if (large || backlogged || sent_bytes_ > charged_bytes_) ChargeGrowth();
   unlock();
   if (backlogged) context_->KeepDeadline(std::move(backlogged));
   Complete(followup);

@@ -35,7 +35,13 @@ Error Session::Misfit(std::size_t bytes) const {
 }
 
 std::string_view Session::WriteReferences(std::span<const Ref> references) {
-  packed_references_.Clear(proto::kMaxEnvelopeBytes);
+  packed_references_.clear();
+  if (packed_references_.capacity() > proto::kMaxEnvelopeBytes) packed_references_.shrink_to_fit();
+  const auto pack = [this](std::uint64_t entry) {
+    std::array<std::uint8_t, proto::kMaxVarintBytes> bytes{};
+    const std::size_t size = proto::PutVarint(bytes.data(), entry) - bytes.data();
+    packed_references_.append(reinterpret_cast<const char*>(bytes.data()), size);
+  };
   const auto import_of = [this](const Ref& proxy) -> const Import* {
     const calls::Route* route = calls::RouteOf(proxy);
     const Import* import = route != nullptr && route->peer() == this
@@ -54,14 +60,14 @@ std::string_view Session::WriteReferences(std::span<const Ref> references) {
         guarded.set_callback(guard->side() == calls::Guard::Side::kCallers);
         proto::Write(wire::Frame::kGuarded, guarded, out_);
       }
-      packed_references_.Varint(2 * import->id + 1);
+      pack(2 * import->id + 1);
       continue;
     }
     const std::uint64_t id = exports_.Retain(reference);
-    packed_references_.Varint(2 * id);
+    pack(2 * id);
     if (route != nullptr && route->MarkHandedOn()) gone_notices_.push_back(id);
   }
-  return packed_references_.view();
+  return packed_references_;
 }
 
 void Session::WriteGoneNotices() {

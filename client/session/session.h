@@ -282,7 +282,7 @@ class Session : public calls::Peer {
 
   mutable internal::SpinLock lock_;
   proto::Buffer out_;
-  proto::Buffer packed_references_;
+  std::string packed_references_;  // A few fit with no allocation.
   std::vector<std::uint64_t> gone_notices_;
   bool spoke_ = false;
   bool said_goodbye_ = false;

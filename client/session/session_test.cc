@@ -4,23 +4,14 @@
 
 #include "objwire/proto/schema.h"
 #include "objwire/tests/support/errors.h"
+#include "objwire/tests/support/unplugged.h"
 
 namespace objwire::session {
 namespace {
 
 using namespace std::chrono_literals;
+using testing::Unplugged;
 using wire::Frame;
-
-class Unplugged final : public Session {
- public:
-  using Session::Session;
-  std::optional<Error> end;
-
- private:
-  void WantWrite(Urgency /*urgency*/, std::size_t /*bytes*/) override {}
-  void WantTimer() override {}
-  void OnEnd(const Error& reason) override { end = reason; }
-};
 
 class Sessions : public ::testing::Test {
  protected:

@@ -60,7 +60,7 @@ class Cluster:
                 "--listen-peer-urls", f"http://{host.address}:2380",
                 "--initial-advertise-peer-urls", f"http://{host.address}:2380",
             ])
-            for host, url in zip(self.hosts, self.urls)
+            for host, url in zip(self.hosts, self.urls, strict=False)
         ]  # fmt: skip
         (FOLDER / "token").write_text("secret")
         config = FOLDER / "objwired.toml"
@@ -70,7 +70,7 @@ class Cluster:
             Program(host.name, host, [
                 "broker/objwired", "--config", config, "--listen", address, "--etcd", rotated(self.urls, n),
             ])
-            for n, (host, address) in enumerate(zip(self.hosts[3:6], self.addresses))
+            for n, (host, address) in enumerate(zip(self.hosts[3:6], self.addresses, strict=True))
         ]  # fmt: skip
         self.workers = [
             Program(f"worker{n}", self.hosts[6 + n // 4], ["tests/faults/worker", n, WORKERS, seed + n, int(plant)],

@@ -72,7 +72,7 @@ void Call(objwire::Node& node, int workers, unsigned seed, bool plant,
     const auto begin = [&](const string& kind, const string& order) {
       string call = to_string(getpid()) + "." + to_string(++serial);
       ++unended;
-      Record("start " + call + " " + kind + " " + order);
+      Record(("start " + call).append(" " + kind).append(" " + order));
       return call;
     };
     const Ref& target = targets[index];

@@ -46,3 +46,9 @@ objwire_library(
 )
 
 exports_files(["programs.py"])
+
+objwire_library(
+    name = "unplugged",
+    hdrs = ["unplugged.h"],
+    deps = ["//client:internals"],
+)
