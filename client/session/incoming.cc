@@ -10,7 +10,7 @@ constexpr std::size_t kMostModestCalls = 256;
 }  // namespace
 
 std::optional<Clock::duration> Session::TakeRestOwed() {
-  constexpr std::uint32_t kCallsPerRest = 384;
+  constexpr std::uint32_t kCallsPerRest = 256;
   // About a round trip, so that even one modest caller keeps the flooder resting.
   constexpr std::chrono::microseconds kRestPerModestCall{50};
   constexpr std::uint64_t kLongestRest = 60;

@@ -33,8 +33,8 @@ bool Session::Start(Import& import, bool gone, CallPtr call, calls::Room room) {
     if (claim.head != nullptr) WriteClaimed(claim.tail);
   };
   if ((gone && !call->past_gone) || ended() || said_goodbye_) [[unlikely]] {
-    const std::string why = ended() ? "its connection ended: " + end_reason_
-                                    : "it was withdrawn, or its owner has left";
+    const std::string why = end_reason_ != nullptr ? "its connection ended: " + *end_reason_
+                                                   : "it was withdrawn, or its owner has left";
     unlock();
     call->Reject(Error(Code::kGone, "the object is gone; " + why));
     return true;

@@ -242,7 +242,7 @@ void Session::End(const Error& reason) {
   std::unique_lock lock(lock_);
   const State before = state_.exchange(State::kEnded);
   if (before == State::kEnded) return;
-  end_reason_ = reason.message();
+  end_reason_ = std::make_unique<std::string>(reason.message());
   std::vector<Ref> proxies = imports_.All();
   std::vector<Ref> exported = exports_.Clear();
   auto promises = std::exchange(promises_, {});

@@ -255,18 +255,20 @@ class Session : public calls::Peer {
 
   const std::shared_ptr<calls::Context> context_;
   const std::string name_;
+  std::atomic<std::uint64_t> peer_node_{0};
   const bool speaks_first_;
   const bool takes_sockets_;
   const bool shares_memory_;
   std::atomic<bool> trusted_{false};
   std::atomic<State> state_{State::kGreeting};
   std::atomic<bool> refusing_{false};
-  std::atomic<std::uint64_t> peer_node_{0};
+
   std::atomic<bool> peer_takes_sockets_{false};
   std::atomic<bool> peer_shares_memory_{false};
   std::atomic<bool> peer_said_goodbye_{false};
 
   // The leader's alone.
+  bool heard_ = false;
   std::unique_ptr<const SessionOptions> greeting_;  // Until the peer's hello.
   ReceivedBindings received_bindings_;
   proto::Buffer parts_in_;
@@ -274,7 +276,7 @@ class Session : public calls::Peer {
   Clock::duration beat_{};
   Clock::time_point next_beat_;
   Clock::duration silence_{};
-  bool heard_ = false;
+
   std::size_t awaited_bytes_ = 0;
   std::uint32_t modest_calls_ = 0;  // Received since TakeRestOwed, with few others unanswered.
   std::uint32_t flooding_calls_ = 0;
@@ -286,13 +288,13 @@ class Session : public calls::Peer {
   std::vector<std::uint64_t> gone_notices_;
   bool spoke_ = false;
   bool said_goodbye_ = false;
-  std::string end_reason_;
+  std::unique_ptr<const std::string> end_reason_;
   std::size_t max_message_bytes_;  // The lesser of the two sides'.
   Clock::time_point timer_due_;
   SentBindings sent_bindings_;
   ExportTable exports_;
   ImportTable imports_;
-  std::unordered_map<std::uint64_t, Ref> promises_;  // Of calls received.
+  std::map<std::uint64_t, Ref> promises_;  // Of calls received.
   std::uint64_t last_promise_ = 0;
   std::list<Outgoing> backlog_;  // Calls for which the peer has no room yet.
   std::size_t backlog_bytes_ = 0;
