@@ -43,13 +43,9 @@ objwire_shared_library(
         name = source.removesuffix(".py"),
         size = "medium",
         data = [
-            "//:manual",
-            "//broker:objwired",
-            "//client/cli:objwire",
-            "//client/python",
+            "//:installed",
+            "//broker:objwired",  # Brings the folder in which the Python module finds the libraries.
             "//examples",
-            "//proto:value.proto",
-            "//proto:wire.proto",
             "//tests/support:programs.py",
         ],
         tags = ["no-sanitizer"],

@@ -7,7 +7,8 @@ corpus=$3/$target
 mkdir -p "$corpus"
 count=0
 while IFS= read -r line; do
-  basenc --base16 --decode <<<"${line^^}" >"$corpus/seed-$((++count))"
+  count=$((count + 1))
+  basenc --base16 --decode <<<"${line^^}" >"$corpus/seed-$count"
 done <"tests/fuzz/corpus/$target.hex"
 exec "bazel-bin/tests/fuzz/${target}_fuzzer" -max_total_time="$2" -timeout=10 -max_len=2048 \
   -close_fd_mask=2 -verbosity=0 -print_final_stats=1 -artifact_prefix="$3/$target-" "$corpus"

@@ -219,6 +219,14 @@ Ref Underlying(Ref ref, Guards guards) {
   return ref;
 }
 
+bool Relays(const Ref& ref) {
+  Ref end = Underlying(ref);
+  const Route* route = RouteOf(end);
+  const bool relays = route != nullptr && route->peer() != nullptr;
+  Drop(std::move(end));
+  return relays;
+}
+
 bool IsGone(const Ref& ref) {
   const Route* route = RouteOf(ref);
   return route != nullptr && route->gone();

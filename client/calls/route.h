@@ -97,6 +97,8 @@ Route* RouteOf(const Ref& ref);
 // Follows stand-ins to the object or plain proxy behind them.
 enum class Guards : bool { kFollow, kKeep };
 Ref Underlying(Ref ref, Guards guards = Guards::kFollow);
+// Whether calls to `ref` go on to one object of another node.
+bool Relays(const Ref& ref);
 
 bool IsGone(const Ref& ref);
 

@@ -225,13 +225,11 @@ void Core::RunAsLeader(const std::function<void()>& function) {
 
 void Core::AwaitLinks(Clock::time_point deadline, bool (*done)(const Link&)) {
   const auto finished = [done](const auto& link) { return link->ended() || done(*link); };
-  std::chrono::microseconds pause{25};
   for (Links links = AllLinks(); Clock::now() < deadline;) {
     std::erase_if(links, finished);
     if (links.empty()) return;
     std::unique_lock lock(mutex_);
-    if (!links.front()->ended()) links_changed_.wait_for(lock, pause);
-    pause = std::min(2 * pause, std::chrono::microseconds(1000));
+    if (!links.front()->ended()) links_changed_.wait_for(lock, milliseconds(1));
   }
 }
 

@@ -75,6 +75,11 @@ Ref ExportTable::Release(std::uint64_t id, std::uint64_t count) {
   return std::move(slot.object);
 }
 
+std::optional<std::uint64_t> ExportTable::IdIfHeld(const Ref& object) {
+  const std::uint32_t index = Locate(object);
+  return index != 0 ? std::optional(IdOf(index)) : std::nullopt;
+}
+
 std::optional<std::uint64_t> ExportTable::Revoke(const Ref& object) {
   const std::uint32_t index = Locate(object);
   if (index == 0) return std::nullopt;

@@ -32,6 +32,7 @@ class ExportTable {
   // Lets go of `object`, whose id stays reserved until the peer releases it. The caller must hold
   // a reference of its own.
   std::optional<std::uint64_t> Revoke(const Ref& object);
+  std::optional<std::uint64_t> IdIfHeld(const Ref& object);
 
   [[nodiscard]] std::vector<Ref> Clear();
   // Not the root.

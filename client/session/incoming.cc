@@ -92,7 +92,9 @@ void Session::OnCall(const proto::CallFrame& frame, Clock::time_point now) {
         Error(Code::kOverloaded, "this connection's unanswered calls exceed the limit of 128 MiB"));
   } else if (!target) {
     call->Reject(Error(Code::kGone, "the object is gone; it was withdrawn, or its owner has left"));
-  } else if (frame.depth == 0 && refusing_.load(std::memory_order_relaxed)) {
+  } else if (frame.depth == 0 && refusing_.load(std::memory_order_relaxed) &&
+             !(call->message().name() == "objwire.ping" && calls::Relays(target))) {
+    // A ping is still relayed: its sender uses it to wait for the refusals of earlier calls.
     call->Reject(Error(Code::kGone, "the object is gone; its node is closing"));
   } else {
     Dispatch(std::move(target), std::move(call));

@@ -32,7 +32,11 @@ bool Session::Start(Import& import, bool gone, CallPtr call, calls::Room room) {
     lock.unlock();
     if (claim.head != nullptr) WriteClaimed(claim.tail);
   };
-  if ((gone && !call->past_gone) || ended() || said_goodbye_) [[unlikely]] {
+  // Refusals must come back in order, or a sender that tries again would reorder its calls.
+  const auto follows_others = [&] {
+    return call->origin != nullptr && import.calls_in_flight.load(std::memory_order_relaxed) != 0;
+  };
+  if ((gone && !call->past_gone && !follows_others()) || ended() || said_goodbye_) [[unlikely]] {
     const std::string why = end_reason_ != nullptr ? "its connection ended: " + *end_reason_
                                                    : "it was withdrawn, or its owner has left";
     unlock();

@@ -140,9 +140,12 @@ void Session::OnRelease(const proto::ReleaseFrame& frame) {
 }
 
 void Session::Revoke(const Ref& object) {
+  // A proxy stays, so that a later call cannot be refused ahead of one that it has relayed.
+  const bool relays = calls::Relays(object);
   {
     const std::lock_guard lock(lock_);
-    const std::optional<std::uint64_t> id = exports_.Revoke(object);
+    const std::optional<std::uint64_t> id =
+        relays ? exports_.IdIfHeld(object) : exports_.Revoke(object);
     if (!id) return;
     gone_notices_.push_back(*id);
     WriteGoneNotices();

@@ -85,7 +85,7 @@ class Sessions : public ::testing::Test {
 
   const std::shared_ptr<calls::Context> context_ = std::make_shared<calls::Context>(NodeOptions{});
   Clock::time_point now_ = Clock::now();
-  const Ref kept_ = Class::Root().Send<Ref, "new">();
+  Ref kept_ = Class::Root().Send<Ref, "new">();
   std::shared_ptr<Unplugged> session_;
 };
 
@@ -94,6 +94,32 @@ TEST_F(Sessions, PeerThatSendsNoHelloIsDropped) {
   EXPECT_FALSE(session_->end);
   Advance(200ms);
   EXPECT_TRUE(testing::IsError(session_->end.value(), Code::kDeadline, "no hello came within 5 s"));
+}
+
+TEST_F(Sessions, RelayRefusesNoCallAheadOfOneThatItHasPassedOn) {
+  const auto owner =
+      std::make_shared<Unplugged>(context_, SessionOptions{.name = "the owner", .root = kept_});
+  owner->Begin(now_);
+  Frame frame;
+  frame.mutable_hello()->set_version(proto::kVersion);
+  owner->Receive(frame.SerializeAsString(), now_);
+  context_->revoke = [this](const Ref& object) { session_->Revoke(object); };
+  kept_ = owner->RootProxy();
+  Greet();
+  frame.mutable_call()->set_target(AskForKept());
+  frame.mutable_call()->set_timeout_ms(60'000);
+  Give(frame);
+
+  calls::RouteOf(kept_)->MarkGone();
+  frame.mutable_call()->set_id(1);
+  Give(frame);
+  const std::vector<Frame> told = Output();
+  EXPECT_EQ(told.size(), 1U);
+  EXPECT_TRUE(told.at(0).has_gone());
+  EXPECT_EQ(owner->Stats().calls_sent, 2U);
+
+  owner->End(Error(Code::kPeerLost, "the test is over"));
+  EXPECT_EQ(Output().size(), 2U);
 }
 
 TEST_F(Sessions, HeartbeatsKeepItAliveAndSilenceEndsIt) {

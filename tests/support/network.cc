@@ -59,9 +59,9 @@ access::Rule Allow(const std::string& who, const std::vector<access::Action>& ac
 bool MoveToSharedMemory(const Node& holder, const Ref& proxy) {
   const std::size_t before = holder.Stats().shared_memory_connections;
   return Eventually([&] {
-    std::vector<Future<void>> pings(100);
-    for (Future<void>& ping : pings) ping = proxy.SendAsync<void, "objwire.ping">();
-    for (Future<void>& ping : pings) ping.Get();
+    // Long in both directions, as the refusal repeats the name, so that even a slow build is busy.
+    for (int i = 0; i < 100; ++i)
+      EXPECT_FALSE((proxy.TrySend<Value, "objwire.get:">(std::string(1000, 'x')).ok()));
     return holder.Stats().shared_memory_connections > before;
   });
 }
