@@ -99,7 +99,11 @@ std::optional<FrameHeader> ReadHeader(std::string_view bytes, std::size_t limit)
       throw Error(Code::kProtocol,
                   "a frame is longer than the limit of " + std::to_string(limit) + " bytes");
     }
-    if (byte < 0x80) return FrameHeader{static_cast<FrameKind>(tag >> 3), i + 1, length};
+    // The enumeration, which ends with kTiming, cannot hold every kind of a later version.
+    if (byte < 0x80)
+      return FrameHeader{(tag >> 3) > wire::Frame::kTiming ? wire::Frame::KIND_NOT_SET
+                                                           : static_cast<FrameKind>(tag >> 3),
+                         i + 1, length};
   }
   return std::nullopt;
 }

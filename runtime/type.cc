@@ -99,13 +99,16 @@ void Spell(const Type& type, std::string& out) {
   }
 }
 
-void Encode(const Type& type, std::vector<const Type*>& open, std::string& out) {
+void Encode(const Type& type, std::vector<const Type*>& open, std::string& out, int depth = 0) {
+  // A type that a peer described may hold itself with no struct between, or double at each level.
+  if (depth > 256 || out.size() > (std::size_t{1} << 20))
+    throw Error(Code::kTooLarge, "a type's encoding is past the limit of 256 levels or 1 MiB");
   const auto record = [&](std::string_view name, std::span<const Field> fields) {
     out.append("{").append(name);
     if (std::ranges::find(open, &type) == open.end()) {  // A recursive struct stops at its name.
       open.push_back(&type);
       out += '=';
-      for (const Field& field : fields) Encode(*field.type, open, out);
+      for (const Field& field : fields) Encode(*field.type, open, out, depth + 1);
       open.pop_back();
     }
     out += '}';
@@ -178,7 +181,7 @@ void Encode(const Type& type, std::vector<const Type*>& open, std::string& out) 
         record("list", type.fields);
       } else {
         out += '[' + std::to_string(type.length);
-        Encode(type.item(), open, out);
+        Encode(type.item(), open, out, depth + 1);
         out += ']';
       }
       break;

@@ -11,4 +11,4 @@ while IFS= read -r line; do
   basenc --base16 --decode <<<"${line^^}" >"$corpus/seed-$count"
 done <"tests/fuzz/corpus/$target.hex"
 exec "bazel-bin/tests/fuzz/${target}_fuzzer" -max_total_time="$2" -timeout=10 -max_len=2048 \
-  -close_fd_mask=2 -verbosity=0 -print_final_stats=1 -artifact_prefix="$3/$target-" "$corpus"
+  -verbosity=0 -print_final_stats=1 -artifact_prefix="$3/$target-" "$corpus"
