@@ -26,5 +26,5 @@ filegroup(
 filegroup(
     name = "manual",
     srcs = ["README.md"] + glob(["docs/*.md"]),
-    visibility = ["//tests:__pkg__"],
+    visibility = ["//tests:__subpackages__"],
 )

@@ -46,7 +46,7 @@ int Main(int argc, char** argv) {
   app.add_flag("--dispatch", dispatch, "Time sends within one process instead");
   app.add_option("--role", part.role)->group("");
   app.add_option("--address", part.options.broker)->group("");
-  app.add_option("--identity", part.options.identity_file)->group("");
+  app.add_option("--certificate", part.options.certificate_file)->group("");
   app.add_option("--ca", part.options.ca_file)->group("");
   app.add_option("--etcd", part.etcd)->group("");
   if (const auto status = cli::ParseArguments(app, argc, argv)) return *status;
@@ -57,13 +57,16 @@ int Main(int argc, char** argv) {
     MeasureDispatch();
     return 0;
   }
+  bool ran = false;
   for (const std::string& name : workloads) {
     const Workload& workload = *std::ranges::find(all, name, &Workload::name);
     for (const std::string& transport : transports) {
-      if (workload.only_on == nullptr || workload.only_on == transport)
-        RunCase(workload, transport, seconds);
+      if (workload.only_on != nullptr && workload.only_on != transport) continue;
+      RunCase(workload, transport, seconds);
+      ran = true;
     }
   }
+  if (!ran) throw Error(Code::kMisuse, "that workload needs --transports cluster");
   return 0;
 }
 

@@ -65,7 +65,7 @@ class Pump {
  private:
   void Issue() {
     service_.SendAsync<int64_t, "add:to:">(2, 3).Then([this](const Result<int64_t>& sum) {
-      Check(sum.value() == 5, "wrong sum");
+      Check(sum.ok() && sum.value() == 5, "wrong sum");
       ++answers_;
       stopping_ ? stopped_.count_down() : Issue();
     });
@@ -118,8 +118,7 @@ string BesideABadClient(const Trial& trial) {
 
 // Eight processes, each with one call in flight.
 string Crowd(const Trial& trial) {
-  std::vector<testing::Process*> callers(8);
-  for (testing::Process*& caller : callers) caller = &trial.stage.StartHelper("caller");
+  for (int i = 0; i < 8; ++i) trial.stage.StartHelper("caller");
   const auto total = [&] { return trial.service.Send<int64_t, "accumulate:">(0); };
   const auto [before, start] = std::pair(total(), Now());
   std::this_thread::sleep_for(std::chrono::duration<double>(trial.seconds));
@@ -128,20 +127,21 @@ string Crowd(const Trial& trial) {
 
 string NameFor(int64_t n) { return "name." + std::to_string(n); }
 
-void PublishUpTo(Node& owner, std::vector<Handle>& leases, std::size_t count) {
-  while (leases.size() < count)
-    leases.push_back(owner.Publish(NameFor(std::ssize(leases)), Class::Root().Send<Ref, "new">()));
+void PublishUpTo(Node& owner, std::vector<Handle>& publications, std::size_t count) {
+  while (publications.size() < count)
+    publications.push_back(
+        owner.Publish(NameFor(std::ssize(publications)), Class::Root().Send<Ref, "new">()));
 }
 
 string Names(const Trial& trial) {
-  std::vector<Handle> leases;
+  std::vector<Handle> publications;
   Node owner = Node::Connect(trial.stage.options);
   const auto lookups_a_second = [&](std::size_t count) {
-    PublishUpTo(owner, leases, count);
+    PublishUpTo(owner, publications, count);
     const Time start = Now();
     int64_t n = 0;
     for (; SecondsSince(start) < trial.seconds; ++n)
-      trial.node.Lookup(NameFor(n * 7919 % std::ssize(leases)));
+      trial.node.Lookup(NameFor(n * 7919 % std::ssize(publications)));
     return static_cast<double>(n) / SecondsSince(start);
   };
   const double few = lookups_a_second(100);
@@ -154,17 +154,17 @@ string Recover(const Trial& trial) {
   constexpr int kNames = 10'000;
   NodeOptions options = trial.stage.options;
   options.broker = trial.stage.far_broker + "," + options.broker;
-  std::vector<Handle> leases;
+  std::vector<Handle> publications;
   Node owner = Node::Connect(options);
   Time start = Now();
-  PublishUpTo(owner, leases, kNames);
+  PublishUpTo(owner, publications, kNames);
   const double publishing = SecondsSince(start);
 
   start = Now();
   kill(trial.stage.processes.at(1), SIGKILL);
   for (int n = 0; n < kNames; ++n) {
-    while (!Try([&] { return trial.node.Lookup(NameFor(n)).RespondsTo("absent"); }).ok()) {
-    }
+    while (!Try([&] { return trial.node.Lookup(NameFor(n)).RespondsTo("absent"); }).ok())
+      Check(SecondsSince(start) < 300, "the names did not come back");
   }
   return Figure("publish_s", publishing) + "," + Figure("recover_s", SecondsSince(start));
 }

@@ -37,7 +37,7 @@ int Play(Part part) {
   } else if (part.role == "listener" || part.role == "service") {
     const bool listens = part.role == "listener";
     Node node = listens ? Node::Listen(options.broker, options) : Node::Connect(options);
-    const Handle lease = node.Publish("bench", NewService());
+    const Handle publication = node.Publish("bench", NewService());
     Serve(listens ? node.addresses().front() : options.broker);
   } else {
     Help(part.role, options);
@@ -52,7 +52,7 @@ Stage::Stage(const std::string& transport)
   if (transport == "tls") {
     options.broker = "tls://127.0.0.1:0";
     options.ca_file = cli::CreateAuthority(folder_.Path());
-    identity_ = cli::IssueIdentity(folder_.Path(), "bench", {"127.0.0.1"});
+    certificate_ = cli::IssueCertificate(folder_.Path(), "bench", {"127.0.0.1"});
   }
   if (transport == "cluster") etcd_.emplace();
   const bool brokered = transport == "local" || transport == "relay" || etcd_;
@@ -71,7 +71,7 @@ Stage::~Stage() {
 std::string Stage::Start(const std::string& role, const std::string& address) {
   return children_
       .emplace_back(std::vector<std::string>{"/proc/self/exe", "--role", role, "--address", address,
-                                             "--identity", identity_, "--ca", options.ca_file,
+                                             "--certificate", certificate_, "--ca", options.ca_file,
                                              "--etcd", etcd_ ? etcd_->url() : ""})
       .ReadLine();
 }

@@ -39,7 +39,7 @@ class Stage {
   std::string Start(const std::string& role, const std::string& address);
 
   const testing::TemporaryFolder folder_;
-  std::string identity_;
+  std::string certificate_;
   std::optional<testing::Etcd> etcd_;
   std::list<testing::Process> children_;
 };

@@ -11,6 +11,7 @@
 #include <semaphore>
 #include <thread>
 
+#include <mutex>
 #include "objwire/bench/meter.h"
 
 namespace objwire::bench {
@@ -293,6 +294,7 @@ std::string Window(const Trial& trial) {
     void Issue(int64_t n, Time began) {
       service.SendAsync<int64_t, "add:to:">(n, Addend(n))
           .Then([this, n, began](const Result<int64_t>& sum) {
+            if (!sum.ok()) Check(false, sum.error().what());
             CheckSum(n, sum.value());
             const Time ended = Now();
             while (busy.test_and_set(std::memory_order_acquire)) std::this_thread::yield();

@@ -12,7 +12,6 @@ Ref NewService();
 
 // Calls `add:to:`, and checks the sum.
 void AddOnce(const Ref& adder, std::int64_t n);
-std::string Window(const Trial& trial);
 
 std::span<const Workload> CallWorkloads();
 

@@ -24,9 +24,9 @@ objwire_library(
     hdrs = glob([part + "*.h" for part in _PARTS]),
     deps = [
         "//client:internals",
-        "@system//:httplib",
-        "@system//:json",
-        "@system//:openssl",
+        "@objwire_system//:httplib",
+        "@objwire_system//:json",
+        "@objwire_system//:openssl",
     ],
 )
 
@@ -40,8 +40,8 @@ objwire_library(
     deps = [
         ":broker",
         "//client/cli:program",
-        "@system//:spdlog",
-        "@system//:toml",
+        "@objwire_system//:spdlog",
+        "@objwire_system//:toml",
     ],
 )
 
@@ -50,6 +50,6 @@ objwire_binary(
     srcs = ["daemon/main.cc"],
     deps = [
         ":daemon",
-        "@system//:systemd",
+        "@objwire_system//:systemd",
     ],
 )

@@ -112,7 +112,7 @@ void Broker::Check(const Settings& settings) {
   MakeGate(settings);
   broker::Check(settings.etcd, settings.node.insecure);
   if (!settings.advertise.empty()) Address::Parse(settings.advertise);
-  for (const std::string& plugin : settings.load) {
+  for (const std::string& plugin : settings.plugins) {
     if (::access(plugin.c_str(), R_OK) != 0)
       throw Error(Code::kMisuse, "cannot read the plug-in " + Printable(plugin));
   }
@@ -125,7 +125,7 @@ Broker::Broker(Settings settings)
   try {
     Assemble(parts_, settings_);
     parts_->core->Listen();
-    for (const std::string& plugin : settings_.load) {
+    for (const std::string& plugin : settings_.plugins) {
       for (Handle& handle : Hosted::Load(plugin, node_)) hosted_.push_back(std::move(handle));
     }
   } catch (...) {
@@ -153,17 +153,20 @@ std::vector<std::string> Broker::Reload(Settings settings) {
     if (member(settings) != member(settings_)) waiting.emplace_back(name);
   };
   keep("listen", [](const Settings& all) { return all.listen; });
-  keep("load", [](const Settings& all) { return all.load; });
+  keep("plugins", [](const Settings& all) { return all.plugins; });
   keep("io_threads", [](const Settings& all) { return all.io_threads; });
   keep("cluster", [](const Settings& all) { return std::pair(all.etcd, all.advertise); });
   keep("limits", [](const Settings& all) {
     const NodeOptions& node = all.node;
     return std::tuple(node.per_peer, node.max_message_bytes, node.max_logins,
                       node.connect_timeout.duration(), node.silence_timeout.duration(),
-                      node.close_grace.duration());
+                      node.drain_timeout.duration());
   });
   keep("insecure", [](const Settings& all) { return all.node.insecure; });
+  if (settings.etcd == settings_.etcd && ReadTlsFiles(settings.etcd) != etcd_tls_files_)
+    waiting.emplace_back("the TLS files for etcd");
   settings.listen = settings_.listen;
+  // The gate heeds it at once if it is turned off, but not if it is turned on.
   settings.node.insecure = settings.node.insecure && settings_.node.insecure;
   const auto gate = MakeGate(settings);
 

@@ -43,6 +43,7 @@ class Broker {
 
  private:
   const Settings settings_;  // As at the start.
+  const std::string etcd_tls_files_ = ReadTlsFiles(settings_.etcd);
   const std::shared_ptr<Parts> parts_;
   Node node_;
   std::vector<Handle> hosted_;

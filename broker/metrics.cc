@@ -1,9 +1,8 @@
 // A broker's metrics. No label holds text from a peer, so their number is fixed.
-#include <algorithm>
 #include <sstream>
 
 #include "objwire/broker/broker.h"
-#include "objwire/broker/root.h"
+#include "objwire/broker/parts.h"
 
 namespace objwire::broker {
 
@@ -21,9 +20,8 @@ std::string Broker::Metrics() const {
                            const calls::Counters::ByCode& counts) {
     head(name, help);
     for (std::size_t code = 1; code < counts.size(); ++code) {
-      std::string label(ToString(static_cast<Code>(code)));
-      std::ranges::replace(label, ' ', '_');
-      out << "objwire_" << name << "{code=\"" << label << "\"} " << counts.at(code) << '\n';
+      out << "objwire_" << name << "{code=\"" << ToString(static_cast<Code>(code)) << "\"} "
+          << counts.at(code) << '\n';
     }
   };
 
@@ -35,12 +33,12 @@ std::string Broker::Metrics() const {
   one("connections_total", "Connections made.", counters.connections);
   by_code("connections_closed_total", "Connections ended, by cause.", counters.closures);
   one("calls_total", "Calls received, to be served or relayed.", traffic.calls);
-  by_code("call_failures_total", "Calls answered with an error.", counters.failures);
-  one("calls_in_flight", "Calls received and not yet answered.", now.calls_received);
+  by_code("call_errors_total", "Calls answered with an error.", counters.errors);
+  one("unanswered_calls", "Calls received and not yet answered.", now.unanswered_received);
   one("received_bytes_total", "Bytes read from peers.", traffic.bytes_in);
   one("sent_bytes_total", "Bytes written to peers.", traffic.bytes_out);
   one("queued_bytes", "Bytes that wait for peers to read them.", now.queued_bytes);
-  one("references", "References that peers hold through this broker.", now.exports);
+  one("exports", "Objects that peers hold through this broker.", now.exports);
   one("names", "Names that have an owner or a replica group at this broker.",
       parts_->directory->size());
   if (parts_->etcd_trouble) {

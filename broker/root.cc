@@ -19,13 +19,13 @@ struct PeerStatus {
   string connection;
   std::uint64_t names = 0;  // These two are of all the peer's connections together.
   std::uint64_t watches = 0;
-  std::uint64_t references = 0;
-  std::uint64_t calls_from = 0;  // Unanswered.
-  std::uint64_t calls_to = 0;
+  std::uint64_t references = 0;  // Exports and imports.
+  std::uint64_t unanswered_received = 0;
+  std::uint64_t unanswered_sent = 0;
   std::uint64_t bytes = 0;
 };
-OBJWIRE_STRUCT(PeerStatus, identity, connection, names, watches, references, calls_from, calls_to,
-               bytes)
+OBJWIRE_STRUCT(PeerStatus, identity, connection, names, watches, references, unanswered_received,
+               unanswered_sent, bytes)
 
 struct ClusterStatus {
   string etcd;  // "ok", "not used", or what is wrong.
@@ -71,20 +71,21 @@ class Root {
  public:
   explicit Root(std::weak_ptr<Parts> parts) : parts_(std::move(parts)) {}
 
-  void Lookup(const string& name, Reply<nodes::Binding> reply) const {
+  void Lookup(const string& name, Reply<nodes::LookupResult> reply) const {
     Answer(std::move(reply), [&](const auto& done) {
       Require(Rights::LOOKUP, name);
       const auto all = parts();
-      all->directory->Lookup(name, [done, name, asker = CallersLink(),
-                                    restricted = RightsOfCaller().restricted(),
-                                    core = all->core](const Result<Directory::Found>& result) {
-        if (!result.ok()) return done(result.error());
-        const auto& [object, owner] = result.value();
-        done(nodes::Binding{restricted ? calls::Guard::Wrap(core->context(), name, object) : object,
-                            owner != nullptr ? owner->peer_node() : 0,
-                            owner != nullptr && asker != nullptr && owner != asker &&
-                                owner->peer_takes_sockets() && asker->peer_takes_sockets()});
-      });
+      all->directory->Lookup(
+          name, [done, name, asker = CallersLink(), restricted = RightsOfCaller().restricted(),
+                 core = all->core](const Result<Directory::Found>& result) {
+            if (!result.ok()) return done(result.error());
+            const auto& [object, owner] = result.value();
+            done(nodes::LookupResult{
+                restricted ? calls::Guard::Wrap(core->context(), name, object) : object,
+                owner != nullptr ? owner->peer_node() : 0,
+                owner != nullptr && asker != nullptr && owner != asker &&
+                    owner->peer_takes_sockets() && asker->peer_takes_sockets()});
+          });
     });
   }
 
@@ -108,7 +109,7 @@ class Root {
                Reply<void> reply) const {
     Answer(std::move(reply), [&](const auto& done) {
       Require(Rights::PUBLISH, name);
-      // The secret itself stays here.
+      // Only a digest goes into the registry, so whoever reads etcd cannot take the node's names.
       const std::uint64_t node = NodeOf(secret) != 0 ? NodeOf(secret) : io::RandomSecret();
       const std::uint64_t claim = MakeClaim(access::NumberFrom(std::to_string(node)), secret);
       parts()->directory->Publish(name, object, replica, claim, CallersLink(),
@@ -189,8 +190,8 @@ class Root {
       peers.push_back({link->rights().identity(), link->name(),
                        account != nullptr ? account->count(access::Item::kNames) : 0,
                        account != nullptr ? account->count(access::Item::kWatches) : 0,
-                       stats.exports + stats.imports, stats.calls_received, stats.calls_sent,
-                       stats.held_bytes});
+                       stats.exports + stats.imports, stats.unanswered_received,
+                       stats.unanswered_sent, stats.held_bytes});
     }
     std::ranges::sort(peers, std::greater(), &PeerStatus::bytes);
     return peers;
@@ -231,8 +232,8 @@ Ref MakeRoot(const std::weak_ptr<Parts>& parts) {
           .Method("introduce:", &Root::Introduce)
           .Method("rightsOf:", &Root::RightsOf, {}, kIdempotent)
           .Method("emit:value:", &Root::Emit)
-          .Method("subscribe:sink:resumed:", &Root::Subscribe<kClient>, {}, kIdempotent)
-          .Method("subscribeHere:sink:resumed:", &Root::Subscribe<kBroker>, {}, kIdempotent)
+          .Method("watchTopic:sink:resumed:", &Root::Subscribe<kClient>, {}, kIdempotent)
+          .Method("watchTopicHere:sink:resumed:", &Root::Subscribe<kBroker>, {}, kIdempotent)
           .Method("link:secret:", &Root::Link)
           .Method("resolve:", &Root::Resolve, {}, kIdempotent)
           .Method("holders", &Root::Holders, {}, kIdempotent)

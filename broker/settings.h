@@ -16,11 +16,11 @@ struct Settings {
   std::map<std::string, std::string> tokens;  // Any others, by name.
   std::vector<std::string> revoked;
   std::optional<std::vector<access::Rule>> policy;
-  std::vector<std::string> load;
+  std::vector<std::string> plugins;
   std::size_t io_threads = 0;  // By default, one for each core that the process may use.
   EtcdSettings etcd;
-  std::string
-      advertise;  // Where other brokers reach this one; by default its first TLS or TCP address.
+  // Where other brokers reach this one; by default its first TLS or TCP address.
+  std::string advertise;
 };
 
 }  // namespace objwire::broker

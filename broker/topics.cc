@@ -1,5 +1,6 @@
 #include "objwire/broker/topics.h"
 
+#include "objwire/client/access/pattern.h"
 #include "objwire/client/calls/ask.h"
 #include "objwire/client/node/names.h"
 
@@ -12,6 +13,24 @@ struct Topics::Upstream {
   std::size_t unanswered = 0;
   std::vector<std::pair<Answer, Ref>> waiting;
 };
+
+Topics::Emitted::~Emitted() {
+  if (account != nullptr) account->AddBytes(-charged_bytes);
+}
+
+void Topics::Emitted::Add(const std::string& topic, const session::Link& emitter) {
+  constexpr std::size_t kMostTopics = 1024;
+  constexpr std::ptrdiff_t kBytesPerEntry = 80;
+  if (too_many || topics.contains(topic)) return;
+  if (account == nullptr) account = emitter.account();
+  too_many = topics.size() == kMostTopics ||
+             (account != nullptr && account->bytes() > account->byte_limit() / 2);
+  if (too_many) return;
+  topics.insert(topic);
+  if (account == nullptr) return;
+  charged_bytes += kBytesPerEntry + std::ssize(topic);
+  account->AddBytes(kBytesPerEntry + std::ssize(topic));
+}
 
 void Topics::Subscribe(const std::string& pattern, const Ref& sink, bool resumed,
                        Subscriber subscriber, const Answer& answer) {
@@ -48,7 +67,8 @@ void Topics::Unsubscribe(const std::string& pattern, const std::shared_ptr<calls
   if (audience.brokers.empty()) TableFor(pattern).erase(pattern);
 }
 
-// Needs the mutex.
+// Needs the mutex. Only a first attempt delays the client's answer; a resumed one starts with a
+// gap.
 void Topics::SubscribeAt(std::uint64_t broker, const std::shared_ptr<Upstream>& upstream,
                          bool resumed) {
   const Ref root = mesh_.RootOf(broker);
@@ -89,8 +109,8 @@ void Topics::SubscribeAt(std::uint64_t broker, const std::shared_ptr<Upstream>& 
         },
         std::chrono::milliseconds(200));
   };
-  calls::Ask<Ref, "subscribeHere:sink:resumed:">(*context_, root, std::chrono::seconds(2), answered,
-                                                 upstream->pattern, sink, resumed);
+  calls::Ask<Ref, "watchTopicHere:sink:resumed:">(*context_, root, std::chrono::seconds(2),
+                                                  answered, upstream->pattern, sink, resumed);
 }
 
 void Topics::Linked(std::uint64_t broker) {
@@ -117,7 +137,7 @@ void Topics::Deliver(Update update) {
     const std::lock_guard lock(mutex_);
     if (const auto exact = exact_.find(update.key); exact != exact_.end()) add(exact->second);
     for (const auto& [pattern, audience] : wildcards_) {
-      if (nodes::PatternMatches(pattern, update.key)) add(audience);
+      if (access::PatternMatches(pattern, update.key)) add(audience);
     }
   }
   // Outside the mutex, as an update that a full feed drops may hold a subscription.
@@ -141,11 +161,7 @@ void Topics::Emit(const std::string& topic, Value value, const session::Link* em
   Deliver({topic, std::move(value)});
   if (emitter == nullptr) return;
   std::unique_lock lock(mutex_);
-  if (!emitter->ended()) {
-    if (std::set<std::string>& topics = emitted_[emitter]; topics.size() <= kMostRemembered)
-      topics.insert(topic);
-    return;
-  }
+  if (!emitter->ended()) return emitted_[emitter].Add(topic, *emitter);
   lock.unlock();
   // This ran after LinkEnded, so the gap must come again, behind it.
   if (!emitter->peer_said_goodbye()) Deliver({topic, std::nullopt, true});
@@ -153,11 +169,11 @@ void Topics::Emit(const std::string& topic, Value value, const session::Link* em
 
 void Topics::LinkEnded(const session::Link& link) {
   std::unique_lock lock(mutex_);
-  const auto topics = emitted_.extract(&link);
+  const auto emitted = emitted_.extract(&link);
   lock.unlock();
-  if (topics.empty() || link.peer_said_goodbye()) return;
-  if (topics.mapped().size() > kMostRemembered) return MarkGapEverywhere(true);
-  for (const std::string& topic : topics.mapped()) Deliver({topic, std::nullopt, true});
+  if (emitted.empty() || link.peer_said_goodbye()) return;
+  if (emitted.mapped().too_many) return MarkGapEverywhere(true);
+  for (const std::string& topic : emitted.mapped().topics) Deliver({topic, std::nullopt, true});
 }
 
 void Topics::MarkGapEverywhere(bool for_brokers_too) {

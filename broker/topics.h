@@ -46,8 +46,19 @@ class Topics : public std::enable_shared_from_this<Topics> {
   };
   using Table = std::map<std::string, Audience>;
 
-  // Past this many topics, the loss of an emitter is a gap on all of them.
-  static constexpr std::size_t kMostRemembered = 1024;
+  // The topics of one connection, which are charged to its peer.
+  struct Emitted {
+    Emitted() = default;
+    Emitted(const Emitted&) = delete;
+    Emitted& operator=(const Emitted&) = delete;
+    ~Emitted();
+    void Add(const std::string& topic, const session::Link& emitter);
+
+    std::set<std::string> topics;
+    bool too_many = false;  // Its loss is then a gap on all topics.
+    std::shared_ptr<access::Account> account;
+    std::ptrdiff_t charged_bytes = 0;
+  };
 
   Table& TableFor(const std::string& pattern) {
     return pattern.find('*') == std::string::npos ? exact_ : wildcards_;
@@ -63,7 +74,7 @@ class Topics : public std::enable_shared_from_this<Topics> {
   std::mutex mutex_;
   Table exact_;
   Table wildcards_;
-  std::unordered_map<const session::Link*, std::set<std::string>> emitted_;
+  std::unordered_map<const session::Link*, Emitted> emitted_;
 };
 
 }  // namespace objwire::broker

@@ -19,28 +19,40 @@ objwire_library(
     deps = ["//runtime"],
 )
 
+# What the programs and the Python module share for reading people's input.
+objwire_library(
+    name = "input",
+    hdrs = glob(["input/*.h"]),
+    visibility = [":__subpackages__"],
+    deps = ["//runtime"],
+)
+
 objwire_library(
     name = "internal_headers",
     hdrs = glob([part + "/*.h" for part in _PARTS]),
     deps = [
+        ":input",
         ":public_headers",
         "//proto:headers",
-        "@system//:asio",
+        "@objwire_system//:asio",
     ],
 )
 
 objwire_shared_library(
     name = "libobjwire.so",
     srcs = glob(
-        ["*.cc"] + [part + "/*.cc" for part in _PARTS],
+        [
+            "*.cc",
+            "input/*.cc",
+        ] + [part + "/*.cc" for part in _PARTS],
         exclude = ["**/*_test.cc"],
     ),
     visibility = ["//:__pkg__"],
     deps = [
         ":internal_headers",
         "//proto",
-        "@system//:openssl",
-        "@system//:spdlog",
+        "@objwire_system//:openssl",
+        "@objwire_system//:spdlog",
     ],
 )
 

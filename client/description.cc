@@ -1,12 +1,13 @@
 #include "objwire/client/description.h"
 
 #include <algorithm>
-#include <cmath>
 #include <list>
 #include <numeric>
 #include <set>
 
-#include "objwire/proto/schema.h"
+#include "objwire/client/input/suggest.h"
+#include "objwire/proto/descriptor.h"
+#include "objwire/proto/signature.h"
 #include "objwire/runtime/runtime.h"
 
 namespace objwire {
@@ -18,21 +19,6 @@ std::string_view Keyword(std::string_view selector, std::size_t index) {
   for (; index > 0 && selector.find(':') != std::string_view::npos; --index)
     selector.remove_prefix(selector.find(':') + 1);
   return index == 0 ? selector.substr(0, selector.find(':')) : std::string_view();
-}
-
-// Insertions, deletions and changes of a byte, regardless of case.
-std::size_t Distance(std::string_view a, std::string_view b) {
-  std::vector<std::size_t> row(b.size() + 1);
-  std::iota(row.begin(), row.end(), 0);
-  for (const unsigned char letter : a) {
-    std::size_t diagonal = row[0]++;
-    for (std::size_t j = 0; j < b.size(); ++j) {
-      const bool same = std::tolower(letter) == std::tolower(static_cast<unsigned char>(b[j]));
-      diagonal = std::exchange(row[j + 1],
-                               std::min({row[j] + 1, row[j + 1] + 1, diagonal + (same ? 0 : 1)}));
-    }
-  }
-  return row.back();
 }
 
 }  // namespace
@@ -49,7 +35,7 @@ Description Describe(const Ref& object) {
     for (const Type& type : signatures->emplace_back(signature).types()) {
       if ((type.kind == Kind::kStruct || !type.enumerators.empty()) &&
           declared.insert(type.name).second)
-        description.declared_types.push_back(&type);
+        description.types.push_back(&type);
     }
     return signatures->back().get();
   };
@@ -97,7 +83,7 @@ std::vector<std::size_t> Description::Method::Arrange(std::size_t positional,
     const std::optional<std::size_t> index = IndexOf(name);
     if (!index)
       throw Bad(Synopsis() + " has no argument " + Printable(name) +
-                objwire::Suggest(name, argument_names));
+                input::Suggest(name, argument_names));
     if (std::ranges::find(places, *index) != places.end())
       throw Bad(Synopsis() + " is given " + Printable(name) + " twice");
     places.push_back(*index);
@@ -143,7 +129,7 @@ std::string Description::Suggest(std::string_view word) const {
   for (const auto* keys : {&properties, &events}) {
     for (const Key& key : *keys) words.push_back(key.name);
   }
-  return objwire::Suggest(word, words);
+  return input::Suggest(word, words);
 }
 
 std::string Description::ToProto() const {
@@ -152,54 +138,6 @@ std::string Description::ToProto() const {
   for (const Method& method : methods)
     named.push_back({method.selector, &method.signature, method.argument_names});
   return proto::SchemaOf(named);
-}
-
-std::string Suggest(std::string_view word, const std::vector<std::string>& candidates) {
-  const std::string* best = nullptr;
-  std::size_t least = std::min<std::size_t>(word.size() / 3 + 2, 4);
-  for (const std::string& candidate : candidates) {
-    if (candidate == word || candidate.size() >= word.size() + least ||
-        word.size() >= candidate.size() + least)
-      continue;
-    if (const std::size_t distance = Distance(word, candidate);
-        distance < least && distance < word.size())
-      std::tie(best, least) = std::pair(&candidate, distance);
-  }
-  return best != nullptr ? "; did you mean " + Printable(*best) + "?" : "";
-}
-
-const Type& Unwrapped(const Type& type) {
-  return type.kind == Kind::kOptional && type.item().kind != Kind::kOptional ? type.item() : type;
-}
-
-const Type& MemberType(const Type& type, const Value& key, std::size_t position) {
-  if (type.kind == Kind::kOptional) return MemberType(type.item(), key, position);
-  if (type.kind == Kind::kList) return type.item();
-  if (type.kind == Kind::kMap) return *type.item().fields[1].type;
-  if (type.kind == Kind::kStruct && !key.is_nil()) {
-    const auto named = std::ranges::find_if(type.fields, [&key](const Field& field) {
-      return key.If<std::string>() != nullptr && field.name == *key.If<std::string>();
-    });
-    if (named == type.fields.end()) throw Bad(ToString(type) + " has no field " + ToString(key));
-    return *named->type;
-  }
-  const bool is_record = type.kind == Kind::kTuple || type.kind == Kind::kStruct;
-  return is_record && position < type.fields.size() ? *type.fields[position].type : TypeOf<Value>();
-}
-
-void RoundFloats(Value& value, const Type& declared) {
-  const Type& type = Unwrapped(declared);
-  if (type.kind == Kind::kValue) return;
-  if (const auto* real = value.If<double>(); real != nullptr && type.kind == Kind::kFloat) {
-    const auto nearest = static_cast<float>(*real);
-    if (std::isinf(nearest) && !std::isinf(*real))
-      throw Bad(ToString(value) + " does not fit float");
-    value = static_cast<double>(nearest);
-  } else if (auto* list = value.If<Value::List>()) {
-    for (std::size_t i = 0; i < list->size(); ++i) RoundFloats((*list)[i], MemberType(type, {}, i));
-  } else if (auto* map = value.If<Value::Map>()) {
-    for (auto& [key, item] : *map) RoundFloats(item, MemberType(type, key, 0));
-  }
 }
 
 }  // namespace objwire

@@ -51,23 +51,11 @@ struct Description {
   std::vector<Method> methods{};
   std::vector<Key> properties{};
   std::vector<Key> events{};
-  std::vector<const Type*> declared_types{};  // The structs and enums in all those.
+  std::vector<const Type*> types{};  // The structs and enums in all those.
   std::shared_ptr<const void> storage{};
 };
 
 // Asks the object.
 Description Describe(const Ref& object);
-
-// As Description::Suggest, among any words.
-std::string Suggest(std::string_view word, const std::vector<std::string>& candidates);
-
-// The type of what a list, map, tuple or struct holds at `key`, or at `position` if the key is nil.
-// Throws kBadArguments for a field that a struct lacks.
-const Type& MemberType(const Type& type, const Value& key, std::size_t position);
-// An optional's item; any other type itself.
-const Type& Unwrapped(const Type& type);
-// Rounds each double that is meant for a float, which would otherwise be refused as a loss. Throws
-// kBadArguments for one that is out of range.
-void RoundFloats(Value& value, const Type& declared);
 
 }  // namespace objwire

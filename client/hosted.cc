@@ -1,6 +1,7 @@
 #include "objwire/client/hosted.h"
 
 #include "objwire/runtime/define.h"
+#include "objwire/runtime/plugin.h"
 
 namespace objwire {
 namespace {

@@ -1,4 +1,4 @@
-// For a plug-in that `objwired --load` runs inside the broker.
+// For a plug-in that `objwired --plugin` runs inside the broker.
 //
 //   const objwire::Hosted kClock([](objwire::Node& node) {
 //     objwire::Define<Clock>("Clock").Method("now", &Clock::Now);

@@ -59,17 +59,16 @@ std::vector<Holding> Holders(const Ref& object);
 
 // Both interpose on one exported selector, for local sends too, until the object that they return
 // is dropped or its connection ends. Each update of a trace is a map of caller, arguments, result
-// or error, and seconds; objects in it are only described.
+// or error, and running_ns; objects in it are only described.
 [[nodiscard]] Ref Trace(const Ref& object, std::string_view selector,
                         std::function<void(const Update&)> callback);
 
 struct Fault {
-  std::chrono::nanoseconds
-      delay{};            // It keeps the object's turn meanwhile, as a slow method would.
-  std::string failure{};  // If not empty, it is raised in place of the method.
-  double fraction = 1;    // Of the calls, evenly spread.
+  std::chrono::nanoseconds delay{};  // It keeps the object's turn, as a slow method would.
+  std::string message{};             // If not empty, it is raised in place of the method.
+  double fraction = 1;               // Of the calls, evenly spread.
 };
-OBJWIRE_STRUCT(Fault, delay, failure, fraction)
+OBJWIRE_STRUCT(Fault, delay, message, fraction)
 
 [[nodiscard]] Ref Inject(const Ref& object, std::string_view selector, const Fault& fault);
 

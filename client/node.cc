@@ -1,11 +1,9 @@
 #include "objwire/client/node.h"
 
-#include <semaphore.h>
-
-#include <csignal>
-
+#include "objwire/client/input/text_file.h"
 #include "objwire/client/node/core.h"
 #include "objwire/client/node/names.h"
+#include "objwire/client/node/revocable.h"
 #include "objwire/client/node/watcher.h"
 
 namespace objwire {
@@ -27,11 +25,11 @@ Node Node::Connect(NodeOptions options) {
   };
   if (options.broker.empty()) options.broker = variable("OBJWIRE_BROKER");
   if (options.ca_file.empty()) options.ca_file = variable("OBJWIRE_CA");
-  if (options.identity_file.empty()) options.identity_file = variable("OBJWIRE_IDENTITY");
+  if (options.certificate_file.empty()) options.certificate_file = variable("OBJWIRE_CERTIFICATE");
   if (options.token.empty()) options.token = variable("OBJWIRE_TOKEN");
   if (const std::string file = variable("OBJWIRE_TOKEN_FILE");
       options.token.empty() && !file.empty())
-    options.token = ReadTokenFile(file);
+    options.token = input::ReadTokenFile(file);
   const std::vector<io::Address> addresses = options.broker.empty()
                                                  ? std::vector{io::Address::Default()}
                                                  : io::Address::ParseList(options.broker);
@@ -82,17 +80,17 @@ Handle Node::Watch(const Ref& object, std::string_view key,
   return nodes::WatchObject(core().context(), object, std::string(key), std::move(callback));
 }
 
-Handle Node::Watch(std::string_view topic_pattern, std::function<void(const Update&)> callback) {
-  return nodes::WatchTopics(core().context(), core().finder().broker(), std::string(topic_pattern),
+Handle Node::WatchTopic(std::string_view pattern, std::function<void(const Update&)> callback) {
+  return nodes::WatchTopics(core().context(), core().finder().BrokerRoot(), std::string(pattern),
                             std::move(callback));
 }
 
 void Node::Emit(std::string_view topic, const Value& value) {
   nodes::CheckTopic(topic);
-  core().finder().broker().SendOneway<"emit:value:">(topic, value);
+  core().finder().BrokerRoot().SendOneway<"emit:value:">(topic, value);
 }
 
-Ref Node::broker() { return core().finder().broker(); }
+Ref Node::BrokerRoot() { return core().finder().BrokerRoot(); }
 NodeStats Node::Stats() const { return core().Stats(); }
 
 void Node::Close() {
@@ -119,24 +117,6 @@ WhileWaiting::~WhileWaiting() { io::Thread::Current().while_waiting = outer_; }
 std::string Caller() {
   const calls::Call* call = calls::Call::Current();
   return call != nullptr ? std::string(call->Caller()) : std::string();
-}
-
-void WaitForTermination() {
-  // By a handler, since the signal may go to any of the program's threads. A second one kills.
-  static sem_t terminated;
-  [[maybe_unused]] static const int initialized = sem_init(&terminated, 0, 0);
-  struct sigaction action{};
-  action.sa_handler = [](int /*signal*/) { sem_post(&terminated); };
-  action.sa_flags = SA_RESETHAND | SA_RESTART;
-  sigset_t signals;
-  sigemptyset(&signals);
-  for (const int signal : {SIGINT, SIGTERM}) {
-    sigaction(signal, &action, nullptr);
-    sigaddset(&signals, signal);
-  }
-  pthread_sigmask(SIG_UNBLOCK, &signals, nullptr);
-  while (sem_wait(&terminated) != 0) {
-  }
 }
 
 }  // namespace objwire

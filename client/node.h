@@ -1,7 +1,7 @@
 // A Node publishes this process's objects and reaches those of others.
 //
 //   auto node = objwire::Node::Connect();
-//   auto lease = node.Publish("lab.scope", objwire::New<Scope>());
+//   auto publication = node.Publish("lab.scope", objwire::New<Scope>());
 //   objwire::Ref scope = node.Lookup("lab.scope");
 #pragma once
 
@@ -30,10 +30,10 @@ enum class Sharing : bool {
 struct NodeStats {
   std::size_t connections = 0;
   std::size_t shared_memory_connections = 0;
-  std::size_t exports = 0;         // Objects that peers hold.
-  std::size_t imports = 0;         // Objects held of peers.
-  std::size_t calls_sent = 0;      // Unanswered.
-  std::size_t calls_received = 0;  // Unanswered.
+  std::size_t exports = 0;          // Objects that peers hold.
+  std::size_t imports = 0;          // Objects held of peers.
+  std::size_t unanswered_sent = 0;  // Calls.
+  std::size_t unanswered_received = 0;
   std::size_t queued_bytes = 0;
 };
 
@@ -60,6 +60,7 @@ class Node {
 
   // Keeps `object` alive and reachable by name until the handle goes. Then, unless it has another
   // name here, it is withdrawn from all who hold it. Waits for an absent broker until the deadline.
+  // Dropping the handle waits for the broker to confirm, for up to `drain_timeout`.
   Handle Publish(std::string_view name, Ref object, Sharing sharing = Sharing::kExclusive);
 
   // Calls `notice` with a name that this node published, when a cluster has given it to another
@@ -81,16 +82,17 @@ class Node {
 
   // Topics are dotted names at the broker. In a pattern, `*` matches one part and a final `**`
   // matches the rest.
-  Handle Watch(std::string_view topic_pattern, std::function<void(const Update&)> callback);
-  // One-way. Throws if the broker is absent.
+  Handle WatchTopic(std::string_view pattern, std::function<void(const Update&)> callback);
+  // One-way. Throws if the broker is absent; a denial by the policy is only logged.
   void Emit(std::string_view topic, const Value& value = {});
 
   NodeStats Stats() const;
   // The broker's own object; wire.proto lists what it answers.
-  Ref broker();
+  Ref BrokerRoot();
 
-  // Refuses new calls, lets running ones and queued output finish within `close_grace`, then ends
-  // every connection. From one of the node's own methods it returns at once, and closes afterwards.
+  // Refuses new calls, lets running ones and queued output finish within `drain_timeout`, then ends
+  // every connection. From one of the node's own methods it returns at once, and closes afterwards;
+  // from anywhere else it waits for the end.
   void Close();
 
  private:
@@ -104,6 +106,7 @@ class Node {
 
 // Calls `notice` once, on the node's executor or threads, when the object behind a proxy is
 // withdrawn or out of reach for good. For a proxy by name, that is its present owner's object.
+// For an object of this process it never does.
 Handle WhenGone(const Ref& proxy, std::function<void()> notice);
 
 // In a method that is serving a remote call: who sent it, as verified by this node or its broker.
@@ -125,8 +128,5 @@ class WhileWaiting {
   const std::function<void()> check_;
   const std::function<void()>* const outer_;
 };
-
-// Blocks until the process gets SIGINT or SIGTERM, or has one pending.
-void WaitForTermination();
 
 }  // namespace objwire

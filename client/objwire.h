@@ -7,5 +7,6 @@
 #include "objwire/client/inspection.h"
 #include "objwire/client/node.h"
 #include "objwire/client/queue.h"
+#include "objwire/client/termination.h"
 #include "objwire/runtime/runtime.h"
 // IWYU pragma: end_exports

@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cstddef>
 #include <functional>
+#include <optional>
 #include <string>
 
 #include "objwire/runtime/call_scope.h"
@@ -20,8 +21,8 @@ struct PeerLimits {
   std::size_t names = 262'144;  // At a broker.
   std::size_t watches = 65'536;
   // Unanswered calls, unread answers, references and selectors. Past this, the connection that
-  // holds most is closed. The default grows to eight of the largest messages.
-  std::size_t bytes = std::size_t{1} << 30;
+  // holds most is closed. By default 1 GiB, or eight of the largest messages if that is more.
+  std::optional<std::size_t> bytes{};
 
   friend bool operator==(const PeerLimits&, const PeerLimits&) = default;
 };
@@ -36,10 +37,10 @@ struct NodeOptions {
   std::string token{};
 
   // For tls:// addresses, in PEM. The authority is what the other side's certificate must come
-  // from; a client with none trusts the system's. The identity holds this node's certificate and
-  // its key. Connect's defaults are $OBJWIRE_CA and $OBJWIRE_IDENTITY.
+  // from; a client with none trusts the system's. The other holds this node's own certificate and
+  // its key. Connect's defaults are $OBJWIRE_CA and $OBJWIRE_CERTIFICATE.
   std::string ca_file{};
-  std::string identity_file{};
+  std::string certificate_file{};
 
   // Allows TCP beyond loopback, which is not encrypted, and listening on TCP with no token.
   bool insecure = false;
@@ -56,7 +57,7 @@ struct NodeOptions {
   // A connection that is silent for this long is given up. Heartbeats keep a live one talking.
   Timeout silence_timeout = std::chrono::seconds(10);
   // How long Close waits for methods that are running, and for what is queued to leave.
-  Timeout close_grace = std::chrono::seconds(2);
+  Timeout drain_timeout = std::chrono::seconds(2);
 
   // For the arguments or the result of one call; at most 1 GiB.
   std::size_t max_message_bytes = std::size_t{64} << 20;
@@ -69,12 +70,5 @@ struct NodeOptions {
   // If set, methods, callbacks and completions run here instead of on the node's threads.
   Executor executor{};
 };
-
-// The content of a UTF-8 file without its byte-order mark. Throws kMisuse, calling the file `what`.
-std::string ReadTextFile(const std::string& path, const std::string& what, std::size_t longest);
-
-// The one token in a file, without a byte-order mark or the white space around it.
-// Throws kMisuse if the file cannot be read, or holds no token or several.
-std::string ReadTokenFile(const std::string& path);
 
 }  // namespace objwire

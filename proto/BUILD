@@ -19,8 +19,12 @@ genrule(
     name = "generate",
     srcs = _PROTOS,
     outs = [name.replace(".proto", suffix) for name in _PROTOS for suffix in (".pb.cc", ".pb.h")],
-    cmd = "$(location @system//:protoc) --cpp_out=$(GENDIR) $(SRCS)",
-    tools = ["@system//:protoc"],
+    # Under objwire/, as two files of one name in a process would abort it.
+    cmd = """out=$$(mktemp -d)
+        $(location @objwire_system//:protoc) --proto_path=objwire/proto=$$(dirname $(location wire.proto)) \\
+            --cpp_out=$$out $(SRCS)
+        mv $$out/objwire/proto/* $(RULEDIR) && rm -r $$out""",
+    tools = ["@objwire_system//:protoc"],
 )
 
 objwire_library(
@@ -31,7 +35,7 @@ objwire_library(
     ],
     deps = [
         "//runtime",
-        "@system//:protobuf",
+        "@objwire_system//:protobuf",
     ],
 )
 
@@ -49,7 +53,7 @@ objwire_library(
     ],
     deps = [
         ":headers",
-        "@system//:simdjson",
+        "@objwire_system//:simdjson",
     ],
     alwayslink = True,
 )
@@ -59,7 +63,7 @@ objwire_test(
     deps = [
         ":proto",
         "//tests/support:errors",
-        "@system//:rapidcheck",
+        "@objwire_system//:rapidcheck",
     ],
 )
 
@@ -68,6 +72,6 @@ objwire_binary(
     srcs = ["codec_benchmark.cc"],
     deps = [
         ":proto",
-        "@system//:benchmark",
+        "@objwire_system//:benchmark",
     ],
 )

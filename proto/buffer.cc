@@ -41,7 +41,7 @@ void Buffer::KeepSpare() {
   std::free(unwanted.data);
 }
 
-void Buffer::Free(Spares which) {
+void Buffer::FreeSpares(Spares which) {
   const std::unique_lock lock(spares_mutex, std::try_to_lock);
   if (!lock) return;
   for (Spare& spare : spares) {
@@ -114,6 +114,6 @@ void Reader::Skip(std::uint64_t tag) {
   ThrowMalformed();
 }
 
-void Reader::ThrowMalformed() { throw Error(Code::kProtocol, "malformed protobuf data"); }
+void Reader::ThrowMalformed() { throw Error(Code::kProtocolError, "malformed protobuf data"); }
 
 }  // namespace objwire::proto

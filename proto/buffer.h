@@ -58,7 +58,7 @@ class Buffer {
   // Fresh pages cost more than copying into them, so a few large buffers are kept for reuse. This
   // frees those that have lain for a second, or all.
   enum class Spares : bool { kIdle, kAll };
-  static void Free(Spares which);
+  static void FreeSpares(Spares which);
 
   std::uint8_t* data() const { return data_; }
   std::size_t size() const { return size_; }
@@ -125,8 +125,8 @@ class Buffer {
   std::size_t capacity_ = 0;
 };
 
-// Throws kProtocol for bytes that end early or are not protobuf. Two pointers, so that a nested
-// message costs nothing to enter.
+// Throws kProtocolError for bytes that end early or are not protobuf. Two pointers, so that a
+// nested message costs nothing to enter.
 class Reader {
  public:
   explicit Reader(std::string_view bytes)
@@ -148,12 +148,14 @@ class Reader {
   }
   std::uint64_t Fixed64() {
     std::uint64_t bits = 0;
-    google::protobuf::io::CodedInputStream::ReadLittleEndian64FromArray(Take(8), &bits);
+    static_cast<void>(
+        google::protobuf::io::CodedInputStream::ReadLittleEndian64FromArray(Take(8), &bits));
     return bits;
   }
   std::uint32_t Fixed32() {
     std::uint32_t bits = 0;
-    google::protobuf::io::CodedInputStream::ReadLittleEndian32FromArray(Take(4), &bits);
+    static_cast<void>(
+        google::protobuf::io::CodedInputStream::ReadLittleEndian32FromArray(Take(4), &bits));
     return bits;
   }
   std::string_view Delimited() {

@@ -2,7 +2,7 @@
 //
 // The typed codec works on C++ memory through a Type's layout. The dynamic one works on Values,
 // and so also serves Types that another process described. Both throw kBadArguments for a value
-// that does not fit, kTooLarge past a limit, and kProtocol for malformed bytes.
+// that does not fit, kTooLarge past a limit, and kProtocolError for malformed bytes.
 #pragma once
 
 #include <span>

@@ -7,8 +7,9 @@
 #include <map>
 #include <set>
 
+#include "objwire/proto/descriptor.h"
 #include "objwire/proto/frame.h"
-#include "objwire/proto/schema.h"
+#include "objwire/proto/signature.h"
 #include "objwire/runtime/runtime.h"
 #include "objwire/tests/support/errors.h"
 
@@ -182,7 +183,7 @@ TYPED_TEST(EveryType, DamagedBytesDecodeOrGiveAnError) {
                                          DecodeDynamic(bytes, {}, signature.arguments);
                                        })}) {
       if (!result.ok())
-        RC_ASSERT(result.error().code() == Code::kProtocol ||
+        RC_ASSERT(result.error().code() == Code::kProtocolError ||
                   result.error().code() == Code::kBadArguments);
     }
   }));
@@ -258,9 +259,9 @@ TEST(Codec, NestingAndDecodedMemoryAreCapped) {
 TEST(Signatures, MalformedDescriptionsAreRefused) {
   wire::Signature description = ToWire(internal::SignatureOf<vector<int>>());
   description.mutable_types(0)->mutable_fields(0)->set_type(99);
-  EXPECT_ERROR(kProtocol, "out of range", ForeignSignature(description));
+  EXPECT_ERROR(kProtocolError, "out of range", ForeignSignature(description));
   description.mutable_types(0)->clear_fields();
-  EXPECT_ERROR(kProtocol, "number of fields", ForeignSignature(description));
+  EXPECT_ERROR(kProtocolError, "number of fields", ForeignSignature(description));
 }
 
 TEST(Frames, HandWrittenCallAgreesWithTheGeneratedClass) {
@@ -285,6 +286,13 @@ TEST(Frames, HandWrittenCallAgreesWithTheGeneratedClass) {
     RC_ASSERT(read.id == id && read.target == target && read.chain == chain &&
               read.timeout_ms == 5U && read.arguments == arguments);
   }));
+}
+
+TEST(Schemas, ThousandsOfFieldsOfOneNameAreNumbered) {
+  const Type crowded{.kind = Kind::kStruct,
+                     .fields = std::vector<Field>(5000, {"a", &TypeOf<int>()})};
+  const Signature signature{&crowded, {}};
+  EXPECT_THAT(SchemaOf({{"read", &signature, {}}}), ::testing::HasSubstr(" a5000 = 5000;"));
 }
 
 }  // namespace

@@ -12,15 +12,15 @@ namespace {
 using google::protobuf::internal::WireFormatLite;
 
 // The fields of wire.Value and wire.Values.
-constexpr std::uint32_t kFlag = Tag(1, WireType::kVarint);
-constexpr std::uint32_t kInteger = Tag(2, WireType::kVarint);
-constexpr std::uint32_t kLargeInteger = Tag(3, WireType::kVarint);
-constexpr std::uint32_t kReal = Tag(4, WireType::kFixed64);
-constexpr std::uint32_t kText = Tag(5, WireType::kDelimited);
-constexpr std::uint32_t kData = Tag(6, WireType::kDelimited);
-constexpr std::uint32_t kList = Tag(7, WireType::kDelimited);
-constexpr std::uint32_t kMap = Tag(8, WireType::kDelimited);
-constexpr std::uint32_t kObject = Tag(9, WireType::kVarint);
+constexpr std::uint32_t kBoolValue = Tag(1, WireType::kVarint);
+constexpr std::uint32_t kIntValue = Tag(2, WireType::kVarint);
+constexpr std::uint32_t kUintValue = Tag(3, WireType::kVarint);
+constexpr std::uint32_t kDoubleValue = Tag(4, WireType::kFixed64);
+constexpr std::uint32_t kStringValue = Tag(5, WireType::kDelimited);
+constexpr std::uint32_t kBytesValue = Tag(6, WireType::kDelimited);
+constexpr std::uint32_t kListValue = Tag(7, WireType::kDelimited);
+constexpr std::uint32_t kMapValue = Tag(8, WireType::kDelimited);
+constexpr std::uint32_t kObjectValue = Tag(9, WireType::kVarint);
 constexpr std::uint32_t kItem = Tag(1, WireType::kDelimited);
 
 // A member may be renamed in place. One whose name has moved means something else at its position.
@@ -49,7 +49,7 @@ bool SameForm(const Type& a, const Type& b, Pairs& assumed, int depth) {
   }
   if (either(Kind::kObject, Kind::kCallback) || either(Kind::kString, Kind::kSelector)) return true;
   if (a.kind != b.kind || a.kind == Kind::kOpaque || a.length != b.length) return false;
-  if (a.kind == Kind::kMessage) return a.name == b.name;
+  if (a.kind == Kind::kProtobuf) return a.name == b.name;
   if (NamesMoved(a, b)) return false;
   if (a.kind != Kind::kStruct && a.fields.size() != b.fields.size()) return false;
   if (a.fields.empty() || !assumed.emplace(&a, &b).second) return true;
@@ -67,9 +67,14 @@ bool SameWireForm(const Type& a, const Type& b) {
   return SameForm(a, b, assumed, 0);
 }
 
-void ThrowTooDeep() {
+void ThrowNestedTooFar() {
   throw Error(Code::kTooLarge, "the data is nested past the limit of " +
                                    std::to_string(kMaxNesting) + " protobuf messages");
+}
+
+void ThrowCannotTravel(const Type& type) {
+  throw Error(Code::kBadArguments,
+              ToString(type) + " cannot travel to another process; declare it with OBJWIRE_STRUCT");
 }
 
 void ThrowWrongForm(const Type& type) {
@@ -89,30 +94,30 @@ void Encoder::WriteValue(const Value& value) {
   };
   WriteMessage([&] {
     if (const auto* flag = value.If<bool>()) {
-      out_.Varint(kFlag);
+      out_.Varint(kBoolValue);
       out_.Varint(*flag ? 1 : 0);
     } else if (const auto* integer = value.If<std::int64_t>()) {
-      out_.Varint(kInteger);
+      out_.Varint(kIntValue);
       out_.Varint(WireFormatLite::ZigZagEncode64(*integer));
     } else if (const auto* large = value.If<std::uint64_t>()) {
-      out_.Varint(kLargeInteger);
+      out_.Varint(kUintValue);
       out_.Varint(*large);
     } else if (const auto* real = value.If<double>()) {
-      out_.Varint(kReal);
+      out_.Varint(kDoubleValue);
       out_.Fixed64(std::bit_cast<std::uint64_t>(*real));
     } else if (const auto* text = value.If<std::string>()) {
-      out_.Varint(kText);
+      out_.Varint(kStringValue);
       WriteString(*text);
     } else if (const auto* data = value.If<Bytes>()) {
-      out_.Varint(kData);
+      out_.Varint(kBytesValue);
       out_.Delimited({reinterpret_cast<const char*>(data->data()), data->size()});
     } else if (const auto* list = value.If<Value::List>()) {
-      out_.Varint(kList);
+      out_.Varint(kListValue);
       WriteMessage([&] {
         for (const Value& inner : *list) item(inner);
       });
     } else if (const auto* map = value.If<Value::Map>()) {
-      out_.Varint(kMap);
+      out_.Varint(kMapValue);
       WriteMessage([&] {
         for (const auto& [key, inner] : *map) {
           item(key);
@@ -120,7 +125,7 @@ void Encoder::WriteValue(const Value& value) {
         }
       });
     } else if (const auto* ref = value.If<Ref>()) {
-      out_.Varint(kObject);
+      out_.Varint(kObjectValue);
       WriteReference(*ref);
     }
   });
@@ -129,7 +134,7 @@ void Encoder::WriteValue(const Value& value) {
 Ref Decoder::ReadReference(Reader& in) const {
   const std::uint64_t index = in.Varint();
   if (index > references_.size())
-    throw Error(Code::kProtocol, "the data names a reference that its frame lacks");
+    throw Error(Code::kProtocolError, "the data names a reference that its frame lacks");
   return index == 0 ? nullptr : references_[index - 1];
 }
 
@@ -160,24 +165,24 @@ Value Decoder::ReadValue(std::string_view message) {
   Reader in(message);
   if (in.done()) return {};
   switch (in.Varint()) {
-    case kFlag:
+    case kBoolValue:
       return in.Varint() != 0;
-    case kInteger:
+    case kIntValue:
       return WireFormatLite::ZigZagDecode64(in.Varint());
-    case kLargeInteger:
+    case kUintValue:
       return in.Varint();
-    case kReal:
+    case kDoubleValue:
       return std::bit_cast<double>(in.Fixed64());
-    case kText:
+    case kStringValue:
       return ReadString(in);
-    case kData: {
+    case kBytesValue: {
       const std::string_view data = in.Delimited();
       const auto* first = reinterpret_cast<const std::uint8_t*>(data.data());
       return Bytes(first, first + data.size());
     }
-    case kList:
+    case kListValue:
       return ReadValues(in.Delimited());
-    case kMap: {
+    case kMapValue: {
       Value::List items = ReadValues(in.Delimited());
       if (items.size() % 2 != 0) Reader::ThrowMalformed();
       Value::Map map;
@@ -186,7 +191,7 @@ Value Decoder::ReadValue(std::string_view message) {
         map.emplace_back(std::move(items[i]), std::move(items[i + 1]));
       return map;
     }
-    case kObject:
+    case kObjectValue:
       return ReadReference(in);
     default:
       Reader::ThrowMalformed();

@@ -32,8 +32,9 @@ inline WireType WireTypeOf(const Type& type) {
 
 inline bool IsPacked(const Type& item) { return WireTypeOf(item) != WireType::kDelimited; }
 
-[[noreturn]] void ThrowTooDeep();
+[[noreturn]] void ThrowNestedTooFar();
 [[noreturn]] void ThrowWrongForm(const Type& type);
+[[noreturn]] void ThrowCannotTravel(const Type& type);
 
 void CheckLongUtf8(std::string_view text);
 // Throws kBadArguments. Most text is short and ASCII, which this passes in line.
@@ -57,7 +58,7 @@ class Nested {
  public:
   explicit Nested(int& depth) : depth_(depth) {
     if (++depth_ > kMaxNesting) [[unlikely]]
-      ThrowTooDeep();
+      ThrowNestedTooFar();
   }
   Nested(const Nested&) = delete;
   Nested& operator=(const Nested&) = delete;

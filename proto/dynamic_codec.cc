@@ -87,7 +87,7 @@ class DynamicEncoder : Encoder {
       case Kind::kSelector:
         return WriteString(Expect<std::string>(value, type));
       case Kind::kBytes:
-      case Kind::kMessage: {
+      case Kind::kProtobuf: {
         const auto& bytes = Expect<Bytes>(value, type);
         return out_.Delimited({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
       }
@@ -219,7 +219,7 @@ class DynamicDecoder : Decoder {
       case Kind::kSelector:
         return ReadString(in);
       case Kind::kBytes:
-      case Kind::kMessage: {
+      case Kind::kProtobuf: {
         const std::string_view bytes = in.Delimited();
         return Bytes(bytes.begin(), bytes.end());
       }

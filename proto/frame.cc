@@ -1,17 +1,19 @@
 #include "objwire/proto/frame.h"
 
+#include <google/protobuf/descriptor.h>
+#include "objwire/proto/codec.h"
 #include "objwire/runtime/value.h"
 
 namespace objwire::proto {
 namespace {
 
+using wire::Answer;
 using wire::Call;
 using wire::Frame;
 using wire::Release;
-using wire::Return;
 
 constexpr std::uint32_t Number(int field) { return Tag(field, WireType::kVarint); }
-constexpr std::uint32_t Delimited(int field) { return Tag(field, WireType::kDelimited); }
+constexpr std::uint32_t Delimited(std::uint32_t field) { return Tag(field, WireType::kDelimited); }
 constexpr std::uint32_t kChain = Tag(Call::kChainFieldNumber, WireType::kFixed64);
 
 // Writes one frame: numbers, whose tags all fit a byte, and then up to three delimited fields.
@@ -82,6 +84,25 @@ void SkipUnknown(Reader& in, std::uint64_t tag, int last_known_field) {
   in.Skip(tag);
 }
 
+// Protobuf refuses a string that is not UTF-8 too, but says so on standard error, without limit.
+void CheckText(std::string_view bytes, const google::protobuf::Descriptor& message, int depth = 0) {
+  using Field = google::protobuf::FieldDescriptor;
+  if (depth > kMaxNesting) Reader::ThrowMalformed();
+  for (Reader in(bytes); !in.done();) {
+    const std::uint64_t tag = in.Varint();
+    if (tag > UINT32_MAX) Reader::ThrowMalformed();
+    const Field* field = message.FindFieldByNumber(static_cast<int>(tag >> 3));
+    if (field == nullptr || tag != Delimited(field->number())) {
+      in.Skip(tag);
+    } else if (const std::string_view body = in.Delimited(); field->type() == Field::TYPE_MESSAGE) {
+      CheckText(body, *field->message_type(), depth + 1);
+    } else if (field->type() == Field::TYPE_STRING && !IsUtf8(body)) {
+      throw Error(Code::kProtocolError,
+                  "the peer's " + std::string(field->name()) + " is not UTF-8");
+    }
+  }
+}
+
 }  // namespace
 
 std::optional<FrameHeader> ReadHeader(std::string_view bytes, std::size_t limit) {
@@ -89,21 +110,17 @@ std::optional<FrameHeader> ReadHeader(std::string_view bytes, std::size_t limit)
   std::uint32_t tag = static_cast<std::uint8_t>(bytes[0]);
   const std::size_t start = tag < 0x80 ? 1 : 2;
   if (start == 2) tag = (tag & 0x7f) | static_cast<std::uint8_t>(bytes[1]) << 7;
-  if (tag >= 0x4000 || tag != Delimited(static_cast<int>(tag >> 3)))
-    throw Error(Code::kProtocol, "the peer does not speak the objwire protocol");
+  if (tag >= 0x4000 || tag != Delimited(tag >> 3))
+    throw Error(Code::kProtocolError, "the peer does not speak the objwire protocol");
   std::size_t length = 0;
   for (std::size_t i = start; i < bytes.size(); ++i) {
     const auto byte = static_cast<std::uint8_t>(bytes[i]);
     length |= std::size_t{byte & 0x7fU} << (7 * (i - start));
     if (length > limit || i > start + 4) {
-      throw Error(Code::kProtocol,
+      throw Error(Code::kProtocolError,
                   "a frame is longer than the limit of " + std::to_string(limit) + " bytes");
     }
-    // The enumeration, which ends with kTiming, cannot hold every kind of a later version.
-    if (byte < 0x80)
-      return FrameHeader{(tag >> 3) > wire::Frame::kTiming ? wire::Frame::KIND_NOT_SET
-                                                           : static_cast<FrameKind>(tag >> 3),
-                         i + 1, length};
+    if (byte < 0x80) return FrameHeader{tag >> 3, i + 1, length};
   }
   return std::nullopt;
 }
@@ -124,13 +141,13 @@ void Write(const CallFrame& frame, Buffer& out, PayloadBytes payload) {
                 payload);
 }
 
-void Write(const ReturnFrame& frame, Buffer& out, PayloadBytes payload) {
+void Write(const AnswerFrame& frame, Buffer& out, PayloadBytes payload) {
   FrameWriter writer(Frame::kAnswer, out);
-  writer.Put(Return::kIdFieldNumber, frame.id);
-  writer.Put(Return::kFlagsFieldNumber, frame.flags);
-  writer.Finish({{Return::kReferencesFieldNumber, frame.references},
-                 {Return::kFailureFieldNumber, frame.failure},
-                 {Return::kResultFieldNumber, frame.result}},
+  writer.Put(Answer::kIdFieldNumber, frame.id);
+  writer.Put(Answer::kFlagsFieldNumber, frame.flags);
+  writer.Finish({{Answer::kReferencesFieldNumber, frame.references},
+                 {Answer::kErrorFieldNumber, frame.error},
+                 {Answer::kResultFieldNumber, frame.result}},
                 payload);
 }
 
@@ -210,28 +227,28 @@ CallFrame ReadCall(std::string_view body) {
           bytes.references, bytes.arguments, bytes.caller};
 }
 
-ReturnFrame ReadReturn(std::string_view body) {
-  ReturnFrame frame;
+AnswerFrame ReadAnswer(std::string_view body) {
+  AnswerFrame frame;
   for (Reader in(body); !in.done();) {
     switch (const std::uint64_t tag = in.Varint()) {
-      case Number(Return::kIdFieldNumber):
+      case Number(Answer::kIdFieldNumber):
         frame.id = in.Varint();
         break;
-      case Delimited(Return::kReferencesFieldNumber):
+      case Delimited(Answer::kReferencesFieldNumber):
         frame.references = in.Delimited();
         break;
-      case Delimited(Return::kFailureFieldNumber):
-        frame.failure = in.Delimited();
-        if (frame.failure.empty()) Reader::ThrowMalformed();
+      case Delimited(Answer::kErrorFieldNumber):
+        frame.error = in.Delimited();
+        if (frame.error.empty()) Reader::ThrowMalformed();
         break;
-      case Delimited(Return::kResultFieldNumber):
+      case Delimited(Answer::kResultFieldNumber):
         frame.result = in.Delimited();
         break;
-      case Number(Return::kFlagsFieldNumber):
+      case Number(Answer::kFlagsFieldNumber):
         frame.flags = in.Varint();
         break;
       default:
-        SkipUnknown(in, tag, Return::kFlagsFieldNumber);
+        SkipUnknown(in, tag, Answer::kFlagsFieldNumber);
     }
   }
   return frame;
@@ -288,29 +305,30 @@ PartFrame ReadPart(std::string_view body) {
   return frame;
 }
 
-void Parse(std::string_view bytes, google::protobuf::MessageLite& into) {
+void Parse(std::string_view bytes, google::protobuf::Message& into) {
+  CheckText(bytes, *into.GetDescriptor());
   if (!into.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()))) Reader::ThrowMalformed();
 }
 
-wire::Failure ToWire(const Error& error) {
+wire::Error ToWire(const Error& error) {
   constexpr std::size_t kLongestMessage = 8192;
   const std::string& message = error.message();
-  wire::Failure failure;
-  failure.set_code(static_cast<wire::Failure::Code>(error.code()));
-  failure.set_message(message.size() <= kLongestMessage && IsUtf8(message)
-                          ? message
-                          : Printable(message, kLongestMessage));
-  failure.set_may_have_run(error.may_have_run());
-  failure.set_application_code(error.application_code());
-  return failure;
+  wire::Error wired;
+  wired.set_code(static_cast<wire::Error::Code>(error.code()));
+  wired.set_message(message.size() <= kLongestMessage && IsUtf8(message)
+                        ? message
+                        : Printable(message, kLongestMessage));
+  wired.set_may_have_run(error.may_have_run());
+  wired.set_application_code(error.application_code());
+  return wired;
 }
 
-Error FromWire(const wire::Failure& failure) {
+Error FromWire(const wire::Error& wired) {
   const bool known =
-      wire::Failure::Code_IsValid(failure.code()) && failure.code() != wire::Failure::UNKNOWN;
-  return Error::Raised(failure.application_code(), failure.message())
-      .With(known ? static_cast<Code>(failure.code()) : Code::kRaised)
-      .With(failure.may_have_run() ? Ran::kMaybe : Ran::kNo);
+      wire::Error::Code_IsValid(wired.code()) && wired.code() != wire::Error::UNKNOWN;
+  return Error::Raised(wired.message(), wired.application_code())
+      .With(known ? static_cast<Code>(wired.code()) : Code::kRaised)
+      .With(wired.may_have_run() ? Ran::kMaybe : Ran::kNo);
 }
 
 }  // namespace objwire::proto

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <optional>
-#include <span>
 
 #include "objwire/proto/buffer.h"
 #include "objwire/proto/wire.pb.h"
@@ -23,7 +22,8 @@ inline constexpr std::size_t kMaxSelectorBytes = 255;
 inline constexpr std::size_t kMaxSignatureBytes = std::size_t{60} << 10;
 inline constexpr std::uint32_t kMaxDepth = 64;
 
-using FrameKind = wire::Frame::KindCase;
+// The number of a field of wire.Frame: one of its KindCase, unless it is from a later version.
+using FrameKind = std::uint32_t;
 
 struct FrameHeader {
   FrameKind kind;
@@ -31,8 +31,8 @@ struct FrameHeader {
   std::size_t body_bytes;
 };
 
-// Empty if `bytes` ends within the header. Throws kProtocol if it is none, or announces more than
-// `limit`.
+// Empty if `bytes` ends within the header. Throws kProtocolError if it is none, or announces more
+// than `limit`.
 std::optional<FrameHeader> ReadHeader(std::string_view bytes, std::size_t limit);
 
 // The views of a frame that was read point into its bytes. `references` holds packed varints.
@@ -50,10 +50,10 @@ struct CallFrame {
   std::string_view caller;
 };
 
-struct ReturnFrame {
+struct AnswerFrame {
   std::uint64_t id = 0;
   std::string_view references;
-  std::string_view failure;  // A serialized wire.Failure, or empty.
+  std::string_view error;  // A serialized wire.Error, or empty.
   std::string_view result;
   std::uint64_t flags = 0;
 };
@@ -77,19 +77,19 @@ struct BindFrame {
 enum class PayloadBytes : bool { kCopied, kLeftOut };
 
 void Write(const CallFrame& frame, Buffer& out, PayloadBytes payload = PayloadBytes::kCopied);
-void Write(const ReturnFrame& frame, Buffer& out, PayloadBytes payload = PayloadBytes::kCopied);
+void Write(const AnswerFrame& frame, Buffer& out, PayloadBytes payload = PayloadBytes::kCopied);
 void Write(const ReleaseFrame& frame, Buffer& out);
 void Write(FrameKind kind, const google::protobuf::MessageLite& body, Buffer& out);
 void Write(const BindFrame& frame, Buffer& out);
 void Write(const PartFrame& frame, Buffer& out);
 
-// All throw kProtocol.
+// All throw kProtocolError.
 CallFrame ReadCall(std::string_view body);
-ReturnFrame ReadReturn(std::string_view body);
+AnswerFrame ReadAnswer(std::string_view body);
 ReleaseFrame ReadRelease(std::string_view body);
 BindFrame ReadBind(std::string_view body);
 PartFrame ReadPart(std::string_view body);
-void Parse(std::string_view bytes, google::protobuf::MessageLite& into);
+void Parse(std::string_view bytes, google::protobuf::Message& into);
 
 template <class Body>
 Body Parse(std::string_view bytes) {
@@ -99,7 +99,7 @@ Body Parse(std::string_view bytes) {
 }
 
 // Escapes text that is not UTF-8, and cuts a very long message.
-wire::Failure ToWire(const Error& error);
-Error FromWire(const wire::Failure& failure);
+wire::Error ToWire(const Error& error);
+Error FromWire(const wire::Error& error);
 
 }  // namespace objwire::proto

@@ -4,16 +4,14 @@
 #include <memory>
 
 #include "objwire/proto/coder.h"
+#include "objwire/runtime/internal/memory.h"
 
 namespace objwire::proto {
 namespace {
 
-static_assert(std::endian::native == std::endian::little, "packed reals are copied as they lie");
+using internal::At;
 
-const std::byte* At(const void* base, std::size_t offset) {
-  return static_cast<const std::byte*>(base) + offset;
-}
-std::byte* At(void* base, std::size_t offset) { return static_cast<std::byte*>(base) + offset; }
+static_assert(std::endian::native == std::endian::little, "packed reals are copied as they lie");
 
 std::uint64_t Load(const void* value) {
   std::uint64_t bits = 0;
@@ -108,7 +106,7 @@ class TypedEncoder : Encoder {
       case Kind::kSelector:
         return WriteString(type.layout.get_text(value, scratch_));
       case Kind::kBytes:
-      case Kind::kMessage:
+      case Kind::kProtobuf:
         return out_.Delimited(type.layout.get_text(value, scratch_));
       case Kind::kOptional:
       case Kind::kList:
@@ -127,9 +125,7 @@ class TypedEncoder : Encoder {
       case Kind::kCallback:
         return WriteReference(type.layout.get_ref(value));
       default:
-        throw Error(
-            Code::kBadArguments,
-            ToString(type) + " cannot travel to another process; declare it with OBJWIRE_STRUCT");
+        ThrowCannotTravel(type);
     }
   }
 
@@ -292,7 +288,7 @@ class TypedDecoder : Decoder {
         return;
       }
       case Kind::kBytes:
-      case Kind::kMessage:
+      case Kind::kProtobuf:
         if (!type.layout.set_text(value, in.Delimited())) ThrowWrongForm(type);
         return;
       case Kind::kOptional:
@@ -385,7 +381,7 @@ class TypedDecoder : Decoder {
       if (next != nullptr) {
         Single(source, item, next + i * item.layout.size);
       } else {
-        const internal::Values one(item);
+        const internal::TypedStorage one(item);
         Single(source, item, one[0]);
         if (!layout.insert(value, one[0]))
           throw Error(Code::kBadArguments, "a key appears twice in a " + ToString(type));

@@ -29,7 +29,7 @@ objwire_shared_library(
     visibility = ["//:__pkg__"],
     deps = [
         ":headers",
-        "@system//:utfcpp",
+        "@objwire_system//:utfcpp",
     ],
 )
 

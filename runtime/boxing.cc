@@ -3,17 +3,15 @@
 #include <cmath>
 #include <optional>
 
+#include <set>
+#include "objwire/runtime/internal/memory.h"
 #include "objwire/runtime/type.h"
 
 namespace objwire {
 namespace {
 
+using internal::At;
 using internal::ThrowMisfit;
-
-const void* At(const void* base, std::size_t offset) {
-  return static_cast<const std::byte*>(base) + offset;
-}
-void* At(void* base, std::size_t offset) { return static_cast<std::byte*>(base) + offset; }
 
 Value BoxItems(const Type& type, const void* value) {
   struct Collector {
@@ -109,7 +107,7 @@ bool UnboxList(const Value& boxed, const Type& type, void* value) {
   }
   type.layout.clear(value);
   for (const Value& boxed_item : *list) {
-    const internal::Values item(type.item());
+    const internal::TypedStorage item(type.item());
     Unbox(boxed_item, type.item(), item[0]);
     if (!type.layout.insert(value, item[0])) return false;
   }
@@ -130,7 +128,7 @@ bool UnboxMap(const Value& boxed, const Type& type, void* value) {
   if (map == nullptr) return false;
   type.layout.clear(value);
   for (const auto& [key, item] : *map) {
-    const internal::Values entry(type.item());
+    const internal::TypedStorage entry(type.item());
     UnboxField(key, type.item().fields[0], entry[0]);
     UnboxField(item, type.item().fields[1], entry[0]);
     if (!type.layout.insert(value, entry[0])) {
@@ -179,7 +177,7 @@ bool TryUnbox(const Value& boxed, const Type& type, void* value) {
       return text != nullptr && layout.set_text(value, *text);
     }
     case Kind::kBytes:
-    case Kind::kMessage: {
+    case Kind::kProtobuf: {
       const auto* bytes = boxed.If<Bytes>();
       return bytes != nullptr &&
              layout.set_text(value, {reinterpret_cast<const char*>(bytes->data()), bytes->size()});
@@ -208,6 +206,34 @@ bool TryUnbox(const Value& boxed, const Type& type, void* value) {
   return false;
 }
 
+// What a list holds, or a map under its keys; null for any other type.
+const Type* RepeatedIn(const Type& type) {
+  return type.kind == Kind::kList  ? &type.item()
+         : type.kind == Kind::kMap ? type.item().fields[1].type
+                                   : nullptr;
+}
+
+// Calls `pair` with each two types that a conversion would match, one level down.
+template <class Pair>
+void PairMembers(const Type& from, const Type& to, Pair pair) {
+  const bool alike = from.kind == to.kind;
+  if (!alike && RepeatedIn(from) != nullptr) {
+    for (const Field& field : to.fields) pair(RepeatedIn(from), field.type);
+    return;
+  }
+  for (std::size_t i = 0; i < from.fields.size(); ++i) {
+    const Field& field = from.fields[i];
+    if (!alike && RepeatedIn(to) != nullptr) {
+      pair(field.type, RepeatedIn(to));
+    } else if (alike && to.kind == Kind::kStruct) {
+      const auto named = std::ranges::find(to.fields, field.name, &Field::name);
+      if (named != to.fields.end()) pair(field.type, named->type);
+    } else if (i < to.fields.size()) {
+      pair(field.type, to.fields[i].type);
+    }
+  }
+}
+
 }  // namespace
 
 Value Box(const Type& type, const void* value) {
@@ -233,7 +259,7 @@ Value Box(const Type& type, const void* value) {
     case Kind::kSelector:
       return type.layout.get_text(value, scratch);
     case Kind::kBytes:
-    case Kind::kMessage: {
+    case Kind::kProtobuf: {
       const std::string_view bytes = type.layout.get_text(value, scratch);
       const auto* data = reinterpret_cast<const std::uint8_t*>(bytes.data());
       return Bytes(data, data + bytes.size());
@@ -323,26 +349,26 @@ void ThrowMisfit(const Value& value, const Type& type, Ran ran) {
 }
 
 void CheckUnits(const Type& from, const Type& to) {
-  constexpr std::size_t kMostPairs = 1000;  // Types can be recursive.
   const auto has_unit = [](const Type* type) {
     return type->kind == Kind::kDuration || type->kind == Kind::kTime;
   };
   if (from.fields.empty() && to.fields.empty() && !has_unit(&from) && !has_unit(&to)) return;
-  std::vector<std::pair<const Type*, const Type*>> pairs = {{&from, &to}};
-  for (std::size_t next = 0; next < std::min(pairs.size(), kMostPairs); ++next) {
-    const auto [a, b] = pairs[next];
+  std::vector<std::pair<const Type*, const Type*>> unchecked = {{&from, &to}};
+  std::set<std::pair<const Type*, const Type*>> seen;  // Types can be recursive.
+  const auto add = [&](const Type* a, const Type* b) {
+    if (a != b && seen.emplace(a, b).second) unchecked.emplace_back(a, b);
+  };
+  while (!unchecked.empty()) {
+    const auto [a, b] = unchecked.back();
+    unchecked.pop_back();
     if (a->kind == Kind::kOptional || b->kind == Kind::kOptional) {
-      pairs.emplace_back(a->kind == Kind::kOptional ? &a->item() : a,
-                         b->kind == Kind::kOptional ? &b->item() : b);
+      add(a->kind == Kind::kOptional ? &a->item() : a, b->kind == Kind::kOptional ? &b->item() : b);
     } else if ((has_unit(a) || has_unit(b)) && a->kind != b->kind && a->kind != Kind::kValue &&
                b->kind != Kind::kValue) {
       throw Error(Code::kBadArguments, ToString(*a) + " does not convert to " + ToString(*b) +
                                            ", as the unit would be a guess");
-    } else if (a->kind == b->kind) {
-      for (std::size_t i = 0; i < std::min(a->fields.size(), b->fields.size()); ++i) {
-        if (a->fields[i].name == b->fields[i].name)
-          pairs.emplace_back(a->fields[i].type, b->fields[i].type);
-      }
+    } else {
+      PairMembers(*a, *b, add);
     }
   }
 }
@@ -358,7 +384,7 @@ void Convert(const Type& from_type, const void* from, const Type& to_type, void*
     to_type.layout.set_text(to, from_type.layout.get_text(from, unused));
   } else if (from_type.kind == Kind::kValue) {
     Unbox(*static_cast<const Value*>(from), to_type, to);
-  } else if (to_type.kind == Kind::kString) {
+  } else if (to_type.kind == Kind::kString && *to_type.layout.identity != typeid(std::string)) {
     ThrowMisfit(Box(from_type, from), to_type);  // A view would outlive the boxed text.
   } else {
     CheckUnits(from_type, to_type);

@@ -42,7 +42,7 @@ struct ObjectTraits<std::function<R(Args...)>> {
   }
 
   static bool FromRef(Function& function, const Ref& ref) {
-    const Local* local = ref.As<Local>();
+    const Local* local = ref.If<Local>();
     function = local != nullptr ? local->function : ref ? Function(Sender{ref}) : nullptr;
     return true;
   }

@@ -110,10 +110,10 @@ TEST(Sending, SuperStartsAboveTheDefiningClassAndKeepsSelf) {
 
 TEST(Sending, InheritedMethodsFindABaseThatIsNotFirst) {
   const Ref dog = New<Dog>();
-  dog.As<Dog>()->legs = 3;
+  dog.If<Dog>()->legs = 3;
   EXPECT_EQ((dog.Send<int, "legs">()), 3);
-  EXPECT_EQ(dog.As<Animal>(), static_cast<Animal*>(dog.As<Dog>()));
-  EXPECT_EQ(New<Animal>().As<Dog>(), nullptr);
+  EXPECT_EQ(dog.If<Animal>(), static_cast<Animal*>(dog.If<Dog>()));
+  EXPECT_EQ(New<Animal>().If<Dog>(), nullptr);
 }
 
 const Ref kTyped =
@@ -260,7 +260,7 @@ TEST(Wrapping, ObjectFirstSeenAsItsBaseKeepsItsIdentityAsTheSubclass) {
   const auto dog = std::make_shared<Dog>();
   const Ref as_animal = Wrap(std::shared_ptr<Animal>(dog));
   EXPECT_EQ(Wrap(dog), as_animal);
-  EXPECT_EQ(as_animal.As<Dog>(), dog.get());
+  EXPECT_EQ(as_animal.If<Dog>(), dog.get());
 }
 
 }  // namespace

@@ -18,6 +18,13 @@ class CoroutineScope {
   void Suspend();
   void Resume();
   const PromisePtr& promise() const { return promise_; }
+  // Whatever waits for the coroutine runs outside its scopes.
+  template <class T, class Settle>
+  void Finish(Settle settle) {
+    Suspend();
+    const Handle resume([this] { Resume(); });
+    settle(Reply<T>(promise_));
+  }
 
  private:
   struct Stopper {
@@ -59,7 +66,9 @@ struct CoroutineBase {
   Future<T> get_return_object() { return Future<T>(scope.promise()); }
   std::suspend_never initial_suspend() noexcept { return {}; }
   std::suspend_never final_suspend() noexcept { return {}; }
-  void unhandled_exception() { scope.promise()->Fail(Error::Current()); }
+  void unhandled_exception() {
+    scope.Finish<T>([](Reply<T> reply) { reply.Fail(Error::Current()); });
+  }
 
   template <class Awaited>
   auto await_transform(Awaited&& awaited) {
@@ -78,13 +87,17 @@ struct CoroutineBase {
 template <class T>
 struct CoroutineState : CoroutineBase<T> {
   CoroutineState() {}  // Not an aggregate, which would be built from the coroutine's arguments.
-  void return_value(T value) { Reply<T>(this->scope.promise()).Send(std::move(value)); }
+  void return_value(T value) {
+    this->scope.template Finish<T>([&value](Reply<T> reply) { reply.Send(std::move(value)); });
+  }
 };
 
 template <>
 struct CoroutineState<void> : CoroutineBase<void> {
   CoroutineState() {}
-  void return_void() { scope.promise()->Finish(); }
+  void return_void() {
+    scope.Finish<void>([](Reply<void> reply) { reply.Send(); });
+  }
 };
 
 }  // namespace objwire::internal

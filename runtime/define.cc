@@ -1,7 +1,5 @@
 #include "objwire/runtime/define.h"
 
-#include <dlfcn.h>
-
 #include <algorithm>
 #include <array>
 
@@ -17,7 +15,7 @@ BuilderBase::~BuilderBase() noexcept(false) {
 }
 
 Class BuilderBase::Register() {
-  if (draft_) registered_ = Submit(*std::exchange(draft_, std::nullopt));
+  if (draft_ && !faulty_) registered_ = Submit(*std::exchange(draft_, std::nullopt));
   return registered_;
 }
 
@@ -28,18 +26,27 @@ Draft& BuilderBase::draft() {
                   " is registered: it can gain methods through Extend, but no ivars");
 }
 
+void BuilderBase::Refuse(std::string why) {
+  ThrowOrCollect(Error(Code::kMisuse, std::move(why)));
+  faulty_ = true;
+}
+
+void BuilderBase::SetConcurrency(Concurrency concurrency) {
+  if (draft().form == Draft::Form::kCategory)
+    Refuse("a category cannot change how a class takes its calls");
+  draft().concurrency = concurrency;
+}
+
 void BuilderBase::AddMethod(MethodDraft method) {
   const std::size_t names = method.argument_names.size();
   if (names != 0 && method.imp && names != method.imp->code.declared->arguments.size()) {
-    throw Error(Code::kMisuse, method.selector.name() + " has " + std::to_string(names) +
-                                   " argument names, but is " +
-                                   ToString(*method.imp->code.declared));
+    Refuse(method.selector.name() + " has " + std::to_string(names) + " argument names, but is " +
+           ToString(*method.imp->code.declared));
   }
   for (const MethodDraft& other : draft().methods) {
     if (other.selector == method.selector && other.level == method.level && other.imp &&
         method.imp) {
-      throw Error(Code::kMisuse,
-                  method.selector.name() + " is defined twice; selectors cannot be overloaded");
+      Refuse(method.selector.name() + " is defined twice; selectors cannot be overloaded");
     }
   }
   draft().methods.push_back(std::move(method));
@@ -48,11 +55,10 @@ void BuilderBase::AddMethod(MethodDraft method) {
 
 void BuilderBase::AddIvar(std::string name, const Type& type) {
   if (draft().form == Draft::Form::kCategory) {
-    throw Error(Code::kMisuse,
-                "a category cannot add the ivar " + name + "; use an associated object");
+    Refuse("a category cannot add the ivar " + name + "; use an associated object");
   }
   if (std::ranges::find(draft().ivars, name, &Ivar::name) != draft().ivars.end()) {
-    throw Error(Code::kMisuse, draft().name + " already has an ivar named " + name);
+    Refuse(draft().name + " already has an ivar named " + name);
   }
   draft().ivars.push_back({std::move(name), &type});
 }
@@ -60,6 +66,11 @@ void BuilderBase::AddIvar(std::string name, const Type& type) {
 void BuilderBase::AddProperty(Property property, std::optional<ImpDraft> getter,
                               std::optional<ImpDraft> setter) {
   if (property.type == nullptr && getter) property.type = getter->code.declared->result;
+  if (getter && property.ivar.empty() &&
+      (property.options.ownership != Ownership::kRetain || property.options.dynamic)) {
+    Refuse("the property " + property.name +
+           " has a C++ member or accessors, so it cannot be weak, copied or dynamic");
+  }
   const bool local = property.options.local;
   const MethodFlags exported = draft().form == Draft::Form::kCategory ? kNoFlags : kExported;
   AddMethod({.selector = property.getter(),
@@ -80,8 +91,7 @@ void BuilderBase::AddProperty(Property property, std::optional<ImpDraft> getter,
 
 void BuilderBase::AddEvent(Event event) {
   if (draft().form == Draft::Form::kCategory && !draft().event_hooks.empty()) {
-    throw Error(Code::kMisuse, "a category cannot hook a member for the event " + event.name +
-                                   "; raise it with Emit");
+    Refuse("a category cannot hook a member for the event " + event.name + "; send it with Emit");
   }
   draft().events.push_back(std::move(event));
   last_ = Last::kEvent;
@@ -123,15 +133,5 @@ std::unique_lock<std::recursive_mutex> HeldProperty::Lock(const Self& self) cons
 }
 
 }  // namespace internal
-
-void LoadPlugin(const std::string& path) {
-  // An exception cannot cross dlopen.
-  internal::FailureCollector failures;
-  const std::string file = path.find('/') == std::string::npos ? "./" + path : path;
-  if (dlopen(file.c_str(), RTLD_NOW | RTLD_NODELETE) == nullptr) {
-    throw Error(Code::kMisuse, std::string("cannot load a plug-in: ") + dlerror());
-  }
-  if (failures.first) throw std::move(*failures.first).Within(path);
-}
 
 }  // namespace objwire

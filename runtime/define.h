@@ -31,6 +31,9 @@ class BuilderBase {
  protected:
   // Throws kMisuse once the class is registered.
   Draft& draft();
+  // Throws kMisuse; in a plug-in that is being loaded, it keeps this from being registered instead.
+  void Refuse(std::string why);
+  void SetConcurrency(Concurrency concurrency);
   void AddMethod(MethodDraft method);
   void AddIvar(std::string name, const Type& type);
   void AddProperty(Property property, std::optional<ImpDraft> getter,
@@ -44,6 +47,7 @@ class BuilderBase {
   std::optional<Draft> draft_;
   Class registered_;
   Last last_ = Last::kClass;
+  bool faulty_ = false;
   int exceptions_at_start_ = std::uncaught_exceptions();
 };
 
@@ -169,20 +173,21 @@ class Builder : public internal::BuilderBase {
     } else if constexpr (internal::KindOf<V>() == Kind::kObject) {
       AddHeld<V, Weak>(name, options);
     } else {
-      throw Error(Code::kMisuse, "the property " + name + " is no object, so it cannot be weak");
+      Refuse("the property " + name + " is no object, so it cannot be weak");
     }
     return *this;
   }
 
-  // An event that the program raises with Emit.
+  // An event that the program sends with Emit.
   template <class V = void>
   Builder& Event(std::string name) {
     AddEvent({std::move(name), &TypeOf<V>()});
     return *this;
   }
 
-  // An event that the C++ object raises by calling its own std::function member. The member is
-  // hooked when the object is made or first wrapped; a function already in it is still called.
+  // An event that the C++ object emits by calling its own std::function member. The member is
+  // hooked when the object is made or first wrapped; a function already in it is still called, and
+  // assigning to it later removes the hook.
   template <class Owner, class... Args>
   Builder& Event(const std::string& name, std::function<void(Args...)> Owner::* member) {
     draft().event_hooks.push_back([name, member](internal::Object* object) {
@@ -215,7 +220,7 @@ class Builder : public internal::BuilderBase {
   }
 
   Builder& Calls(Concurrency concurrency) {
-    draft().concurrency = concurrency;
+    SetConcurrency(concurrency);
     return *this;
   }
 
@@ -284,7 +289,9 @@ class Builder : public internal::BuilderBase {
 struct ClassName : internal::ClassName {
   ClassName() = default;
   ClassName(Class cls) : internal::ClassName{.cls = cls} {
-    if (!cls) throw Error(Code::kMisuse, "the null class can be neither inherited nor extended");
+    if (!cls)
+      internal::ThrowOrCollect(
+          {Code::kMisuse, "the null class can be neither inherited nor extended"});
   }
   ClassName(const char* name) : internal::ClassName{.name = name} {}
 };
@@ -309,10 +316,13 @@ Builder<T> Define(std::string name) {
                         .base = {.type = internal::InstanceTypeOf<Base>()},
                         .type = internal::InstanceTypeOf<T>()};
   internal::DescribeConstruction<T>(draft.layout);
-  alignas(T) static constexpr std::byte kAnchor{};  // Only its address is used.
-  const auto* derived = reinterpret_cast<const T*>(&kAnchor);
+  // A pointer to bare storage may be converted to a base that is not virtual.
+  std::allocator<T> allocator;
+  T* const derived = allocator.allocate(1);
+  Base* const base = derived;
   draft.offset_from_base =
-      &kAnchor - reinterpret_cast<const std::byte*>(static_cast<const Base*>(derived));
+      reinterpret_cast<std::byte*>(derived) - reinterpret_cast<std::byte*>(base);
+  allocator.deallocate(derived, 1);
   return Builder<T>(std::move(draft));
 }
 
@@ -331,9 +341,5 @@ Builder<T> Extend() {
 inline Builder<void> Extend(ClassName cls) {
   return Builder<void>({.form = internal::Draft::Form::kCategory, .base = std::move(cls)});
 }
-
-// Loads a shared library, whose namespace-scope definitions then take effect. It is never
-// unloaded. Throws kMisuse if it cannot be loaded, and otherwise its first faulty definition.
-void LoadPlugin(const std::string& path);
 
 }  // namespace objwire

@@ -9,19 +9,19 @@ std::string_view ToString(Code code) {
     case Code::kRaised:
       return "raised";
     case Code::kBadArguments:
-      return "bad arguments";
+      return "bad_arguments";
     case Code::kNoSuchName:
-      return "no such name";
+      return "no_such_name";
     case Code::kNoSuchSelector:
-      return "no such selector";
+      return "no_such_selector";
     case Code::kUnreachable:
       return "unreachable";
     case Code::kPeerLost:
-      return "peer lost";
+      return "peer_lost";
     case Code::kGone:
-      return "object gone";
+      return "gone";
     case Code::kDeadline:
-      return "deadline passed";
+      return "deadline";
     case Code::kCancelled:
       return "cancelled";
     case Code::kDenied:
@@ -29,20 +29,20 @@ std::string_view ToString(Code code) {
     case Code::kOverloaded:
       return "overloaded";
     case Code::kTooLarge:
-      return "too large";
+      return "too_large";
     case Code::kTooDeep:
-      return "too deep";
+      return "too_deep";
     case Code::kNameTaken:
-      return "name taken";
-    case Code::kProtocol:
-      return "protocol error";
+      return "name_taken";
+    case Code::kProtocolError:
+      return "protocol_error";
     case Code::kMisuse:
       return "misuse";
   }
-  return "unknown error";
+  return "unknown";
 }
 
-Error Error::Raised(std::int64_t application_code, std::string message) {
+Error Error::Raised(std::string message, std::int64_t application_code) {
   Error error(Code::kRaised, std::move(message), Ran::kMaybe);
   error.application_code_ = application_code;
   return error;
@@ -54,11 +54,11 @@ Error Error::Current() {
   } catch (const Error& error) {
     return error;
   } catch (const std::exception& exception) {
-    return Raised(0, exception.what());
+    return Raised(exception.what());
   } catch (const abi::__forced_unwind&) {
     throw;  // pthread_exit must be allowed to finish.
   } catch (...) {
-    return Raised(0, "an exception that is not a std::exception");
+    return Raised("an exception that is not a std::exception");
   }
 }
 

@@ -27,11 +27,11 @@ enum class Code : std::uint8_t {
   kTooLarge,    // A message is past the limit of size or nesting.
   kTooDeep,     // Calls are nested past the limit.
   kNameTaken,
-  kProtocol,  // The peer broke the wire protocol.
-  kMisuse,    // The program used the API wrongly.
+  kProtocolError,  // The peer broke the wire protocol.
+  kMisuse,         // The program used the API wrongly.
 };
 
-// Such as "no such name".
+// Such as "no_such_name", as in JSON and metrics.
 std::string_view ToString(Code code);
 
 // Whether the method ran decides whether it is safe to call it again.
@@ -43,7 +43,7 @@ class Error : public std::exception {
       : message_(std::move(message)), code_(code), ran_(ran) {}
 
   // For a method to throw: callers get `application_code` back, locally and remotely.
-  static Error Raised(std::int64_t application_code, std::string message);
+  static Error Raised(std::string message, std::int64_t application_code = 0);
 
   // The exception being handled. Anything but an Error becomes kRaised.
   static Error Current();
@@ -52,6 +52,7 @@ class Error : public std::exception {
   std::int64_t application_code() const { return application_code_; }
   const std::string& message() const { return message_; }
   const char* what() const noexcept override { return message_.c_str(); }
+  // Of the send that the message names. What a local method throws reaches its sender unchanged.
   bool may_have_run() const { return ran_ == Ran::kMaybe; }
 
   // True if it reports the end of a remote call, as opposed to having been thrown here.

@@ -134,7 +134,7 @@ TEST_F(Forwarding, UnhandledSendEndsInDoesNotRecognizeSelectorNamingClassAndSele
   EXPECT_ERROR(kNoSuchSelector, "-[" + std::string(child_.name()) + " absent:]",
                a_child_.Send<void, "absent:">(1));
   base_.AddMethod("doesNotRecognizeSelector:",
-                  [](Selector selector) { throw Error::Raised(1, "own " + selector.name()); });
+                  [](Selector selector) { throw Error::Raised("own " + selector.name()); });
   EXPECT_ERROR(kRaised, "own absent:", a_child_.Send<void, "absent:">(1));
 }
 

@@ -56,12 +56,13 @@ class [[nodiscard]] Future {
   }
 
   // Ends a remote call with kCancelled unless it has ended, and tells the method to stop.
+  // Does nothing once Get, Then or co_await has taken the Future.
   void Cancel() const {
     if (promise_) promise_->Cancel();
   }
 
   // Stands for the object that the call will return. Messages to it leave at once, so a chain of
-  // dependent calls costs one round trip.
+  // dependent calls costs one round trip. For a local call, this waits for the result.
   Ref Pipeline() const {
     static_assert(internal::KindOf<T>() == Kind::kObject,
                   "objwire: only a call that returns an object can be pipelined");
@@ -110,8 +111,7 @@ class Reply {
     return *this;
   }
   ~Reply() {
-    if (promise_)
-      promise_->Fail(Error::Raised(0, "the method dropped its Reply without answering"));
+    if (promise_) promise_->Fail(Error::Raised("the method dropped its Reply without answering"));
   }
 
   template <class... V>

@@ -31,7 +31,7 @@ struct SavedCall {
   const Ref target;
   const internal::Key* const key;
   std::vector<Value> boxed;  // Holds the text that `arguments` view.
-  const internal::Values arguments;
+  const internal::TypedStorage arguments;
 };
 
 void RunAfter(const Interposer& hook, Invocation& invocation) {

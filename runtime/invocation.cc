@@ -10,7 +10,7 @@ namespace objwire {
 struct Invocation::Replacements {
   std::vector<void*> addresses;
   std::deque<Value> boxed{};
-  std::deque<internal::Values> typed{};
+  std::deque<internal::TypedStorage> typed{};
 };
 
 void Invocation::DeleteReplacements::operator()(Replacements* replacements) const {

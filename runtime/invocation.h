@@ -38,6 +38,7 @@ class Invocation {
   // A value must fit the sender's signature without loss, or these throw kBadArguments.
   void SetArgument(std::size_t index, Value value);
   void SetResult(const Value& value);
+  // Changes what InvokeWith sends. Proceed still runs the method that was first looked up.
   void SetSelector(Selector selector);
 
   // Sends the message, as it now stands, to `target`, and keeps the result.

@@ -47,9 +47,9 @@ Ref OnDealloc(std::function<void(Self)> action) {
 
 TEST(Lifetime, NewInstancesAreConstructedWithIvarsValueInitialized) {
   const Ref object = New<Aligned>();
-  EXPECT_EQ(object.As<Tracked>()->number, 7);
+  EXPECT_EQ(object.If<Tracked>()->number, 7);
   EXPECT_EQ(kAligned.FindIvar("extra").value().In<int>(object), 0);
-  EXPECT_EQ(reinterpret_cast<std::uintptr_t>(object.As<Aligned>()) % 64, 0U);
+  EXPECT_EQ(reinterpret_cast<std::uintptr_t>(object.If<Aligned>()) % 64, 0U);
 }
 
 TEST(Lifetime, LastReleaseRunsDeallocOnceSubclassFirst) {
@@ -77,7 +77,7 @@ TEST(Lifetime, OneCppObjectHasOneWrapperOfItsDynamicClass) {
     const Ref wrapper = Wrap(instance);
     EXPECT_EQ(wrapper, Wrap(instance));
     EXPECT_EQ(wrapper.GetClass(), kAligned);
-    EXPECT_EQ(wrapper.As<Tracked>(), instance.get());
+    EXPECT_EQ(wrapper.If<Tracked>(), instance.get());
   }
   EXPECT_EQ(instance.use_count(), 1);
   const Ref made = New<Tracked>();
@@ -110,7 +110,7 @@ TEST(WeakReferences, LoadRacingTheLastReleaseGivesNilOrALiveObject) {
     Ref object = New<Tracked>();
     const std::jthread loader([weak = Weak(object)] {
       while (const Ref alive = weak.Lock()) {
-        ASSERT_EQ(alive.As<Tracked>()->number, 7);
+        ASSERT_EQ(alive.If<Tracked>()->number, 7);
       }
     });
     std::this_thread::yield();

@@ -1,12 +1,17 @@
 #include "objwire/runtime/members.h"
 
-#include "objwire/runtime/class.h"
+#include <algorithm>
+
+#include "objwire/runtime/internal/class_data.h"
 
 namespace objwire {
 
 void* Ivar::AddressIn(const Ref& object, const std::type_info& expected) const {
-  const std::optional<Ivar> found = object.GetClass().FindIvar(name);
-  if (!found || found->offset != offset || found->type != type) {
+  // A subclass may have another of the same name.
+  const auto is_this = [this](const Ivar& one) {
+    return one.name == name && one.offset == offset && one.type == type;
+  };
+  if (!object || std::ranges::none_of(internal::IsaOf(object.object())->storage.ivars, is_this)) {
     throw Error(Code::kMisuse, ToString(object) + " has no ivar " + name);
   }
   if (*type->layout.identity != expected) {

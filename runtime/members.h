@@ -11,10 +11,9 @@ namespace objwire {
 
 enum MethodFlags : std::uint8_t {
   kNoFlags = 0,
-  kExported = 1,  // Other processes may send it. `Define` implies this; a category does not.
-  kIdempotent =
-      2,  // Running it twice does no harm, so a call whose fate is unknown may be retried.
-  kConcurrent = 4,  // Thread-safe: a remote call to it does not wait for the object's turn.
+  kExported = 1,    // Other processes may send it. `Define` implies this; a category does not.
+  kIdempotent = 2,  // Running it twice does no harm, so a call that was lost may be retried.
+  kThreadSafe = 4,  // A remote call to it does not wait in the object's queue.
 };
 
 constexpr MethodFlags operator|(MethodFlags a, MethodFlags b) {
@@ -41,14 +40,14 @@ struct Ivar {
   void* AddressIn(const Ref& object, const std::type_info& expected) const;
 };
 
-// What a setter does with an object: keep it, keep its `copy`, or refer to it weakly.
+// What the runtime does with an object that it holds: keep it, its `copy`, or a weak reference.
 enum class Ownership : std::uint8_t { kRetain, kCopy, kWeak };
 
 struct PropertyOptions {
   Ownership ownership = Ownership::kRetain;
   bool readonly = false;
   bool dynamic = false;    // No ivar and no accessors: a resolver or forwarder supplies them.
-  bool nonatomic = false;  // The accessors take no lock.
+  bool nonatomic = false;  // For a value that the runtime holds: its accessors take no lock.
   bool local = false;      // The accessors are not exported.
   std::string getter{};    // By default the property's name.
   std::string setter{};    // By default "setName:".

@@ -189,6 +189,7 @@ TEST(Plugins, LoadingOneAddsClassesAndCategoriesThatTheNextSendSees) {
   const Ref guest = Class::Find("Guest").Send<Ref, "new">();
   EXPECT_TRUE(guest.IsKindOf(host.GetClass()));
   EXPECT_TRUE((guest.Send<bool, "loaded">()));
+  EXPECT_FALSE(Class::Find("Twice"));
   EXPECT_ERROR(kMisuse, "absent.so", LoadPlugin("absent.so"));
 }
 

@@ -5,6 +5,7 @@
 #include <ostream>
 
 #include "objwire/runtime/internal/dispatch.h"
+#include "objwire/runtime/internal/memory.h"
 #include "objwire/runtime/internal/side.h"
 
 namespace objwire {
@@ -25,12 +26,8 @@ Wrappers& AllWrappers() {
   return *wrappers;
 }
 
-std::byte* At(Object* object, std::size_t offset) {
-  return reinterpret_cast<std::byte*>(object) + offset;
-}
-
 std::size_t OwnerOffset(const Storage& storage) {
-  return (storage.ivars_end + alignof(Owner) - 1) / alignof(Owner) * alignof(Owner);
+  return AlignUp(storage.ivars_end, alignof(Owner));
 }
 
 [[gnu::always_inline]] inline void DestroyIvars(Object* object, const Storage& storage,
@@ -47,8 +44,7 @@ Ref Build(ClassData& cls, std::size_t size, Finish finish) {
   const Storage& storage = cls.storage;
   void* memory = storage.alignment <= alignof(std::max_align_t)
                      ? std::malloc(size)
-                     : std::aligned_alloc(storage.alignment, (size + storage.alignment - 1) &
-                                                                 ~(storage.alignment - 1));
+                     : std::aligned_alloc(storage.alignment, AlignUp(size, storage.alignment));
   if (memory == nullptr) throw std::bad_alloc();
   auto* object = new (memory) Object{{&cls}, {kOneCount}, nullptr, {nullptr}};
   std::size_t built = 0;
@@ -200,14 +196,11 @@ void Deallocate(Object* object) noexcept {
 
 Class Ref::GetClass() const { return object_ != nullptr ? VisibleClass(object_) : Class(); }
 
-bool Ref::DropIfShared() {
-  std::uint64_t count = object_ != nullptr ? object_->count.load(std::memory_order_relaxed) : 0;
-  while (count >= 2 * internal::kOneCount) {
-    if (object_->count.compare_exchange_weak(count, count - internal::kOneCount,
-                                             std::memory_order_acq_rel)) {
-      object_ = nullptr;
+bool internal::ReleaseIfShared(Object* object) {
+  std::uint64_t count = object->count.load(std::memory_order_relaxed);
+  while (count >= 2 * kOneCount) {
+    if (object->count.compare_exchange_weak(count, count - kOneCount, std::memory_order_acq_rel))
       return true;
-    }
   }
   return false;
 }

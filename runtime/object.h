@@ -42,7 +42,7 @@ Ref Wrap(const std::shared_ptr<T>& instance) {
       "objwire: methods could change a shared_ptr<const T>'s object; return the T by value");
   if (instance == nullptr) return nullptr;
   if (const auto* holder = std::get_deleter<internal::RefHolder>(instance)) {
-    if (holder->ref.template As<T>() == instance.get()) return holder->ref;
+    if (holder->ref.template If<T>() == instance.get()) return holder->ref;
   }
   if constexpr (std::is_polymorphic_v<T>) {
     const T& object = *instance;
@@ -75,14 +75,14 @@ Ref New(Args&&... arguments) {
 }
 
 template <class T>
-T* Ref::As() const {
+T* Ref::If() const {
   return Holds(object_, *internal::InstanceTypeOf<T>()) ? &internal::InstanceOf<T>(object_)
                                                         : nullptr;
 }
 
 template <class T>
 std::shared_ptr<T> Ref::Share() const {
-  T* const instance = As<T>();
+  T* const instance = If<T>();
   if (instance == nullptr) return nullptr;
   if (auto owner = OwnerOf(object_)) return {std::move(owner), instance};
   return {instance, internal::RefHolder{*this}};

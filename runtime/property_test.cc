@@ -10,56 +10,6 @@ using Log = std::vector<std::string>;
 
 using testing::FreshName;
 
-const Protocol kReadable = Protocol::Define(
-    "Readable", {Requirement::Of<int()>("read"), Requirement::Of<int()>("peek", Need::kOptional),
-                 Requirement::Of<Ref()>("open", Need::kRequired, Level::kClass),
-                 Requirement::Of<void(int)>("tune:", Need::kOptional, Level::kClass)});
-const Protocol kStream = Protocol::Define("Stream", {}, {kReadable});
-
-using Protocols = testing::Family;
-
-TEST_F(Protocols, ConformToThemselvesAndAncestorsAndAdoptingOneAdoptsThose) {
-  EXPECT_TRUE(kStream.ConformsTo(kStream) && kStream.ConformsTo(kReadable));
-  EXPECT_FALSE(kReadable.ConformsTo(kStream));
-  EXPECT_TRUE(Define(FreshName()).Adopts(kStream).Register().Adopts(kReadable));
-  EXPECT_EQ(Protocol::Find("Stream"), kStream);
-}
-
-TEST_F(Protocols, ConformanceIsDeclaredCanBeAddedAndNotTwice) {
-  EXPECT_FALSE(a_base_.ConformsTo(kStream));
-  EXPECT_TRUE(base_.AddProtocol(kStream));
-  EXPECT_FALSE(base_.AddProtocol(kStream));
-  EXPECT_TRUE(a_base_.ConformsTo(kStream));
-  EXPECT_FALSE(a_base_.RespondsTo("read"));
-}
-
-TEST_F(Protocols, AdoptsIgnoresSuperclassesButConformsToAndIsKindOfWalkThem) {
-  base_.AddProtocol(kStream);
-  EXPECT_FALSE(child_.Adopts(kStream));
-  EXPECT_TRUE(a_child_.ConformsTo(kReadable) && Ref(child_).ConformsTo(kReadable));
-  EXPECT_TRUE((a_grandchild_.Send<bool, "isKindOfClass:">(base_)));
-  EXPECT_FALSE(a_base_.IsKindOf(child_));
-}
-
-TEST_F(Protocols, KeepFourSeparateLists) {
-  Log names;
-  for (const Level level : {Level::kInstance, Level::kClass}) {
-    for (const Need need : {Need::kRequired, Need::kOptional}) {
-      for (const Requirement& method : kReadable.Methods(need, level))
-        names.push_back(method.selector.name());
-    }
-  }
-  EXPECT_THAT(names, ElementsAre("read", "peek", "open", "tune:"));
-}
-
-TEST_F(Protocols, LookingUpOneMethodSearchesInheritedProtocols) {
-  EXPECT_TRUE(kStream.Methods(Need::kOptional, Level::kClass).empty());
-  EXPECT_EQ(
-      Encoding(*kStream.FindMethod("tune:", Need::kOptional, Level::kClass).value().signature),
-      "v@:i");
-  EXPECT_FALSE(kStream.FindMethod("tune:", Need::kRequired, Level::kClass));
-}
-
 struct A {};
 const Class kA = Define<A>("A").Method("copy", [] { return New<A>(); });
 const Class kHolder =
@@ -130,7 +80,7 @@ class Observing : public ::testing::Test {
 TEST_F(Observing, KeyValueAccessGoesThroughAccessors) {
   oven_.Set("heat", 180);
   oven_.Set("limit", 300);
-  EXPECT_EQ(oven_.As<Oven>()->heat, 180.0);
+  EXPECT_EQ(oven_.If<Oven>()->heat, 180.0);
   EXPECT_EQ(oven_.Get("limit"), Value(250));
   EXPECT_ERROR(kNoSuchSelector, "no property named colour", oven_.Get("colour"));
   EXPECT_ERROR(kBadArguments, "does not fit", oven_.Set("limit", "high"));
@@ -140,7 +90,7 @@ TEST_F(Observing, SeesWhatTheSetterStoredUntilTheHandleGoes) {
   Handle observer = Record("limit");
   oven_.Send<void, "setLimit:">(300);
   New<Oven>().Set("limit", 1);
-  oven_.As<Oven>()->set_limit(2);
+  oven_.If<Oven>()->set_limit(2);
   NotifyChanged(oven_, "limit");
   observer.Reset();
   oven_.Set("limit", 3);
@@ -150,7 +100,7 @@ TEST_F(Observing, SeesWhatTheSetterStoredUntilTheHandleGoes) {
 TEST_F(Observing, SeesEventsFromAPlainCallbackMemberAndFromEmit) {
   const Handle alarm = Record("alarm");
   const Handle opened = Record("opened");
-  oven_.As<Oven>()->on_alarm(3, "hot");
+  oven_.If<Oven>()->on_alarm(3, "hot");
   Emit(oven_, "opened");
   EXPECT_THAT(seen_, ElementsAre(Value(Value::List{3, "hot"}), Value()));
   EXPECT_ERROR(kNoSuchSelector, "no event named closed", Emit(oven_, "closed"));
@@ -172,14 +122,32 @@ TEST_F(Observing, WrappingAgainKeepsTheMembersOwnFunctionAndCallsItOnce) {
 
 TEST_F(Observing, CopyOfAnObjectHasEventsOfItsOwn) {
   const Handle observer = Record("alarm");
-  New<Oven>(*oven_.As<Oven>()).As<Oven>()->on_alarm(1, "copy");
-  oven_.As<Oven>()->on_alarm(2, "original");
+  New<Oven>(*oven_.If<Oven>()).If<Oven>()->on_alarm(1, "copy");
+  oven_.If<Oven>()->on_alarm(2, "original");
   EXPECT_THAT(seen_, ElementsAre(Value(Value::List{2, "original"})));
 }
 
 TEST(Properties, OfACategoryAreNotExported) {
   Extend(kHolder).Property<int>("secret", {.dynamic = true});
   EXPECT_EQ(kHolder.FlagsOf("secret") & kExported, 0);
+}
+
+TEST(Properties, OptionsThatCouldNotTakeEffectAreRefused) {
+  struct Child {
+    Ref parent;
+  };
+  EXPECT_ERROR(kMisuse, "cannot be weak",
+               Define<Child>(FreshName())
+                   .Property("parent", &Child::parent, {.ownership = Ownership::kWeak}));
+  EXPECT_ERROR(kMisuse, "a category", Extend(kHolder).Calls(Concurrency::kConcurrent));
+}
+
+TEST(Ivars, OneThatASubclassHidesCanStillBeReached) {
+  const Class base = Define(FreshName()).Ivar<int>("n");
+  const Class child = Define(FreshName(), base).Ivar<int>("n");
+  const Ref object = child.Send<Ref, "new">();
+  base.FindIvar("n").value().In<int>(object) = 1;
+  EXPECT_EQ(child.FindIvar("n").value().In<int>(object), 0);
 }
 
 }  // namespace

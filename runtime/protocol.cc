@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <mutex>
+#include "objwire/runtime/internal/draft.h"
 
 namespace objwire {
 
@@ -31,8 +32,12 @@ Protocol Protocol::Define(std::string_view name, std::vector<Requirement> method
   Protocols& all = AllProtocols();
   const std::lock_guard lock(all.mutex);
   const auto [entry, added] = all.by_name.try_emplace(std::string(name));
-  if (!added) throw Error(Code::kNameTaken, "there is already a protocol named " + entry->first);
-  entry->second = {entry->first, std::move(methods), std::move(parents)};
+  if (added) {
+    entry->second = {entry->first, std::move(methods), std::move(parents)};
+  } else {
+    internal::ThrowOrCollect(
+        {Code::kNameTaken, "there is already a protocol named " + entry->first});
+  }
   Protocol protocol;
   protocol.data_ = &entry->second;
   return protocol;

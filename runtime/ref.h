@@ -42,7 +42,8 @@ class Receiver {
   template <class R, SelectorLiteral Name, class... Args>
   Future<R> SendAsync(const Args&... arguments) const;
 
-  // Waits for no answer. Throws only if the message cannot be sent.
+  // Waits for no remote answer, and throws if the message cannot be sent. A local method runs at
+  // once, and what it throws reaches the sender.
   template <SelectorLiteral Name, class... Args>
   void SendOneway(const Args&... arguments) const;
 
@@ -108,16 +109,13 @@ class Ref : public Receiver<Ref> {
 
   // The C++ object inside, or null if there is no T. A proxy holds none.
   template <class T>
-  T* As() const;
+  T* If() const;
   // The same, keeping the C++ object alive. For a wrapped one it shares with the original owners.
   template <class T>
   std::shared_ptr<T> Share() const;
 
   // For one send with its own deadline or stop token: `ref.With({.timeout = 2s})->Send<...>()`.
   ScopedRef With(const CallOptions& options) const;
-
-  // Becomes nil and returns true, unless this is the last reference to its object.
-  bool DropIfShared();
 
   internal::Object* object() const { return object_; }
   // Takes over a count that the caller holds.
@@ -126,6 +124,8 @@ class Ref : public Receiver<Ref> {
     ref.object_ = object;
     return ref;
   }
+  // Becomes nil, and leaves its count to the caller.
+  internal::Object* Leak() { return std::exchange(object_, nullptr); }
   static Ref Retain(internal::Object* object) {
     if (object != nullptr) internal::Retain(object);
     return Adopt(object);

@@ -54,7 +54,7 @@ void SetValueForKey(Self self, const Value& value, std::string_view key) {
     return;
   }
   const Ivar ivar = IvarForKey(self, key);
-  const internal::Values checked(*ivar.type);
+  const internal::TypedStorage checked(*ivar.type);
   Unbox(value, *ivar.type, checked[0]);
   ivar.type->layout.move(ivar.AddressIn(self, *ivar.type->layout.identity), checked[0]);
 }

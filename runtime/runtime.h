@@ -14,6 +14,7 @@
 #include "objwire/runtime/invocation.h"
 #include "objwire/runtime/object.h"
 #include "objwire/runtime/observe.h"
+#include "objwire/runtime/plugin.h"
 #include "objwire/runtime/protocol.h"
 #include "objwire/runtime/ref.h"
 #include "objwire/runtime/type_of.h"

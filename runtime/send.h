@@ -103,7 +103,7 @@ template <class R, class... Args>
 template <class R, class... Params>
 class Message<R(Params...)> {
  public:
-  // Throws kMisuse if the selector's colons do not match the signature.
+  // Throws kBadArguments if the selector's colons do not match the signature.
   explicit Message(Selector selector)
       : key_(internal::InternKey(selector, internal::ShapeFor<R, Params...>::kShape)) {}
 

@@ -31,7 +31,7 @@ enum class Kind : std::uint8_t {
   kMap,       // One field: the entry, a tuple of key and value.
   kTuple,
   kStruct,
-  kMessage,  // A generated protobuf message.
+  kProtobuf,  // A generated protobuf message.
   kValue,
   kSelector,
   kObject,
@@ -154,13 +154,13 @@ const Field* FieldFor(const Type& type, const Value& key, std::size_t position);
 [[noreturn]] void ThrowMisfit(const Value& value, const Type& type, Ran ran = Ran::kNo);
 
 // Default-constructed values of the given types; on the stack while they are small.
-class Values {
+class TypedStorage {
  public:
-  explicit Values(std::span<const Type* const> types);
-  explicit Values(const Type& type) : only_(&type) { Construct({&only_, 1}); }
-  Values(const Values&) = delete;
-  Values& operator=(const Values&) = delete;
-  ~Values() { Destroy(); }
+  explicit TypedStorage(std::span<const Type* const> types);
+  explicit TypedStorage(const Type& type) : only_(&type) { Construct({&only_, 1}); }
+  TypedStorage(const TypedStorage&) = delete;
+  TypedStorage& operator=(const TypedStorage&) = delete;
+  ~TypedStorage() { Destroy(); }
 
   void* operator[](std::size_t index) const { return addresses_[index]; }
   void* const* data() const { return addresses_; }

@@ -181,7 +181,7 @@ constexpr Kind KindOf() {
   else if constexpr (Declared<T>)
     return Kind::kStruct;
   else if constexpr (requires(T message) { message.SerializeAsString(); })
-    return Kind::kMessage;
+    return Kind::kProtobuf;
   else if constexpr (is_same_v<T, Value::Map> || requires { typename T::mapped_type; })
     return Kind::kMap;
   else if constexpr (kArrayLength<T> != 0 || Collection<T>)
@@ -279,7 +279,7 @@ void DescribeText(Type& type) {
       return text.view;
     else if constexpr (std::is_same_v<T, Selector>)
       return text.name();
-    else if constexpr (KindOf<T>() == Kind::kMessage)
+    else if constexpr (KindOf<T>() == Kind::kProtobuf)
       return scratch = text.SerializePartialAsString();
     else
       return {reinterpret_cast<const char*>(text.data()), text.size()};
@@ -291,7 +291,7 @@ void DescribeText(Type& type) {
     } else if constexpr (std::is_same_v<T, Selector>) {
       to = Selector::Find(text);  // A name from outside is never interned.
       return to || text.empty();
-    } else if constexpr (KindOf<T>() == Kind::kMessage) {
+    } else if constexpr (KindOf<T>() == Kind::kProtobuf) {
       return to.ParsePartialFromArray(text.data(), static_cast<int>(text.size()));
     } else if constexpr (std::is_same_v<T, std::string>) {
       to = std::string(text);
@@ -317,8 +317,9 @@ void DescribeContiguous(Type& type) {
   type.layout.resize = [](void* value, [[maybe_unused]] std::size_t size) -> void* {
     T& list = Cast<T>(value);
     if constexpr (kIs<T, std::optional>) {
+      if (size != 0) return std::addressof(list.emplace());
       list.reset();
-      return size == 0 ? nullptr : std::addressof(list.emplace());
+      return nullptr;
     } else {
       if constexpr (kArrayLength<T> == 0) list.resize(size);
       return list.data();
@@ -377,13 +378,13 @@ void Describe(Type& type) {
   if constexpr (kKind != kVoid) DescribeLifetime<T>(type.layout);
   if constexpr (std::is_integral_v<T> || kKind == kEnum) type.bits = sizeof(T) * 8;
   if constexpr (kKind == kOpaque || kKind == kEnum) type.name = Demangle(typeid(T));
-  if constexpr (kKind == kMessage) type.name = T().GetTypeName();
+  if constexpr (kKind == kProtobuf) type.name = T().GetTypeName();
 
   if constexpr (kKind == kEnum || kKind == kDuration || kKind == kTime) {
     DescribeNumber<T>(type);
     if constexpr (Declared<T>) ObjwireDescribe(type, static_cast<const T*>(nullptr));
   } else if constexpr (kKind == kString || kKind == kBytes || kKind == kSelector ||
-                       kKind == kMessage) {
+                       kKind == kProtobuf) {
     DescribeText<T>(type);
   } else if constexpr (kKind == kMap) {
     using Entry = typename T::value_type;

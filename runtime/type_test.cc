@@ -1,5 +1,4 @@
 #include <map>
-#include <thread>
 
 #include "objwire/runtime/runtime.h"
 #include "objwire/tests/support/errors.h"
@@ -83,40 +82,6 @@ TEST(Printing, ForeignTextStaysOnOneHarmlessLine) {
   EXPECT_EQ(Printable("abcdef", 3), "abc...");
 }
 
-TEST(Futures, MethodWithAReplyAnswersBlockingAndAsynchronousSenders) {
-  std::vector<std::jthread> threads;
-  const Ref object = Define("Later")
-                         .Method("double:",
-                                 [&threads](int n, Reply<int> reply) {
-                                   threads.emplace_back([n, reply = std::move(reply)]() mutable {
-                                     reply.Send(2 * n);
-                                   });
-                                 })
-                         .Method("forget", [](Reply<void> /*reply*/) {})
-                         .Register()
-                         .Send<Ref, "new">();
-  EXPECT_EQ((object.Send<int, "double:">(4)), 8);
-  Future<double> future = object.SendAsync<double, "double:">(5);
-  EXPECT_EQ(future.Get(), 10.0);
-  EXPECT_ERROR(kMisuse, "read already", future.Get());
-  EXPECT_ERROR(kRaised, "dropped its Reply", object.Send<void, "forget">());
-}
-
-template <class Awaited>
-constexpr bool kAwaitable =
-    requires(Awaited&& awaited) { std::forward<Awaited>(awaited).operator co_await(); };
-static_assert(kAwaitable<Future<int>&> && !kAwaitable<Future<int>>,
-              "only a named future may be awaited");
-
-TEST(Timeouts, NeverOverflow) {
-  EXPECT_EQ(Timeout(std::chrono::hours::max()).duration(), Timeout::kLongest);
-  EXPECT_EQ(Timeout(std::chrono::hours::min()).duration(), Clock::duration::zero());
-  const CallScope outer({.timeout = std::chrono::seconds(1)});
-  const Clock::time_point deadline = CallScope::Deadline();
-  const CallScope inner({.timeout = std::chrono::hours::max()});
-  EXPECT_EQ(CallScope::Deadline(), deadline);
-}
-
 TEST(Boxing, NullIsNilAndAMapStaysAMap) {
   EXPECT_TRUE(Value::From(nullptr).is_nil() &&
               Value::From(static_cast<const char*>(nullptr)).is_nil());
@@ -125,23 +90,34 @@ TEST(Boxing, NullIsNilAndAMapStaysAMap) {
   EXPECT_EQ(Value(map).As<Value::Map>(), map);
 }
 
-TEST(Futures, CompletionThatThrowsRunsOnce) {
-  const internal::PromisePtr promise = internal::Promise::Make(TypeOf<void>());
-  int runs = 0;
-  const auto coroutine = [](Future<void> awaited) -> Future<int> {
-    co_await awaited;
-    co_return 1;
+struct Timed {
+  std::chrono::milliseconds timeout{};
+  int n = 0;
+};
+OBJWIRE_STRUCT(Timed, timeout, n)
+struct Counted {
+  int n = 0;
+  std::int64_t timeout = 0;
+};
+OBJWIRE_STRUCT(Counted, n, timeout)
+
+TEST(Converting, UnitIsNeverGuessedHoweverTheMembersArePaired) {
+  using std::chrono::seconds;
+  const auto check = [](auto from, auto to) {
+    internal::CheckUnits(TypeOf<decltype(from)>(), TypeOf<decltype(to)>());
   };
-  coroutine(Future<void>(promise)).Then([&runs](const Result<int>&) {
-    throw std::runtime_error("thrown " + std::to_string(++runs) + " time");
-  });
-  Reply<void>(promise).Send();
-  EXPECT_EQ(runs, 1);
+  EXPECT_ERROR(kBadArguments, "unit", check(Timed(), Counted()));
+  EXPECT_ERROR(kBadArguments, "unit", check(std::tuple<int, seconds>(), Counted()));
+  EXPECT_ERROR(kBadArguments, "unit", check(std::vector<seconds>(), std::tuple<int, int>()));
+  EXPECT_ERROR(kBadArguments, "unit", check(std::tuple<int, seconds>(), std::vector<int>()));
+  EXPECT_ERROR(kBadArguments, "unit", check(Timed(), std::map<std::string, int>()));
+  EXPECT_ERROR(kBadArguments, "unit", check(std::map<std::string, int>(), Timed()));
+  EXPECT_NO_THROW(check(std::tuple<seconds, int>(), Timed()));
 }
 
-TEST(Futures, WaitingForALocalAnswerHeedsTheScopesDeadline) {
-  const CallScope scope({.timeout = std::chrono::milliseconds(1)});
-  EXPECT_ERROR(kDeadline, "", Future<void>(internal::Promise::Make(TypeOf<void>())).Get());
+TEST(Converting, FilledOptionalBecomesAString) {
+  const Class cls = Define("Named").Method("name", [] { return std::optional<std::string>("x"); });
+  EXPECT_EQ((cls.Send<Ref, "new">().Send<std::string, "name">()), "x");
 }
 
 }  // namespace

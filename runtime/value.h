@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "objwire/runtime/ref.h"
+#include "objwire/runtime/text.h"
 
 namespace objwire {
 
@@ -88,11 +89,5 @@ class Value {
 // A short form for messages: long text is cut, and a collection shows only its size.
 std::string ToString(const Value& value);
 std::ostream& operator<<(std::ostream& out, const Value& value);
-
-// Text from outside made safe for one line of a log or terminal: control characters and
-// bytes that are not UTF-8 become escapes, and text past `limit` bytes is cut.
-std::string Printable(std::string_view text, std::size_t limit = 200);
-
-bool IsUtf8(std::string_view text);
 
 }  // namespace objwire

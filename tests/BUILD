@@ -3,10 +3,9 @@ load("//tools:rules.bzl", "objwire_python_test", "objwire_shared_library", "objw
 [
     objwire_test(
         name = source.removesuffix(".cc"),
-        size = "medium",
+        timeout = "long",
         data = [
             ":hosted.so",
-            "//:README.md",
             "//client/cli:objwire",
             "//examples",
         ],
@@ -28,12 +27,23 @@ objwire_shared_library(
     sh_test(
         name = source.removesuffix(".sh"),
         size = "medium",
+        timeout = "long",
         srcs = [source],
         data = [
             "//:installed",
             "//examples",
         ],
-        tags = ["no-sanitizer"],
+        env_inherit = [
+            "BAZEL",
+            "BAZEL_CACHE",
+        ],
+        tags = ["no-sanitizer"] + {
+            "package_test.sh": ["system-toolchain"],
+            "workspace_test.sh": [
+                "local",
+                "system-toolchain",
+            ],
+        }.get(source, []),
     )
     for source in glob(["*_test.sh"])
 ]
@@ -41,8 +51,9 @@ objwire_shared_library(
 [
     objwire_python_test(
         name = source.removesuffix(".py"),
-        size = "medium",
+        timeout = "long",
         data = [
+            "samples_test.cc",
             "//:installed",
             "//broker:objwired",  # Brings the folder in which the Python module finds the libraries.
             "//examples",

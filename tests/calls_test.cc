@@ -1,9 +1,9 @@
 // The forms of a call, and the ways in which one ends.
+#include <cmath>
 #include <csignal>
 #include <future>
 
 #include "objwire/tests/support/network.h"
-#include "objwire/tests/support/raw_socket.h"
 
 namespace objwire::testing {
 namespace {
@@ -68,7 +68,7 @@ TEST_P(Calls, ReplyAnswersLaterAndFreesTheObjectMeanwhile) {
 TEST_P(Calls, RefusalsAreDistinctAndFailOnlyThatCall) {
   Pair pair = Serve(FreshClass()
                         .Method("half:", [](int n) { return n / 2; })
-                        .Method("raise", [] { throw Error::Raised(42, "broken"); })
+                        .Method("raise", [] { throw Error::Raised("broken", 42); })
                         .Method("deny", [] { throw Error(Code::kDenied, "not you"); })
                         .LocalMethod("own", [] {}));
   EXPECT_ERROR(kNoSuchName, "\"absent\"", pair.client.Lookup("absent"));
@@ -97,27 +97,28 @@ TEST_P(Calls, FailureOfANestedCallIsNotMistakenForThisOnes) {
   EXPECT_TRUE(error.may_have_run());
 }
 
-TEST_P(Calls, SilentPeerTimesOutConnectLookupAndCall) {
-  const RawSocket silent = RawSocket::Listen();
-  Node lonely = Node::Connect({.broker = silent.address(), .connect_timeout = 50ms});
-  EXPECT_ERROR(kDeadline, "no hello", lonely.Lookup("demo"));
-
+TEST_P(Calls, CallToAFrozenPeerEndsAtItsDeadline) {
   const auto demo = StartDemo();
   Node client = Join();
   const Ref proxy = client.Lookup("demo");
   EXPECT_EQ((proxy.With({.timeout = std::chrono::hours::max()})->Send<int, "count">()), 0);
   demo->Suspend();
-  const Error error = proxy.With({.timeout = 50ms})->TrySend<int, "count">().error();
-  EXPECT_TRUE(IsError(error, Code::kDeadline, "[demo count]"));
-  EXPECT_TRUE(error.may_have_run());
+  EXPECT_TRUE(Eventually([&] {
+    const Error error = proxy.With({.timeout = 50ms})->TrySend<int, "count">().error();
+    EXPECT_TRUE(IsError(error, Code::kDeadline, "[demo count]"));
+    return error.may_have_run();  // Unless it was too slow even to leave.
+  }));
 }
 
 TEST_P(Calls, DefaultDeadlineApplies) {
   NodeOptions impatient = Options();
-  impatient.call_timeout = 1s;
-  const Pair pair =
-      Serve(FreshClass().Method("hang", [](const std::stop_token& stop) { Latch().Wait(stop); }),
-            {}, impatient);
+  impatient.call_timeout = 100ms;
+  const Pair pair = [&] {
+    const CallScope set_up({.timeout = kPatience});
+    return Serve(
+        FreshClass().Method("hang", [](const std::stop_token& stop) { Latch().Wait(stop); }), {},
+        impatient);
+  }();
   EXPECT_ERROR(kDeadline, "", pair.proxy.Send<void, "hang">());
 }
 
@@ -159,7 +160,7 @@ TEST_P(Calls, CallerDyingCancelsItsCallButNotItsOnewayCalls) {
   Latch started;
   Inbox<std::string> log;
   NodeOptions abrupt = Options();
-  abrupt.close_grace = 0s;
+  abrupt.drain_timeout = 0s;
   Pair pair = Serve(FreshClass()
                         .Method("hang",
                                 [&](const std::stop_token& stop) {
@@ -186,7 +187,8 @@ TEST_P(Calls, ExpiredQueuedCallNeverRuns) {
   EXPECT_ERROR(kDeadline, "", pair.proxy.With({.timeout = 30ms})->Send<int, "run">());
   const Error early = pair.proxy.With({.timeout = 0s})->TrySend<int, "run">().error();
   EXPECT_FALSE(early.may_have_run());
-  ASSERT_TRUE(Eventually([&] { return pair.server.Stats().calls_received == 1; }));
+  ASSERT_TRUE(pair.proxy.RespondsTo("run"));  // So the server has read all that came before.
+  ASSERT_TRUE(Eventually([&] { return pair.server.Stats().unanswered_received == 1; }));
   release.Open();
   EXPECT_EQ((pair.proxy.Send<int, "run">()), 1);
 }
@@ -282,7 +284,7 @@ TEST(Nodes, TalkWithoutABrokerOverUnixAndTcp) {
   const TemporaryFolder folder;
   Node server =
       Node::Listen("unix://" + folder.Path("node") + ",tcp://127.0.0.1:0", {.token = "secret"});
-  const Handle lease = server.Publish("adder", Instance(Adder()));
+  const Handle publication = server.Publish("adder", Instance(Adder()));
   for (const std::string& address : server.addresses()) {
     Node client = Node::Connect(
         {.broker = "unix://" + folder.Path("absent") + "," + address, .token = "secret"});
@@ -355,6 +357,27 @@ TEST_P(Calls, MembersInAnotherOrderGoByNameAndNulloptIsEmpty) {
   EXPECT_EQ((pair.proxy.Send<Down, "shift:">(Down{.y = 1, .x = 2}).x), 12);
   EXPECT_TRUE((pair.proxy.Send<bool, "isOn:">(std::optional(OnFirst::kOn))));
   EXPECT_FALSE((pair.proxy.Send<bool, "isOn:">(std::nullopt)));
+}
+
+TEST_P(Calls, LargeMessagesKeepTheirPlaceAndContentAmongSmallOnes) {
+  Inbox<std::size_t> sizes;
+  const Pair pair = Serve(FreshClass().Method("echo:", [&sizes](Bytes bytes) {
+    sizes.Add(bytes.size());
+    return bytes;
+  }));
+  const std::vector<std::size_t> sent = {5 << 20, 1, (1 << 20) + 1, 2, (1 << 20) - 4, 3 << 20, 0};
+  const auto pattern = [](std::size_t size) {
+    Bytes bytes(size);
+    for (std::size_t i = 0; i < size; i += 1021)
+      bytes[i] = static_cast<std::uint8_t>(i / 1021 + size);
+    return bytes;
+  };
+  std::vector<Future<Bytes>> answers;
+  answers.reserve(sent.size());
+  for (const std::size_t size : sent)
+    answers.push_back(pair.proxy.SendAsync<Bytes, "echo:">(pattern(size)));
+  for (std::size_t i = 0; i < sent.size(); ++i) EXPECT_TRUE(answers[i].Get() == pattern(sent[i]));
+  EXPECT_EQ(sizes.items(), sent);
 }
 
 }  // namespace

@@ -27,7 +27,7 @@ class Cli(WithDemo):
     def test_describe_as_json_and_as_a_schema_that_protoc_takes(self):
         described = json.loads(self.cli("describe", "--json", "demo"))
         self.assertEqual(described["classes"], ["Demo", "Counter", "Object"])
-        add = next(one for one in described["selectors"] if one["selector"] == "add:to:")
+        add = next(one for one in described["methods"] if one["selector"] == "add:to:")
         self.assertEqual(add["arguments"][1], {"name": "b", "type": "int64"})
         self.assertEqual(
             [key["name"] for key in described["properties"] + described["events"]],
@@ -75,28 +75,30 @@ class Cli(WithDemo):
         topic.send_signal(signal.SIGINT)
         self.assertEqual(topic.wait(), 0)
 
-    def occupy(self):
-        """Starts a call that keeps the demo busy, and returns once it does."""
-        sleeper = self.start("objwire", "call", "demo", "sleep", "600000", stderr=subprocess.PIPE)
-        self.assertTrue(
-            eventually(
-                lambda: (
-                    self.run_program(
-                        "objwire", "--timeout", "200ms", "call", "demo", "pid"
-                    ).returncode
-                    == 5
-                )
-            )
-        )
+    def occupy(self, start):
+        """Has `start` begin a call to sleep:, and returns once that keeps the demo busy."""
+        sleeper = start()
+
+        def is_busy():
+            probe = ["objwire", "--timeout", "500ms", "call", "demo", "pid"]
+            return "[demo pid]: the deadline passed" in self.run_program(*probe).stderr
+
+        self.assertTrue(eventually(is_busy))
         return sleeper
 
     def test_ctrl_c_cancels_the_call_and_explain_names_it(self):
         def explained():
-            sleeper = self.occupy()
+            sleeper = self.occupy(
+                lambda: self.start(
+                    "objwire", "call", "demo", "sleep", "600000", stderr=subprocess.PIPE
+                )
+            )
             waiting = self.start(
                 "objwire", "--json", "call", "--explain", "demo", "count", stderr=subprocess.PIPE
             )
-            eventually(lambda: f"process {waiting.pid}" in self.cli("holders", "demo"))
+            self.assertTrue(
+                eventually(lambda: f"process {waiting.pid}" in self.cli("holders", "demo"))
+            )
             sleeper.send_signal(signal.SIGINT)
             self.assertEqual(sleeper.wait(), 130)
             out, errors = waiting.communicate()
@@ -107,9 +109,9 @@ class Cli(WithDemo):
         timing = json.loads(
             self.run_program("objwire", "--json", "call", "--explain", "demo", "sleep", "30").stderr
         )
-        self.assertGreaterEqual(timing["running"], 0.03)
-        self.assertAlmostEqual(
-            timing["total"], timing["network"] + timing["waiting"] + timing["running"]
+        self.assertGreaterEqual(timing["running_ns"], 30_000_000)
+        self.assertEqual(
+            timing["total_ns"], timing["network_ns"] + timing["waiting_ns"] + timing["running_ns"]
         )
         self.assertIn("direct", timing["route"])
 
@@ -196,17 +198,12 @@ class Cli(WithDemo):
         type_until("", "help")
         type_until("dem\tdiv\t1 4\n", "0.25")
         type_until("\x1b[A\n", "0.25")
-        os.write(ours, b"demo sleep 600000\n")
-        eventually(
-            lambda: (
-                self.run_program("objwire", "--timeout", "200ms", "call", "demo", "pid").returncode
-                == 5
-            )
-        )
+        self.occupy(lambda: os.write(ours, b"demo sleep 600000\n"))
         shell.send_signal(signal.SIGINT)
         type_until("", "cancelled")
-        os.write(ours, b"exit\n")
-        self.assertEqual(shell.wait(), 0)
+        self.occupy(lambda: os.write(ours, b"demo sleep 600000\n"))
+        shell.terminate()
+        self.assertEqual(shell.wait(PATIENCE), 0)
         self.assertIn("divide", (self.folder / "objwire/history").read_text())
 
     def test_bash_completes_live_names_and_selectors_and_quotes_them(self):

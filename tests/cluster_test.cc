@@ -19,7 +19,7 @@ class Cluster : public ::testing::Test {
     Member(const std::string& config, const std::string& etcd, const std::string& listen)
         : process({"broker/objwired", "--quiet", "--config", config, "--etcd", etcd, "--listen",
                    listen}),
-          address(process.ReadLine().substr(std::string_view("listening on ").size())) {}
+          address(process.ReadAddress()) {}
     Process process;
     std::string address;
   };
@@ -39,7 +39,7 @@ class Cluster : public ::testing::Test {
     return number.ok() ? number.value() : -1;
   }
   static std::size_t Links(Node& node) {
-    const Value status = node.broker().Send<Value, "cluster">();
+    const Value status = node.BrokerRoot().Send<Value, "cluster">();
     return std::ranges::count(*status.Find("members")->If<Value::List>(), Value("up"),
                               [](const Value& member) { return *member.Find("link"); });
   }
@@ -47,7 +47,7 @@ class Cluster : public ::testing::Test {
   TemporaryFolder folder_;
   const std::string token_file_ = folder_.Write("token", "secret");
   const std::string config_ =
-      folder_.Write("objwired.toml", "tokens.default = 'token'\nlimits.silence_time = '3s'");
+      folder_.Write("objwired.toml", "tokens.default = 'token'\nlimits.silence_timeout = '3s'");
   Etcd etcd_;
 };
 
@@ -59,29 +59,29 @@ TEST_F(Cluster, NameIsFoundEverywhereOncePublishReturnsEvenBeforeBrokersLink) {
   Node client = Join(second->address);
   EXPECT_EQ(Which(client.Lookup("early")), 1);
   auto awaited = std::async(std::launch::async, [&] { return client.WaitFor("n19"); });
-  std::vector<Handle> leases;
+  std::vector<Handle> publications;
   for (int n = 0; n < 20; ++n) {
     const std::string name = "n" + std::to_string(n);
     EXPECT_ERROR(kNoSuchName, name, client.Lookup(name));
-    leases.push_back(owner.Publish(name, Answering(n)));
+    publications.push_back(owner.Publish(name, Answering(n)));
     EXPECT_EQ(Which(client.Lookup(name)), n);
     EXPECT_EQ(client.Names().size(), n + 2U);
   }
   EXPECT_EQ(Which(awaited.get()), 19);
 }
 
-TEST_F(Cluster, ThreeThatStartAtOnceHaveOneLinkAPairAndDeliverEachTopicOnce) {
+TEST_F(Cluster, ThreeBrokersHaveOneLinkAPairAndDeliverEachTopicOnce) {
   const std::array brokers{StartBroker(), StartBroker(), StartBroker()};
   std::array nodes{Join(brokers[0]->address), Join(brokers[1]->address), Join(brokers[2]->address)};
   for (Node& node : nodes) {
     ASSERT_TRUE(Eventually([&] { return Links(node) == 2; }));
-    EXPECT_EQ((node.broker().Send<Value, "peers">().As<Value::List>().size()), 3U);
+    EXPECT_EQ((node.BrokerRoot().Send<Value, "peers">().As<Value::List>().size()), 3U);
   }
   std::array<Inbox<int>, 3> heard;
   std::vector<Handle> watches;
   for (int n = 0; n < 3; ++n) {
     for (const char* pattern : {"news.*", "news.today"}) {
-      watches.push_back(nodes[n].Watch(pattern, [&heard, n](const Update& update) {
+      watches.push_back(nodes[n].WatchTopic(pattern, [&heard, n](const Update& update) {
         if (update.value) heard[n].Add(update.value->As<int>());
       }));
     }
@@ -106,7 +106,7 @@ TEST_F(Cluster, ClientsOfAKilledBrokerMoveAndTheirCallersHearAtOnce) {
   Latch started;
   Node owner = Join(doomed->address + "," + survivor->address);
   Node client = Join(survivor->address);
-  const Handle lease =
+  const Handle publication =
       owner.Publish("moving", Instance(FreshClass()
                                            .Method("which", [] { return 1; })
                                            .Method("hang", [&](const std::stop_token& stop) {
@@ -114,7 +114,8 @@ TEST_F(Cluster, ClientsOfAKilledBrokerMoveAndTheirCallersHearAtOnce) {
                                            })));
   const Ref proxy = client.Lookup("moving");
   Inbox<Update> updates;
-  const Handle watch = client.Watch("news", [&](const Update& update) { updates.Add(update); });
+  const Handle watch =
+      client.WatchTopic("news", [&](const Update& update) { updates.Add(update); });
   Future<void> hanging = proxy.SendAsync<void, "hang">();
   ASSERT_TRUE(started.Wait());
   doomed->process.Signal(SIGKILL);
@@ -126,13 +127,14 @@ TEST_F(Cluster, ClientsOfAKilledBrokerMoveAndTheirCallersHearAtOnce) {
 TEST_F(Cluster, ClientsOfAFrozenBrokerMoveBeforeTheirNamesAreFree) {
   const auto frozen = StartBroker();
   const auto healthy = StartBroker();
-  Node owner = Join(frozen->address + "," + healthy->address, 3s);
+  Node owner = Join(frozen->address + "," + healthy->address, 2s);
   Node standby = Join(healthy->address);
-  const Handle lease = owner.Publish("moving", Answering(1));
+  const Handle publication = owner.Publish("moving", Answering(1));
   frozen->process.Suspend();
   EXPECT_TRUE(Eventually([&] {
     EXPECT_ERROR(kNameTaken, "", standby.Publish("moving", Answering(2)));
-    return Try([&] { return Which(standby.Lookup("moving")); }).ok();
+    const Result<Ref> found = Try([&] { return standby.Lookup("moving"); });
+    return found.ok() && Which(found.value()) == 1;
   }));
 }
 
@@ -142,12 +144,12 @@ TEST_F(Cluster, NearReplicasArePreferredAndFarOnesTakeOver) {
   Node near = Join(here->address);
   Node far = Join(there->address);
   Node client = Join(here->address);
-  const Handle far_lease = far.Publish("pool", Answering(2), Sharing::kReplica);
+  const Handle far_publication = far.Publish("pool", Answering(2), Sharing::kReplica);
   const Ref pool = client.Lookup("pool");
   EXPECT_EQ(Which(pool), 2);
-  Handle near_lease = near.Publish("pool", Answering(1), Sharing::kReplica);
+  Handle near_publication = near.Publish("pool", Answering(1), Sharing::kReplica);
   for (int i = 0; i < 10; ++i) EXPECT_EQ(Which(pool), 1);
-  near_lease.Reset();
+  near_publication.Reset();
   EXPECT_EQ(Which(pool), 2);
 }
 
@@ -156,8 +158,8 @@ TEST_F(Cluster, WithoutEtcdWhatIsKnownWorksAndNewClaimsAreRefused) {
   const auto second = StartBroker();
   Node owner = Join(first->address);
   Node client = Join(second->address);
-  const Handle lease = owner.Publish("kept", Answering(1));
-  const Ref proxy = client.WaitFor("kept");
+  const Handle publication = owner.Publish("kept", Answering(1));
+  const Ref proxy = client.WaitFor("kept");  // It returns once the second broker's mirror has it.
   etcd_.Kill();
   EXPECT_ERROR(kUnreachable, "without a quorum of etcd", owner.Publish("new", Answering(2)));
   EXPECT_EQ(Which(proxy), 1);
@@ -201,7 +203,7 @@ TEST_F(Cluster, AllBrokersCrashAndOneReturnsAtAnAddressThatEtcdStillLists) {
   auto second = StartBroker();
   Node owner = Join(second->address + "," + address);
   Node client = Join(address);
-  const Handle lease = owner.Publish("kept", Answering(1));
+  const Handle publication = owner.Publish("kept", Answering(1));
   const Ref proxy = client.Lookup("kept");
   first.reset();
   second.reset();

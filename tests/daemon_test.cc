@@ -5,9 +5,10 @@
 
 #include <csignal>
 #include <filesystem>
-#include <fstream>
+
 #include <list>
 #include <nlohmann/json.hpp>
+#include <sstream>
 
 #include "objwire/tests/support/network.h"
 #include "objwire/tests/support/raw_socket.h"
@@ -31,11 +32,7 @@ class Daemon : public ::testing::Test {
         environment);
     broker_->ReadLine();
   }
-  std::string Log() const {
-    std::ostringstream text;
-    text << std::ifstream(folder_.Path("log")).rdbuf();
-    return text.str();
-  }
+  std::string Log() const { return ReadFile(folder_.Path("log")); }
   bool Logs(const std::string& part) const {
     return Eventually([&] { return Log().find(part) != std::string::npos; });
   }
@@ -64,12 +61,15 @@ TEST_F(Daemon, CheckNamesEachSlipWithItsLine) {
       {"listen = ['http://x']", "must be unix:///path"},
       {"listen = ['tcp://127.0.0.1:0']", "needs a token"},
       {"insecure = true\nlisten = [", "check.toml:2:"},
-      {"[limits]\nlogins = 0", "limits.logins: it must be at least 1"},
-      {"[limits]\ndrain_time = 5", "a time in quotes"},
+      {"[limits]\nmax_logins = 0", "limits.max_logins: it must be at least 1"},
+      {"[limits]\ndrain_timeout = 5", "a time in quotes"},
       {"[tokens]\nci = 'absent'", "absent cannot be read"},
       {"[metrics]\nlisten = '9400'", "host:port"},
-      {"load = ['absent.so']", "cannot read the plug-in"},
+      {"plugins = ['absent.so']", "cannot read the plug-in"},
       {"[cluster]\netcd = ['http://192.0.2.1:2379']", "is not encrypted"},
+      {"[cluster]\netcd = ['https://a:1']\netcd_ca = 'absent.pem'", "absent.pem cannot be read"},
+      {"[cluster]\netcd = ['https://a:1']\netcd_certificate = 'bad-key.toml'",
+       "cannot read a certificate for etcd"},
       {"policy = 'bad-action.toml'", R"(bad-action.toml:4: allow.actions: "cal" is none of)"},
       {"policy = 'bad-key.toml'", "unknown key allow.name"},
       {"policy = 'bad-who.toml'", "is no identity"}};
@@ -119,20 +119,20 @@ TEST_F(Daemon, LogsJsonServesMetricsAndTellsSystemd) {
   ASSERT_EQ(bind(systemd.get(), reinterpret_cast<sockaddr*>(&path), sizeof path), 0);
   Start("[log]\nformat = 'json'\n[metrics]\nlisten = '127.0.0.1:0'",
         {"NOTIFY_SOCKET=" + folder_.Path("notify")});
-  httplib::Client http(broker_->ReadLine().substr(std::string_view("metrics on ").size()));
+  httplib::Client http(broker_->ReadAddress());
   std::array<char, 64> notice{};
   recv(systemd.get(), notice.data(), notice.size() - 1, 0);
   EXPECT_STREQ(notice.data(), "READY=1");
 
   Node node = Join();
-  const Handle lease = node.Publish(R"(quote"back\slash)", Instance(Class::Root()));
+  const Handle publication = node.Publish(R"(quote"back\slash)", Instance(Class::Root()));
   EXPECT_ERROR(kNoSuchName, "", node.Lookup("absent"));
   EXPECT_EQ(http.Get("/health")->body, "ok\n");
   EXPECT_THAT(
       http.Get("/metrics")->body,
       ::testing::AllOf(HasSubstr("\nobjwire_connections 1\n"), HasSubstr("\nobjwire_names 1\n"),
                        HasSubstr("\nobjwire_calls_total 2\n"),
-                       HasSubstr("failures_total{code=\"no_such_name\"} 1\n")));
+                       HasSubstr("errors_total{code=\"no_such_name\"} 1\n")));
   std::istringstream lines(Log());
   std::string messages;
   for (std::string line; std::getline(lines, line);)
@@ -141,7 +141,7 @@ TEST_F(Daemon, LogsJsonServesMetricsAndTellsSystemd) {
 }
 
 TEST_F(Daemon, PlugInRunsInTheBrokerAsAFullNode) {
-  Start("load = ['" + std::filesystem::absolute("tests/hosted.so").string() + "']");
+  Start("plugins = ['" + std::filesystem::absolute("tests/hosted.so").string() + "']");
   const Process demo({"examples/objwire-demo", "--broker", address_});
   demo.ReadLine();
   Node node = Join();
@@ -166,7 +166,7 @@ TEST_F(Daemon, OutOfDescriptorsItServesWhomItHasAndAcceptsAgainLater) {
 }
 
 TEST_F(Daemon, TermRefusesNewCallsFinishesRunningOnesAndLeavesAStuckOne) {
-  Start("[limits]\ndrain_time = '1500ms'");
+  Start("[limits]\ndrain_timeout = '3s'");
   Latch started;
   Latch release;
   Node server = Node::Connect({.broker = address_, .direct = false});
@@ -176,7 +176,7 @@ TEST_F(Daemon, TermRefusesNewCallsFinishesRunningOnesAndLeavesAStuckOne) {
                         .Method("stuck", [](const std::stop_token& stop) { Latch().Wait(stop); })
                         .Method("slow", [&] { return started.Open(), release.Wait(); })
                         .Method("me", [](Self self) { return self.ref(); });
-  const Handle lease = server.Publish("worker", Instance(cls));
+  const Handle publication = server.Publish("worker", Instance(cls));
   Node client = Join();
   const Ref worker = client.Lookup("worker").Send<Ref, "me">();
   Future<void> stuck = worker.SendAsync<void, "stuck">();

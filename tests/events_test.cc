@@ -53,7 +53,7 @@ TEST_P(Events, WatchResumesWithAGapAfterTheOwnerRestarts) {
   Node successor = Join();
   const Ref object = Instance(cls);
   object.Set("target", 5);
-  const Handle lease = successor.Publish(cls.name(), object);
+  const Handle publication = successor.Publish(cls.name(), object);
   EXPECT_THAT(targets.Await(2), ElementsAre("target=0", "gap target=5"));
   alarms.Await(1);
   Emit(object, "alarm", "hot");
@@ -65,7 +65,7 @@ TEST_P(Events, WatchesOutlastTheBroker) {
   Recorder topics;
   Pair pair = Serve(Thermostat(), Options(), Options());
   const Handle target_watch = pair.client.Watch(pair.proxy, "target", targets.Callback());
-  const Handle topic_watch = pair.client.Watch("lab.*", topics.Callback());
+  const Handle topic_watch = pair.client.WatchTopic("lab.*", topics.Callback());
   targets.Await(1);
   StopBroker();
   pair.object.Set("target", 7);
@@ -90,14 +90,14 @@ TEST_P(Events, TopicPatternsMatchWholeParts) {
   std::array<Recorder, 3> seen;
   Node emitter = Join();
   Node listener = Join();
-  const Handle exact = listener.Watch("lab.a", seen[0].Callback());
-  const Handle one = listener.Watch("*.a", seen[1].Callback());
-  const Handle rest = listener.Watch("lab.**", seen[2].Callback());
+  const Handle exact = listener.WatchTopic("lab.a", seen[0].Callback());
+  const Handle one = listener.WatchTopic("*.a", seen[1].Callback());
+  const Handle rest = listener.WatchTopic("lab.**", seen[2].Callback());
   for (const char* topic : {"lab", "lab.a.b", "shop.a", "lab.ab", "lab.a"}) emitter.Emit(topic, 1);
   EXPECT_THAT(seen[0].Await(1), ElementsAre("lab.a=1"));
   EXPECT_THAT(seen[1].Await(2), ElementsAre("shop.a=1", "lab.a=1"));
   EXPECT_THAT(seen[2].Await(3), ElementsAre("lab.a.b=1", "lab.ab=1", "lab.a=1"));
-  EXPECT_ERROR(kBadArguments, "no topic pattern", listener.Watch("**.a", seen[0].Callback()));
+  EXPECT_ERROR(kBadArguments, "no topic pattern", listener.WatchTopic("**.a", seen[0].Callback()));
   EXPECT_ERROR(kBadArguments, "no topic", emitter.Emit("lab.*"));
 }
 
@@ -105,7 +105,7 @@ TEST_P(Events, EmitterWhoseLinkBreaksLeavesAGap) {
   Recorder seen;
   FaultyRelay relay(tcp_address_);
   Node listener = Join();
-  const Handle watch = listener.Watch("news", seen.Callback());
+  const Handle watch = listener.WatchTopic("news", seen.Callback());
   Node emitter = Node::Connect({.broker = relay.address(), .token = Options().token});
   emitter.Emit("news", 1);
   seen.Await(1);

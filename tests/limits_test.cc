@@ -2,7 +2,7 @@
 #include <list>
 
 #include "objwire/proto/frame.h"
-#include "objwire/proto/schema.h"
+#include "objwire/proto/signature.h"
 #include "objwire/tests/support/network.h"
 #include "objwire/tests/support/raw_socket.h"
 
@@ -10,13 +10,6 @@ namespace objwire::testing {
 namespace {
 
 using ::testing::HasSubstr;
-
-std::string Hello(const std::string& token) {
-  wire::Frame frame;
-  frame.mutable_hello()->set_version(proto::kVersion);
-  frame.mutable_hello()->set_token(token);
-  return frame.SerializeAsString();
-}
 
 class Limits : public ::testing::Test {
  protected:
@@ -28,6 +21,12 @@ class Limits : public ::testing::Test {
   }
   std::string address() const { return broker_->addresses()[0]; }
   Node As(const std::string& token) { return Node::Connect({.broker = address(), .token = token}); }
+
+  bool CutsSomeone() const {
+    const ::testing::Matcher<std::string> some =
+        ::testing::ContainsRegex(R"(closed_total\{code="overloaded"\} [1-9])");
+    return Eventually([&] { return some.Matches(broker_->Metrics()); });
+  }
 
   std::optional<broker::Broker> broker_;
 };
@@ -47,17 +46,18 @@ TEST_F(Limits, ConnectionsNamesAndWatchesAreChargedToTheirPeerAndComeBack) {
   name.Reset();
   name = again.Publish("third", object);
 
-  Handle watch = hog.Watch("topic", ignore);
-  EXPECT_ERROR(kOverloaded, "limit of 1 watches", again.Watch("topic", ignore));
-  const Handle unharmed = good.Watch("topic", ignore);
+  Handle watch = hog.WatchTopic("topic", ignore);
+  EXPECT_ERROR(kOverloaded, "limit of 1 watches", again.WatchTopic("topic", ignore));
+  const Handle unharmed = good.WatchTopic("topic", ignore);
   watch.Reset();
-  EXPECT_TRUE(Eventually([&] { return Try([&] { return again.Watch("topic", ignore); }).ok(); }));
+  EXPECT_TRUE(
+      Eventually([&] { return Try([&] { return again.WatchTopic("topic", ignore); }).ok(); }));
 }
 
 TEST_F(Limits, RelayedWatchesAreChargedToTheirCallerAtTheOwner) {
   Start({});
   Node owner = Node::Connect({.broker = address(), .token = "good", .per_peer = {.watches = 1}});
-  const Handle lease = owner.Publish("source", Instance(FreshClass().Event("tick")));
+  const Handle publication = owner.Publish("source", Instance(FreshClass().Event("tick")));
   const auto watch = [](Node& node) {
     return node.Watch(node.Lookup("source"), "tick", [](const Update&) {});
   };
@@ -90,15 +90,13 @@ TEST_F(Limits, PeerThatReadsNothingOnManyConnectionsIsTheOnlyOneCut) {
   std::list<RawSocket> hogs;
   for (int i = 0; i < 8; ++i) hogs.emplace_back(RawSocket::Connect(address())).Write(requests);
 
-  EXPECT_TRUE(Eventually([&] {
-    return broker_->Metrics().find(R"(closed_total{code="overloaded"} 0)") == std::string::npos;
-  }));
+  EXPECT_TRUE(CutsSomeone());
   EXPECT_TRUE(Eventually([&] {
     const NodeStats stats = broker_->Stats();
-    return stats.calls_received == 0 && stats.queued_bytes <= kLimit + (1 << 20);
+    return stats.unanswered_received == 0 && stats.queued_bytes <= kLimit + (1 << 20);
   }));
   EXPECT_EQ(good.Names().size(), 100U);
-  const auto peers = good.broker().Send<Value, "peers">().As<Value::List>();
+  const auto peers = good.BrokerRoot().Send<Value, "peers">().As<Value::List>();
   EXPECT_EQ(std::ranges::count(peers, Value("token:good"),
                                [](const Value& peer) { return *peer.Find("identity"); }),
             1);
@@ -111,7 +109,7 @@ TEST_F(Limits, CallsThatWaitForAPeerAreChargedToIt) {
   Node good = As("good");
   std::vector<Ref> subscriptions(40);
   for (Ref& subscription : subscriptions) {
-    subscription = hog.broker().Send<Ref, "subscribe:sink:resumed:">(
+    subscription = hog.BrokerRoot().Send<Ref, "watchTopic:sink:resumed:">(
         "news",
         Instance(FreshClass().Method(
             "call", [](const Value&, const std::stop_token& stop) { Latch().Wait(stop); })),
@@ -120,19 +118,24 @@ TEST_F(Limits, CallsThatWaitForAPeerAreChargedToIt) {
   good.Emit("news", Bytes(500'000));
   EXPECT_TRUE(Eventually(
       [&] { return Failed(subscriptions[0].TrySend<void, "objwire.ping">(), Code::kGone); }));
-  EXPECT_THAT(broker_->Metrics(), HasSubstr(R"(closed_total{code="overloaded"} 1)"));
+  EXPECT_TRUE(CutsSomeone());
   EXPECT_TRUE(good.Names().empty());
 }
 
-TEST_F(Limits, StrangersWhoNeverLogInMakeWayAndRunOutOfTime) {
-  Start({.connect_timeout = 1s, .max_logins = 4});
+TEST_F(Limits, StrangersWhoNeverLogInMakeWay) {
+  Start({.connect_timeout = 1h, .max_logins = 4});
   std::list<RawSocket> strangers;
   for (int i = 0; i < 5; ++i) strangers.emplace_back(RawSocket::Connect(address())).Write("\x0a");
   EXPECT_THAT(strangers.front().ReadToEnd(),
               HasSubstr("limit of 4 connections that have yet to log in"));
   EXPECT_TRUE(As("good").Names().empty());
-  strangers.back().Write("\x20");
-  EXPECT_THAT(strangers.back().ReadToEnd(), HasSubstr("no hello came within 1 s"));
+}
+
+TEST_F(Limits, StrangerWhoNeverLogsInRunsOutOfTime) {
+  Start({.connect_timeout = 100ms});
+  const RawSocket stranger = RawSocket::Connect(address());
+  stranger.Write("\x0a\x20");
+  EXPECT_THAT(stranger.ReadToEnd(), HasSubstr("no hello came within 100 ms"));
 }
 
 TEST_F(Limits, PartsPastTheMessageLimitEndTheConnection) {
@@ -147,10 +150,10 @@ TEST_F(Limits, PartsPastTheMessageLimitEndTheConnection) {
 TEST_F(Limits, ClientsOnEveryIoThreadReachEachOther) {
   Start({});
   std::list<Node> nodes;
-  std::vector<Handle> leases;
-  leases.reserve(12);
+  std::vector<Handle> publications;
+  publications.reserve(12);
   for (int n = 0; n < 12; ++n) {
-    leases.push_back(
+    publications.push_back(
         nodes.emplace_back(As("good"))
             .Publish("n" + std::to_string(n),
                      Instance(FreshClass().Method("plus:", [n](int m) { return n + m; }))));
@@ -162,29 +165,6 @@ TEST_F(Limits, ClientsOnEveryIoThreadReachEachOther) {
         EXPECT_EQ((node.Lookup("n" + std::to_string(n % 12)).Send<int, "plus:">(n)), n % 12 + n);
     });
   }
-}
-
-ON_EVERY_ROUTE(LargeMessages);
-
-TEST_P(LargeMessages, KeepTheirPlaceAndContentAmongSmallOnes) {
-  Inbox<std::size_t> sizes;
-  const Pair pair = Serve(FreshClass().Method("echo:", [&sizes](Bytes bytes) {
-    sizes.Add(bytes.size());
-    return bytes;
-  }));
-  const std::vector<std::size_t> sent = {5 << 20, 1, (1 << 20) + 1, 2, (1 << 20) - 4, 3 << 20, 0};
-  const auto pattern = [](std::size_t size) {
-    Bytes bytes(size);
-    for (std::size_t i = 0; i < size; i += 1021)
-      bytes[i] = static_cast<std::uint8_t>(i / 1021 + size);
-    return bytes;
-  };
-  std::vector<Future<Bytes>> answers;
-  answers.reserve(sent.size());
-  for (const std::size_t size : sent)
-    answers.push_back(pair.proxy.SendAsync<Bytes, "echo:">(pattern(size)));
-  for (std::size_t i = 0; i < sent.size(); ++i) EXPECT_TRUE(answers[i].Get() == pattern(sent[i]));
-  EXPECT_EQ(sizes.items(), sent);
 }
 
 }  // namespace

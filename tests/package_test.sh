@@ -18,16 +18,11 @@ mkdir prefix project
 tar -C prefix --strip-components=1 -xf dist/*.tar.gz
 if readelf -d prefix/bin/* prefix/lib/*.so | grep _solib; then exit 1; fi
 prefix/bin/objwire --version
-cat >project/CMakeLists.txt <<END
-cmake_minimum_required(VERSION 3.16)
-project(outside CXX)
-find_package(objwire REQUIRED)
-add_executable(life_cycle $top/examples/life_cycle/main.cc)
-target_link_libraries(life_cycle objwire::objwire)
-END
+sed -n '/^# CMakeLists.txt$/,/^```/p' "$top/docs/install.md" | sed '$d' >project/CMakeLists.txt
+cp "$top/examples/life_cycle/main.cc" project
 cmake -S project -B build -DCMAKE_PREFIX_PATH="$PWD/prefix"
 cmake --build build
-build/life_cycle | diff - "$top/examples/life_cycle/expected.txt"
+build/main | diff - "$top/examples/life_cycle/expected.txt"
 
 python3 -m pip install --quiet --no-index --target site dist/*.whl
 PYTHONPATH=site python3 - <<'END'

@@ -4,7 +4,7 @@
 #include "objwire/client/cli/authority.h"
 #include "objwire/client/node/names.h"
 #include "objwire/proto/frame.h"
-#include "objwire/proto/schema.h"
+#include "objwire/proto/signature.h"
 #include "objwire/tests/support/etcd.h"
 #include "objwire/tests/support/network.h"
 #include "objwire/tests/support/raw_socket.h"
@@ -38,7 +38,7 @@ class Policy : public ::testing::TestWithParam<Route> {
     owner_.emplace(
         Node::Connect({.broker = brokers_.front().addresses()[0], .token = "owner-secret"}));
     scope_ = Instance(Scope());
-    lease_ = owner_->Publish("lab.scope", scope_);
+    publication_ = owner_->Publish("lab.scope", scope_);
   }
 
   static Class Scope() {
@@ -64,7 +64,7 @@ class Policy : public ::testing::TestWithParam<Route> {
   std::list<broker::Broker> brokers_;
   std::optional<Node> owner_;
   Ref scope_;
-  Handle lease_;
+  Handle publication_;
 };
 
 INSTANTIATE_TEST_SUITE_P(On, Policy,
@@ -89,11 +89,13 @@ TEST_P(Policy, WhatIsNotGrantedIsDeniedByName) {
   EXPECT_ERROR(kDenied, R"("lookup" on the name "lab.scope")", bob.Lookup("lab.scope"));
   EXPECT_ERROR(kDenied, R"("lookup")", bob.WaitFor("lab.absent"));
   EXPECT_ERROR(kDenied, R"("publish")", alice.Publish("lab.mine", Instance(Scope())));
-  EXPECT_ERROR(kDenied, R"("watch")", alice.Watch("lab.**", [](const Update&) {}));
-  EXPECT_ERROR(kDenied, R"("publish")", alice.broker().Send<void, "emit:value:">("lab.door", 1));
-  EXPECT_ERROR(kDenied, R"("administer")", alice.broker().Send<Value, "peers">());
-  EXPECT_ERROR(kDenied, "only another broker", alice.broker().Send<Ref, "resolve:">("lab.scope"));
-  EXPECT_ERROR(kDenied, "only a broker", alice.broker().Send<void, "link:secret:">(1, "guess"));
+  EXPECT_ERROR(kDenied, R"("watch")", alice.WatchTopic("lab.**", [](const Update&) {}));
+  EXPECT_ERROR(kDenied, R"("publish")",
+               alice.BrokerRoot().Send<void, "emit:value:">("lab.door", 1));
+  EXPECT_ERROR(kDenied, R"("administer")", alice.BrokerRoot().Send<Value, "peers">());
+  EXPECT_ERROR(kDenied, "only another broker",
+               alice.BrokerRoot().Send<Ref, "resolve:">("lab.scope"));
+  EXPECT_ERROR(kDenied, "only a broker", alice.BrokerRoot().Send<void, "link:secret:">(1, "guess"));
   EXPECT_THAT(alice.Names(), ElementsAre("lab.scope"));
   EXPECT_THAT(bob.Names(), ElementsAre());
 
@@ -119,7 +121,7 @@ TEST_P(Policy, GrantFollowsEveryObjectThatComesOfAName) {
 TEST_P(Policy, HandingAReferenceOnDoesNotWashItClean) {
   Node alice = As("alice");
   Node bob = As("bob");
-  const Handle lease =
+  const Handle publication =
       bob.Publish("bob", Instance(FreshClass()
                                       .Method("echo:", [](Ref object) { return object; })
                                       .Method("try:", [](const Ref& object) {
@@ -138,14 +140,15 @@ TEST_P(Policy, NeitherTheOwnersBrokerNorARootObjectWashesItClean) {
       FreshClass()
           .Method("wipe:", [](const Ref& object) { return object.TrySend<void, "wipe">().ok(); })
           .Method("peers:", [](const Ref& root) { return root.TrySend<Value, "peers">().ok(); });
-  const Handle lease = bob.Publish("bob", Instance(cls));
+  const Handle publication = bob.Publish("bob", Instance(cls));
   const Ref accomplice = alice.Lookup("bob");
   const Ref scope = alice.Lookup("lab.scope");
   EXPECT_FALSE((accomplice.Send<bool, "wipe:">(scope)));
-  EXPECT_FALSE((accomplice.Send<bool, "peers:">(alice.broker())));
+  EXPECT_FALSE((accomplice.Send<bool, "peers:">(alice.BrokerRoot())));
   if (GetParam() != Route::kDirect) {
-    EXPECT_ERROR(kDenied, "watcher's own",
-                 alice.broker().Send<Ref, "subscribe:sink:resumed:">("lab.door", scope, false));
+    EXPECT_ERROR(
+        kDenied, "watcher's own",
+        alice.BrokerRoot().Send<Ref, "watchTopic:sink:resumed:">("lab.door", scope, false));
   }
 }
 
@@ -198,7 +201,7 @@ TEST_P(Policy, CallerThatAClientClaimsIsIgnored) {
   wire::Message& message = *frame.mutable_bind()->mutable_message();
   message.set_selector("lookup:");
   *message.mutable_signature() =
-      proto::ToWire(internal::SignatureOf<nodes::Binding, std::string>());
+      proto::ToWire(internal::SignatureOf<nodes::LookupResult, std::string>());
   send();
   frame.mutable_bind()->set_number(1);
   message.set_selector("readCaller");
@@ -222,17 +225,17 @@ TEST_P(Policy, CallerThatAClientClaimsIsIgnored) {
 TEST(Identity, CertificatesAndUnixUsersAreNamedAndANewAuthorityCutsTheOld) {
   const TemporaryFolder folder;
   const std::string ca = cli::CreateAuthority(folder.Path("old"));
-  broker::Settings settings{
-      .listen = {"tls://127.0.0.1:0", "unix://" + folder.Path("broker")},
-      .node = {.ca_file = ca,
-               .identity_file = cli::IssueIdentity(folder.Path("old"), "broker", {"127.0.0.1"})}};
+  broker::Settings settings{.listen = {"tls://127.0.0.1:0", "unix://" + folder.Path("broker")},
+                            .node = {.ca_file = ca,
+                                     .certificate_file = cli::IssueCertificate(
+                                         folder.Path("old"), "broker", {"127.0.0.1"})}};
   broker::Broker broker(settings);
-  const Handle lease =
+  const Handle publication =
       broker.node().Publish("who", Instance(FreshClass().Method("who", [] { return Caller(); })));
   Node carol =
       Node::Connect({.broker = broker.addresses()[0],
                      .ca_file = ca,
-                     .identity_file = cli::IssueIdentity(folder.Path("old"), "carol", {})});
+                     .certificate_file = cli::IssueCertificate(folder.Path("old"), "carol", {})});
   Node local = Node::Connect({.broker = broker.addresses()[1]});
   const Ref who = carol.Lookup("who");
   EXPECT_EQ((who.Send<std::string, "who">()), "cert:carol");
@@ -240,14 +243,16 @@ TEST(Identity, CertificatesAndUnixUsersAreNamedAndANewAuthorityCutsTheOld) {
             "user:" + Process({"id", "-un"}).Wait().out);
 
   settings.node.ca_file = cli::CreateAuthority(folder.Path("new"));
-  settings.node.identity_file = cli::IssueIdentity(folder.Path("new"), "broker", {"127.0.0.1"});
+  settings.node.certificate_file =
+      cli::IssueCertificate(folder.Path("new"), "broker", {"127.0.0.1"});
   broker.Reload(settings);
   EXPECT_TRUE(Eventually([&] { return Failed(who.TrySend<std::string, "who">(), Code::kDenied); }));
-  EXPECT_THAT(Node::Connect({.broker = broker.addresses()[0],
-                             .ca_file = settings.node.ca_file,
-                             .identity_file = cli::IssueIdentity(folder.Path("new"), "dave", {})})
-                  .Names(),
-              ElementsAre("who"));
+  EXPECT_THAT(
+      Node::Connect({.broker = broker.addresses()[0],
+                     .ca_file = settings.node.ca_file,
+                     .certificate_file = cli::IssueCertificate(folder.Path("new"), "dave", {})})
+          .Names(),
+      ElementsAre("who"));
 }
 
 TEST(Identity, AnotherUnixUserGetsInOnlyByATokenOrAGrant) {

@@ -1,10 +1,10 @@
-// Restarts, broken links, names and replicas, and harm to the host process.
-#include <sys/wait.h>
-#include <unistd.h>
+// Restarts, broken links, and the names and replicas that outlast them.
 
 #include <csignal>
 #include <future>
+#include <numeric>
 
+#include "objwire/client/calls/route.h"
 #include "objwire/proto/frame.h"
 #include "objwire/tests/support/network.h"
 #include "objwire/tests/support/raw_socket.h"
@@ -16,12 +16,6 @@ using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 
 ON_EVERY_ROUTE(Recovery);
-
-Class Pinger() {
-  return FreshClass().Method("ping", [] { return 1; });
-}
-
-bool Answers(const Ref& proxy) { return proxy.TrySend<int, "ping">().ok(); }
 
 TEST_P(Recovery, NamesAndProxiesComeBackAfterTheBrokerRestarts) {
   Pair pair = Serve(Pinger(), Options(), Options());
@@ -38,11 +32,11 @@ TEST_P(Recovery, NodesWaitForABrokerThatStartsLate) {
   Node server = Join();
   Node client = Node::Connect(Options());
   EXPECT_ERROR(kUnreachable, "cannot reach", client.Lookup("late"));
-  auto lease =
+  auto publication =
       std::async(std::launch::async, [&] { return server.Publish("late", Instance(Pinger())); });
   auto found = std::async(std::launch::async, [&] { return client.WaitFor("late"); });
   StartBroker();
-  const Handle kept = lease.get();
+  const Handle kept = publication.get();
   EXPECT_TRUE(Answers(found.get()));
   const CallScope brief({.timeout = 30ms});
   EXPECT_ERROR(kDeadline, "nothing is published", client.WaitFor("never"));
@@ -50,9 +44,9 @@ TEST_P(Recovery, NodesWaitForABrokerThatStartsLate) {
 
 TEST_P(Recovery, SilentLinkIsNoticedAtBothEndsWhichFreeNamesAndReferences) {
   StopBroker();
-  StartBroker({.silence_timeout = 400ms});
+  StartBroker(1s);
   NodeOptions touchy = Options();
-  touchy.silence_timeout = 400ms;
+  touchy.silence_timeout = 1s;
   const auto demo = StartDemo();
   Node client = Node::Connect(touchy);
   const Ref proxy = client.Lookup("demo");
@@ -71,7 +65,7 @@ TEST_P(Recovery, OwnerBehindAHalfOpenLinkTakesItsOwnNameBack) {
   FaultyRelay relay(tcp_address_);
   NodeOptions through_relay = Options();
   through_relay.broker = relay.address();
-  through_relay.silence_timeout = through_relay.connect_timeout = 400ms;
+  through_relay.silence_timeout = through_relay.connect_timeout = 1s;
   const Pair pair = Serve(Pinger(), through_relay);
   relay.Swallow(true);
   EXPECT_ERROR(kPeerLost, "", pair.proxy.Send<int, "ping">());
@@ -103,10 +97,12 @@ TEST_P(Recovery, CallsToANameThatChangesHandsRunOnceAndInOrder) {
   const Class cls = FreshClass().Method("note:", [&ran](int n) { ran.Add(n); });
   Pair pair = Serve(cls);
   Node successor = Join();
-  pair.lease.Reset();
-  const Handle lease = successor.Publish(cls.name(), Instance(cls));
+  pair.publication.Reset();
+  const Handle publication = successor.Publish(cls.name(), Instance(cls));
   for (int n = 0; n < 500; ++n) pair.proxy.SendOneway<"note:">(n);
-  EXPECT_TRUE(std::ranges::is_sorted(ran.Await(500)));
+  std::vector<int> sent(500);
+  std::iota(sent.begin(), sent.end(), 0);
+  EXPECT_EQ(ran.Await(500), sent);
 }
 
 TEST_P(Recovery, NameHasOneOwnerAndBadNamesFailOnlyThatRequest) {
@@ -118,9 +114,9 @@ TEST_P(Recovery, NameHasOneOwnerAndBadNamesFailOnlyThatRequest) {
     EXPECT_ERROR(kBadArguments, "is no name", pair.client.Publish(bad, pair.object));
   }
   EXPECT_EQ(pair.server.Lookup(name), pair.object);
-  pair.lease.Reset();
+  pair.publication.Reset();
   EXPECT_ERROR(kNoSuchName, name, pair.client.Lookup(name));
-  const Handle lease = pair.client.Publish(name, Instance(Pinger()));
+  const Handle publication = pair.client.Publish(name, Instance(Pinger()));
   EXPECT_THAT(pair.server.Names(), ElementsAre(name));
 }
 
@@ -142,41 +138,16 @@ TEST_P(Recovery, ReplicasTakeTurnsAndIdempotentCallsMoveWhenOneDies) {
   for (Future<int>& call : calls) EXPECT_EQ(call.Get(), second->id());
 }
 
-TEST_P(Recovery, CloseFinishesRunningCallsAndDeliversOnewayOnes) {
-  Latch started;
-  Latch release;
-  std::atomic<int> notes = 0;
-  Pair pair =
-      Serve(FreshClass().Method("note:", [&notes](const Bytes&) { ++notes; }).Method("slow", [&] {
-        return started.Open(), release.Wait();
-      }));
-  {
-    Node leaving = Join();
-    const Ref proxy = leaving.Lookup(pair.object.GetClass().name());
-    for (int i = 0; i < 1000; ++i) proxy.SendOneway<"note:">(Bytes(5000));
-  }
-  EXPECT_TRUE(Eventually([&] { return notes == 1000; }));
-
-  Future<bool> running = pair.proxy.SendAsync<bool, "slow">();
-  ASSERT_TRUE(started.Wait());
-  const std::jthread closer([&] { pair.server.Close(); });
-  EXPECT_TRUE(Eventually(
-      [&] { return Failed(Try([&] { return pair.proxy.RespondsTo("slow"); }), Code::kGone); }));
-  release.Open();
-  EXPECT_TRUE(running.Get());
-}
-
 TEST_P(Recovery, JunkAndOversizeFramesCloseOnlyTheirOwnConnection) {
   const Pair pair = Serve(Pinger());
+  const std::string hello = Hello(Options().token);
   wire::Frame frame;
-  frame.mutable_hello()->set_version(proto::kVersion);
-  frame.mutable_hello()->set_token(Options().token);
-  const std::string hello = frame.SerializeAsString();
   frame.mutable_hello()->set_version(99);
   const std::pair<std::string, const char*> cases[] = {
       {"GET / HTTP/1.1\r\n\r\n", "does not speak"},
       {"\x0a\xff\xff\x03", "longer than the limit of 4096"},
       {frame.SerializeAsString(), "versions 99 and 1"},
+      {"\x0a\x03\x12\x01\xff", "token is not UTF-8"},
       {hello + hello, "second hello"},
       {hello + "\x22\xff\xff\xff\x7f", "longer than the limit"},
       {hello + "\x22\x01\xff", "malformed"},
@@ -189,46 +160,6 @@ TEST_P(Recovery, JunkAndOversizeFramesCloseOnlyTheirOwnConnection) {
     EXPECT_THAT(intruder.ReadToEnd(), HasSubstr(reason));
   }
   EXPECT_TRUE(Answers(pair.proxy));
-}
-
-TEST_P(Recovery, WritingToAKilledPeerRaisesNoSignal) {
-  std::signal(SIGPIPE, SIG_DFL);
-  const auto demo = StartDemo();
-  Node client = Join();
-  const Ref counter = client.Lookup("demo").Send<Ref, "newCounter">();
-  demo->Signal(SIGKILL);
-  EXPECT_TRUE(Eventually(
-      [&] { return Failed(Try([&] { counter.SendOneway<"increment">(); }), Code::kGone); }));
-}
-
-TEST_P(Recovery, SpawnedChildrenInheritNoSockets) {
-  const Pair pair = Serve(Pinger());
-  // Through system(), which bypasses the fork handlers, so only close-on-exec protects them.
-  const std::string listing = folder_.Path("descriptors");
-  ASSERT_EQ(std::system(("ls -l /proc/self/fd/ </dev/null >" + listing + " 2>&1").c_str()), 0);
-  EXPECT_THAT(Process({"cat", listing}).Wait().out,
-              ::testing::AllOf(HasSubstr("/dev/null"), ::testing::Not(HasSubstr("socket:"))));
-}
-
-TEST_P(Recovery, ForkedChildGetsDeadNodesAndKeepsNoPortAlive) {
-  Pair pair = Serve(Pinger());
-  ASSERT_TRUE(Answers(pair.proxy));
-  const pid_t child = fork();
-  if (child == 0) {
-    const bool dead = pair.proxy.TrySend<int, "ping">().error().code() == Code::kGone;
-    pair.lease.Reset();
-    pair.client.Close();
-    raise(SIGSTOP);
-    _exit(dead ? 0 : 1);
-  }
-  int status = 0;
-  waitpid(child, &status, WUNTRACED);
-  EXPECT_TRUE(Answers(pair.proxy));
-  StopBroker();
-  StartBroker();
-  kill(child, SIGCONT);
-  waitpid(child, &status, 0);
-  EXPECT_EQ(status, 0);
 }
 
 TEST_P(Recovery, RestartingReplicasOneByOneFailsNoCall) {
@@ -250,26 +181,23 @@ TEST_P(Recovery, RestartingReplicasOneByOneFailsNoCall) {
   }
 }
 
-TEST_P(Recovery, CloseStartsNoMethodAfterItsGrace) {
-  Latch started;
-  std::atomic<int> runs = 0;
-  NodeOptions brief = Options();
-  brief.close_grace = 100ms;
-  Pair pair = Serve(FreshClass()
-                        .Method("queued", [&runs] { ++runs; })
-                        .Method("hang",
-                                [&started](const std::stop_token& stop) {
-                                  started.Open();
-                                  Latch().Wait(stop);
-                                }),
-                    brief);
-  Future<void> hanging = pair.proxy.SendAsync<void, "hang">();
-  for (int i = 0; i < 10; ++i) pair.proxy.SendOneway<"queued">();
-  ASSERT_TRUE(started.Wait() && pair.proxy.RespondsTo("hang"));
-  pair.server.Close();
-  EXPECT_ERROR(kPeerLost, "", hanging.Get());
-  const Handle after_the_queue = JoinQueue(pair.object);
-  EXPECT_EQ(runs, 0);
+TEST_P(Recovery, ProxyTakesCallsAgainAfterAFullWindowOfThemWasLost) {
+  FaultyRelay relay(tcp_address_);
+  NodeOptions through_relay = Options();
+  through_relay.broker = relay.address();
+  through_relay.connect_timeout = 1500ms;
+  Latch release;
+  Pair pair = Serve(FreshClass().Method("take:", [&](const Bytes&) { return release.Wait(); }), {},
+                    through_relay);
+  Future<bool> lost = pair.proxy.SendAsync<bool, "take:">(Bytes(calls::kWindowBytes));
+  ASSERT_TRUE(Eventually([&] { return pair.server.Stats().unanswered_received == 1; }));
+  relay.Swallow(true);
+  relay.Cut();
+  EXPECT_ERROR(kPeerLost, "may have run", lost.Get());
+  relay.Swallow(false);
+  release.Open();
+  EXPECT_TRUE(
+      Eventually([&] { return pair.proxy.SendAsync<bool, "take:">(Bytes()).TryGet().ok(); }));
 }
 
 }  // namespace

@@ -65,7 +65,7 @@ struct FactoryApi : Interface {
 TEST_P(References, PublishedClassIsAFactoryAndInterfacesAreTyped) {
   Node server = Join();
   Node client = Join();
-  const Handle lease = server.Publish("counters", kCounter);
+  const Handle publication = server.Publish("counters", kCounter);
   const FactoryApi factory{client.Lookup("counters")};
   EXPECT_EQ(factory.StartingAt(41).Increment(), 42);
   EXPECT_ERROR(kNoSuchSelector, "alloc", factory.ref.Send<Ref, "alloc">());
@@ -164,9 +164,10 @@ TEST_P(References, HandedOnObjectIsTheOriginalWhenItComesBack) {
 TEST_P(References, WithdrawingOrClosingFromWithinAMethodIsSafe) {
   Pair* self = nullptr;
   std::atomic<bool> ready = false;
-  const Class cls = FreshClass()
-                        .Method("withdraw", [&] { return ready && (self->lease.Reset(), true); })
-                        .Method("close", [&] { return ready && (self->server.Close(), true); });
+  const Class cls =
+      FreshClass()
+          .Method("withdraw", [&] { return ready && (self->publication.Reset(), true); })
+          .Method("close", [&] { return ready && (self->server.Close(), true); });
   for (const char* selector : {"withdraw", "close"}) {
     Pair pair = Serve(cls);
     self = &pair;
@@ -227,7 +228,7 @@ TEST_P(References, FourDependentCallsReachTheOwnerBeforeTheFirstIsAnswered) {
   Ref step = pair.proxy;
   for (int hop = 0; hop < 3; ++hop) step = step.SendAsync<Ref, "next">().Pipeline();
   Future<std::string> name = step.SendAsync<std::string, "name">();
-  EXPECT_TRUE(Eventually([&] { return pair.server.Stats().calls_received == 4; }));
+  EXPECT_TRUE(Eventually([&] { return pair.server.Stats().unanswered_received == 4; }));
   release.Open();
   EXPECT_EQ(name.Get(), "end");
 }
@@ -270,7 +271,7 @@ TEST_P(References, LongPipelineFailsWithoutRecursion) {
       "next", [&]() -> Ref { throw std::runtime_error(release.Wait() ? "the end" : ""); }));
   Ref step = pair.proxy;
   for (int hop = 0; hop < 30'000; ++hop) step = step.SendAsync<Ref, "next">().Pipeline();
-  ASSERT_TRUE(Eventually([&] { return pair.server.Stats().calls_received == 30'000; }));
+  ASSERT_TRUE(Eventually([&] { return pair.server.Stats().unanswered_received == 30'000; }));
   release.Open();
   EXPECT_ERROR(kRaised, "the end", step.Send<Ref, "next">());
 }
@@ -279,7 +280,7 @@ TEST_P(References, FailedPublishLeavesTheObjectToItsHolders) {
   const Ref counter = New<Counter>();
   Pair pair = Serve(FreshClass().Method("get", [&counter] { return counter; }));
   const Ref held = pair.proxy.Send<Ref, "get">();
-  const Handle lease = pair.client.Publish("taken", New<Counter>());
+  const Handle publication = pair.client.Publish("taken", New<Counter>());
   EXPECT_ERROR(kNameTaken, "", pair.server.Publish("taken", counter));
   EXPECT_EQ((held.Send<int, "increment">()), 1);
 }
@@ -287,8 +288,8 @@ TEST_P(References, FailedPublishLeavesTheObjectToItsHolders) {
 TEST_P(References, LookupGivesTheNamesPresentObjectThoughTheOldOneLives) {
   Pair pair = Serve(kCounter);
   const Handle alias = pair.server.Publish("alias", pair.object);
-  pair.lease.Reset();
-  pair.lease = pair.server.Publish("Counter", New<Counter>(9));
+  pair.publication.Reset();
+  pair.publication = pair.server.Publish("Counter", New<Counter>(9));
   EXPECT_EQ((pair.client.Lookup("Counter").Send<int, "count">()), 9);
 }
 

@@ -10,8 +10,8 @@
 namespace objwire::testing {
 namespace {
 
+using broker::Claimant;
 using broker::EtcdSettings;
-using broker::Holder;
 using broker::Json;
 using ::testing::Contains;
 using ::testing::ElementsAre;
@@ -47,8 +47,8 @@ struct View {
   void Release(const std::string& name, std::uint64_t claim) const {
     Await<Result<void>>([&](auto done) { registry->Release(name, claim, done); }).value();
   }
-  std::vector<Holder> Read(const std::string& name) const {
-    return Await<std::vector<Holder>>([&](auto done) { registry->Read(name, done); });
+  std::vector<Claimant> Read(const std::string& name) const {
+    return Await<std::vector<Claimant>>([&](auto done) { registry->Read(name, done); });
   }
   std::vector<std::string> List() const {
     return Await<std::vector<std::string>>([&](auto done) { registry->List(done); });
@@ -81,7 +81,7 @@ TEST_P(Contract, ExclusiveNameHasOneClaimUntilThatIsReleased) {
   EXPECT_TRUE(Failed(view_.Claim("a", Of(8)), Code::kNameTaken, "is held by"));
   EXPECT_TRUE(Failed(view_.Claim("a", Of(8), true), Code::kNameTaken));
   view_.Release("a", Of(8));
-  EXPECT_THAT(view_.Read("a"), ElementsAre(Holder{1, Of(7), false}));
+  EXPECT_THAT(view_.Read("a"), ElementsAre(Claimant{1, Of(7), false}));
   view_.Release("a", Of(7));
   EXPECT_THAT(view_.Read("a"), IsEmpty());
   EXPECT_TRUE(view_.Claim("a", Of(8)).ok());
@@ -94,7 +94,7 @@ TEST_P(Contract, ClaimFromAnOlderConnectionLoses) {
     EXPECT_TRUE(view_.Claim(name, Of(7, 2), replica).ok());
     EXPECT_TRUE(Failed(view_.Claim(name, Of(7, 1), replica), Code::kNameTaken));
     view_.Release(name, Of(7, 1));
-    EXPECT_THAT(view_.Read(name), ElementsAre(Holder{1, Of(7, 2), replica}));
+    EXPECT_THAT(view_.Read(name), ElementsAre(Claimant{1, Of(7, 2), replica}));
   }
 }
 
@@ -103,9 +103,9 @@ TEST_P(Contract, ReplicasShareANameAndKeepAnExclusiveClaimOut) {
   EXPECT_TRUE(view_.Claim("pool", Of(8), true).ok());
   EXPECT_TRUE(Failed(view_.Claim("pool", Of(9)), Code::kNameTaken, "as a replica"));
   EXPECT_THAT(view_.Read("pool"),
-              UnorderedElementsAre(Holder{1, Of(7), true}, Holder{1, Of(8), true}));
+              UnorderedElementsAre(Claimant{1, Of(7), true}, Claimant{1, Of(8), true}));
   view_.Release("pool", Of(7));
-  EXPECT_THAT(view_.Read("pool"), ElementsAre(Holder{1, Of(8), true}));
+  EXPECT_THAT(view_.Read("pool"), ElementsAre(Claimant{1, Of(8), true}));
 }
 
 TEST_P(Contract, NamesThatStartAlikeAreApartAndListedOnce) {
@@ -123,8 +123,8 @@ TEST_P(Contract, OperationsOnOneNameKeepTheirOrderAndAreAnnounced) {
     if (claim < 20) view_.registry->Release("a", Of(claim), [](const Result<void>&) {});
   }
   EXPECT_THAT(results.Await(20), ::testing::Each(true));
-  EXPECT_TRUE(
-      Eventually([&] { return view_.registry->Holders("a") == std::vector{Holder{1, Of(20)}}; }));
+  EXPECT_TRUE(Eventually(
+      [&] { return view_.registry->Claimants("a") == std::vector{Claimant{1, Of(20)}}; }));
   EXPECT_THAT(view_.changed.Await(1), Contains("a"));
 }
 
@@ -137,7 +137,7 @@ TEST(Etcd, ClaimMovesWithItsNodeAndTheOldBrokerIsTold) {
   EXPECT_TRUE(second.Claim("a", Of(7)).ok());
   EXPECT_THAT(first.lost.Await(1), ElementsAre("a"));
   first.Release("a", Of(7));
-  EXPECT_THAT(first.Read("a"), ElementsAre(Holder{2, Of(7)}));
+  EXPECT_THAT(first.Read("a"), ElementsAre(Claimant{2, Of(7)}));
   EXPECT_THAT(View(3, FreshPrefix()).List(), IsEmpty());
 }
 
@@ -188,7 +188,7 @@ TEST(Etcd, LongListingsComeInPagesAndAWatchSurvivesCompaction) {
 TEST(Etcd, TlsPasswordsAndADeadEndpointFirst) {
   const TemporaryFolder folder;
   const std::string ca = cli::CreateAuthority(folder.Path());
-  const Etcd etcd(cli::IssueIdentity(folder.Path(), "etcd", {"127.0.0.1"}));
+  const Etcd etcd(cli::IssueCertificate(folder.Path(), "etcd", {"127.0.0.1"}), {"--bcrypt-cost=4"});
   EtcdSettings settings = FreshPrefix(etcd);
   settings.endpoints.insert(settings.endpoints.begin(),
                             "https://127.0.0.1:" + std::to_string(FreePort()));
@@ -214,12 +214,12 @@ TEST(Etcd, ClientCertificateIsShown) {
   std::signal(SIGPIPE, SIG_IGN);  // Only a client's own thread is spared it.
   const TemporaryFolder folder;
   const std::string ca = cli::CreateAuthority(folder.Path());
-  const Etcd etcd(cli::IssueIdentity(folder.Path(), "etcd", {"127.0.0.1"}),
+  const Etcd etcd(cli::IssueCertificate(folder.Path(), "etcd", {"127.0.0.1"}),
                   {"--client-cert-auth", "--trusted-ca-file=" + ca});
   EtcdSettings settings = FreshPrefix(etcd);
   settings.ca_file = ca;
   EXPECT_FALSE(Try([&] { broker::EtcdClient(settings, kPatience).List("/", {}); }).ok());
-  settings.certificate_file = cli::IssueIdentity(folder.Path(), "broker", {});
+  settings.certificate_file = cli::IssueCertificate(folder.Path(), "broker", {});
   EXPECT_TRUE(View(1, settings).Claim("a", Of(7)).ok());
 }
 

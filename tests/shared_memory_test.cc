@@ -8,6 +8,7 @@
 #include <csignal>
 #include <fstream>
 #include <random>
+#include <sstream>
 
 #include "objwire/client/io/rings.h"
 #include "objwire/tests/support/network.h"
@@ -51,7 +52,7 @@ TEST_P(SharedMemory, CallsKeepTheirOrderAcrossTheMoveAndAFullRing) {
   Node server = Join();
   Node client = Join();
   int next = 0;
-  const Handle lease = server.Publish(
+  const Handle publication = server.Publish(
       "ordered", Instance(FreshClass().Method("note:pad:", [&next](int n, Bytes pad) {
         EXPECT_EQ(n, next++);
         return pad;
@@ -72,7 +73,7 @@ TEST_P(SharedMemory, CallsKeepTheirOrderAcrossTheMoveAndAFullRing) {
 TEST_P(SharedMemory, StoppedPeerIsNoticedWhileItsRingIsFull) {
   const auto demo = StartDemo();
   NodeOptions touchy = Options();
-  touchy.silence_timeout = 500ms;
+  touchy.silence_timeout = 1s;
   Node client = Node::Connect(touchy);
   const Ref proxy = client.Lookup("demo");
   const Ref counter = proxy.Send<Ref, "newCounter">();
@@ -91,8 +92,8 @@ TEST_P(SharedMemory, ScribblingCostsOnlyThatConnection) {
   std::mt19937_64 random(1);
   for (int round = 1; round <= 8; ++round) {
     NodeOptions touchy = Options();
-    touchy.silence_timeout = 400ms;
-    touchy.close_grace = 10ms;
+    touchy.silence_timeout = 1s;
+    touchy.drain_timeout = 10ms;
     Node vandal = Node::Connect(touchy);
     const Ref counter = vandal.Lookup("demo").Send<Ref, "newCounter">();
     ASSERT_TRUE(MoveToSharedMemory(vandal, counter));
@@ -102,7 +103,8 @@ TEST_P(SharedMemory, ScribblingCostsOnlyThatConnection) {
     for (std::uint64_t& word : junk) word = random() % (round % 2 == 0 ? 4000 : UINT64_MAX);
     const iovec from{junk.data(), Rings::kMemoryBytes};
     const iovec to{MappedRings().at(0), Rings::kMemoryBytes};
-    process_vm_writev(getpid(), &from, 1, &to, 1, 0);
+    if (process_vm_writev(getpid(), &from, 1, &to, 1, 0) < 0 && (errno == EPERM || errno == ENOSYS))
+      GTEST_SKIP() << "process_vm_writev is not allowed here";
     EXPECT_TRUE(Eventually([&] { return !counter.TrySend<int, "count">().ok(); }));
     EXPECT_EQ((unharmed.Send<int, "increment">()), round);
   }

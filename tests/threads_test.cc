@@ -14,6 +14,11 @@ using ::testing::HasSubstr;
 
 ON_EVERY_ROUTE(Threads);
 
+// These must outlast a silence_timeout, so they take one route of each kind.
+using Heartbeats = Network;
+INSTANTIATE_TEST_SUITE_P(On, Heartbeats, ::testing::Values(Route::kSharedMemory, Route::kRelayed),
+                         ::testing::PrintToStringParamName());
+
 TEST_P(Threads, MixedCallsFromOneSenderRunInOrder) {
   int next = 0;
   const Pair pair =
@@ -53,14 +58,14 @@ TEST_P(Threads, CycleCompletesWithOneWorkerEachAndEndlessRecursionIsStopped) {
   one_worker.max_threads = 1;
   std::array<Node, 3> nodes{Node::Connect(one_worker), Node::Connect(one_worker),
                             Node::Connect(one_worker)};
-  std::vector<Handle> leases;
+  std::vector<Handle> publications;
   const Class cls = FreshClass().Property<Ref>("next").Method("pass:", [](Self self, int hops) {
     return hops == 0 ? 0 : 1 + self.Get<Ref>("next").Send<int, "pass:">(hops - 1);
   });
   std::vector<Ref> objects;
-  leases.reserve(nodes.size());
+  publications.reserve(nodes.size());
   for (std::size_t i = 0; i < nodes.size(); ++i)
-    leases.push_back(
+    publications.push_back(
         nodes[i].Publish("ring" + std::to_string(i), objects.emplace_back(Instance(cls))));
   for (std::size_t i = 0; i < nodes.size(); ++i)
     objects[i].Set("next", nodes[i].Lookup("ring" + std::to_string((i + 1) % nodes.size())));
@@ -154,11 +159,11 @@ TEST_P(Threads, YieldingObjectsLetCrossingChainsThrough) {
     EXPECT_TRUE(result.ok());
 }
 
-TEST_P(Threads, BlockedMethodDelaysNoOtherObjectNorHeartbeatsAndItsProgressIsLive) {
+TEST_P(Heartbeats, PassABlockedMethodAsDoOtherObjectsCallsAndItsProgress) {
   Latch progressed;
   Latch release;
   NodeOptions touchy = Options();
-  touchy.silence_timeout = 400ms;
+  touchy.silence_timeout = 800ms;
   const Pair pair = Serve(
       FreshClass()
           .Method("other", [] { return Instance(FreshClass().Method("ping", [] { return 1; })); })
@@ -172,17 +177,17 @@ TEST_P(Threads, BlockedMethodDelaysNoOtherObjectNorHeartbeatsAndItsProgressIsLiv
   Future<bool> blocked = pair.proxy.SendAsync<bool, "block:">([&] { progressed.Open(); });
   EXPECT_TRUE(progressed.Wait());
   // Nothing but heartbeats passes for more than twice the silence that would end the connection.
-  EXPECT_ERROR(kDeadline, "", pair.proxy.With({.timeout = 1s})->Send<Ref, "other">());
+  EXPECT_ERROR(kDeadline, "", pair.proxy.With({.timeout = 1700ms})->Send<Ref, "other">());
   EXPECT_EQ((other.Send<int, "ping">()), 1);
   release.Open();
   EXPECT_TRUE(blocked.Get());
 }
 
-TEST_P(Threads, ControlStillFlowsWhenEveryWorkerIsBusy) {
+TEST_P(Heartbeats, AndReleasesFlowWhenEveryWorkerIsBusy) {
   std::atomic<int> running = 0;
   NodeOptions two_workers = Options();
   two_workers.max_threads = 2;
-  two_workers.silence_timeout = 400ms;
+  two_workers.silence_timeout = 800ms;
   Ref token = Instance(Class::Root());
   const Pair pair = Serve(FreshClass()
                               .Calls(Concurrency::kConcurrent)
@@ -197,7 +202,7 @@ TEST_P(Threads, ControlStillFlowsWhenEveryWorkerIsBusy) {
   std::vector<Future<void>> hanging(100);
   for (Future<void>& call : hanging) call = pair.proxy.SendAsync<void, "hang">();
   ASSERT_TRUE(Eventually([&] { return running == 2; }));
-  EXPECT_ERROR(kDeadline, "", pair.proxy.With({.timeout = 1s})->Send<Ref, "token">());
+  EXPECT_ERROR(kDeadline, "", pair.proxy.With({.timeout = 1700ms})->Send<Ref, "token">());
   EXPECT_EQ(running, 2);
   const std::size_t exports = pair.server.Stats().exports;
   held = nullptr;
@@ -293,8 +298,9 @@ TEST_P(Threads, BlockingSendsThatTimeOutOnAFrozenServiceSpareOtherTraffic) {
   for (int i = 0; i < 24; ++i)
     EXPECT_FALSE((victim.With({.timeout = 20ms})->TrySend<void, "echo:">(chunk).ok()));
   EXPECT_THAT(client.Names(), ElementsAre("frozen"));
-  EXPECT_TRUE(Eventually(
-      [&] { return client.Stats().calls_sent + broker_.value().Stats().calls_sent <= 16; }));
+  EXPECT_TRUE(Eventually([&] {
+    return client.Stats().unanswered_sent + broker_.value().Stats().unanswered_sent <= 16;
+  }));
 }
 
 TEST_P(Threads, NameIsResolvedAgainThoughEveryWorkerIsBusy) {
@@ -307,8 +313,8 @@ TEST_P(Threads, NameIsResolvedAgainThoughEveryWorkerIsBusy) {
                 "relay", [](Self self) { return self.Get<Ref>("inner").Send<int, "ping">(); }),
             one_worker);
   outer.object.Set("inner", outer.server.Lookup(inner_class.name()));
-  inner.lease.Reset();
-  inner.lease = inner.server.Publish(inner_class.name(), Instance(inner_class));
+  inner.publication.Reset();
+  inner.publication = inner.server.Publish(inner_class.name(), Instance(inner_class));
   EXPECT_EQ((outer.proxy.Send<int, "relay">()), 1);
 }
 

@@ -12,7 +12,7 @@ class Tls : public ::testing::Test {
  protected:
   std::string Issue(const std::string& name, const std::vector<std::string>& hosts = {},
                     int days = 1) const {
-    return cli::IssueIdentity(folder_.Path("ours"), name, hosts, days);
+    return cli::IssueCertificate(folder_.Path("ours"), name, hosts, days);
   }
   // Reaches the node by way of a lookup, and returns the error that ends it.
   static Result<void> Reach(const std::string& address, NodeOptions options) {
@@ -23,25 +23,27 @@ class Tls : public ::testing::Test {
   TemporaryFolder folder_;
   const std::string ca_ = cli::CreateAuthority(folder_.Path("ours"));
   const std::string foreign_ca_ = cli::CreateAuthority(folder_.Path("theirs"));
-  const std::string server_identity_ = Issue("server", {"127.0.0.1"});
-  const Node server_ = Node::Listen(
-      "tls://127.0.0.1:0", {.token = "secret", .ca_file = ca_, .identity_file = server_identity_});
+  const std::string server_certificate_ = Issue("server", {"127.0.0.1"});
+  const Node server_ =
+      Node::Listen("tls://127.0.0.1:0",
+                   {.token = "secret", .ca_file = ca_, .certificate_file = server_certificate_});
   const std::string address_ = server_.addresses().at(0);
 };
 
 TEST_F(Tls, ClientNeedsACertificateFromTheAuthorityOrTheToken) {
-  EXPECT_TRUE(Reach(address_, {.ca_file = ca_, .identity_file = Issue("client")}).ok());
+  EXPECT_TRUE(Reach(address_, {.ca_file = ca_, .certificate_file = Issue("client")}).ok());
   EXPECT_TRUE(Reach(address_, {.token = "secret", .ca_file = ca_}).ok());
   EXPECT_TRUE(Failed(Reach(address_, {.ca_file = ca_}), Code::kDenied, "token is needed"));
   EXPECT_TRUE(Failed(Reach(address_, {.ca_file = ca_,
-                                      .identity_file = cli::IssueIdentity(folder_.Path("theirs"),
-                                                                          "stranger", {})}),
+                                      .certificate_file = cli::IssueCertificate(
+                                          folder_.Path("theirs"), "stranger", {})}),
                      Code::kDenied, "unknown ca"));
-  EXPECT_TRUE(Failed(Reach(address_, {.ca_file = ca_, .identity_file = Issue("expired", {}, -1)}),
-                     Code::kDenied, "expired"));
+  EXPECT_TRUE(
+      Failed(Reach(address_, {.ca_file = ca_, .certificate_file = Issue("expired", {}, -1)}),
+             Code::kDenied, "expired"));
 
   const Node mutual_only =
-      Node::Listen("tls://127.0.0.1:0", {.ca_file = ca_, .identity_file = server_identity_});
+      Node::Listen("tls://127.0.0.1:0", {.ca_file = ca_, .certificate_file = server_certificate_});
   EXPECT_TRUE(Failed(Reach(mutual_only.addresses()[0], {.token = "secret", .ca_file = ca_}),
                      Code::kDenied, "certificate is needed"));
 }
@@ -55,20 +57,26 @@ TEST_F(Tls, ServerNeedsACertificateFromTheAuthorityForItsHost) {
                            {.token = "secret", .ca_file = ca_}),
                      Code::kDenied, "hostname mismatch"));
 
-  // A client's identity cannot pose as a server, even if it is named like the host.
-  const Node impostor =
-      Node::Listen("tls://127.0.0.1:0", {.token = "secret", .identity_file = Issue("127.0.0.1")});
+  // A client's certificate cannot pose as a server, even if it is named like the host.
+  const Node impostor = Node::Listen("tls://127.0.0.1:0",
+                                     {.token = "secret", .certificate_file = Issue("127.0.0.1")});
   EXPECT_TRUE(Failed(Reach(impostor.addresses()[0], {.token = "secret", .ca_file = ca_}),
                      Code::kDenied, "certificate was refused"));
 }
 
 TEST_F(Tls, NothingIsSentInTheClear) {
   const RawSocket eavesdropper = RawSocket::Listen();
-  const Node node = Node::Connect({.broker = "tls" + eavesdropper.address().substr(3),
-                                   .token = "the-secret-token",
-                                   .ca_file = ca_,
-                                   .connect_timeout = 50ms});
-  const std::string heard = eavesdropper.Accept().ReadToEnd();
+  std::stop_source stop;
+  const std::jthread client([&] {
+    const CallScope scope({.stop = stop.get_token()});
+    EXPECT_FALSE(Reach("tls" + eavesdropper.address().substr(3),
+                       {.token = "the-secret-token", .ca_file = ca_})
+                     .ok());
+  });
+  const RawSocket tap = eavesdropper.Accept();
+  std::string heard = tap.ReadSome();
+  stop.request_stop();
+  heard += tap.ReadToEnd();
   EXPECT_TRUE(heard.starts_with('\x16'));
   EXPECT_EQ(heard.find("the-secret-token"), std::string::npos);
 }
@@ -78,16 +86,16 @@ TEST_F(Tls, MixingUpTcpAndTlsFailsOnlyThatConnection) {
   const Node plain = Node::Listen("tcp://127.0.0.1:0", {.token = "secret"});
   EXPECT_TRUE(
       Failed(Reach("tls" + plain.addresses()[0].substr(3), {.token = "secret", .ca_file = ca_}),
-             Code::kProtocol, "does not speak TLS"));
+             Code::kProtocolError, "does not speak TLS"));
   EXPECT_TRUE(Reach(address_, {.token = "secret", .ca_file = ca_}).ok());
 }
 
 TEST_F(Tls, FaultySetUpsAreNamedAndKeysStayPrivate) {
-  EXPECT_ERROR(kMisuse, "--identity", Node::Listen("tls://127.0.0.1:0", {.token = "secret"}));
+  EXPECT_ERROR(kMisuse, "--certificate", Node::Listen("tls://127.0.0.1:0", {.token = "secret"}));
   EXPECT_ERROR(kMisuse, "--ca",
-               Node::Listen("tls://127.0.0.1:0", {.identity_file = server_identity_}));
+               Node::Listen("tls://127.0.0.1:0", {.certificate_file = server_certificate_}));
   EXPECT_ERROR(kMisuse, "unencrypted key",
-               Node::Listen("tls://127.0.0.1:0", {.token = "secret", .identity_file = ca_}));
+               Node::Listen("tls://127.0.0.1:0", {.token = "secret", .certificate_file = ca_}));
   EXPECT_ERROR(kMisuse, "No such file",
                Node::Connect({.broker = address_, .ca_file = folder_.Path("absent")}));
   EXPECT_ERROR(kMisuse, "File exists", cli::CreateAuthority(folder_.Path("ours")));
@@ -95,7 +103,7 @@ TEST_F(Tls, FaultySetUpsAreNamedAndKeysStayPrivate) {
   EXPECT_ERROR(kMisuse, "is no name", Issue("../escape"));
   EXPECT_ERROR(kMisuse, "is no host name", Issue("greedy", {"a,DNS:b"}));
   using std::filesystem::perms;
-  for (const std::string& secret : {server_identity_, folder_.Path("ours/ca.key")}) {
+  for (const std::string& secret : {server_certificate_, folder_.Path("ours/ca.key")}) {
     EXPECT_EQ(std::filesystem::status(secret).permissions(),
               perms::owner_read | perms::owner_write);
   }

@@ -26,15 +26,25 @@ def payload_class(field_type, count):
 class WireTest(WithDemo):
     def setUp(self):
         super().setUp()
-        protos = ["proto/wire.proto", "proto/value.proto"]
-        subprocess.run(["protoc", f"--python_out={self.folder}", *protos], check=True)
+        protoc = ["protoc", "--proto_path=objwire/proto=proto", f"--python_out={self.folder}"]
+        subprocess.run([*protoc, "proto/wire.proto", "proto/value.proto"], check=True)
+        (self.folder / "objwire/__init__.py").touch()  # So that it hides the package of that name.
         sys.path.insert(0, str(self.folder))
-        self.wire = importlib.import_module("proto.wire_pb2")
-        self.value = importlib.import_module("proto.value_pb2")
-        self.socket = self.enterContext(socket.socket(socket.AF_UNIX))
-        self.socket.settimeout(PATIENCE)
-        self.socket.connect(str(next(self.folder.rglob("*.sock"))))
+        self.wire = importlib.import_module("objwire.proto.wire_pb2")
+        self.value = importlib.import_module("objwire.proto.value_pb2")
+        (self.folder / "token").write_text("secret")
+        login = ["--token-file", "token"]
+        broker = self.start("objwired", "--quiet", "--listen", "tcp://127.0.0.1:0", *login)
+        address = broker.stdout.readline().split()[-1]
+        self.start("objwire-demo", "--broker", address, *login).stdout.readline()
+        self.port = int(address.rpartition(":")[2])
+
+    def greet(self, token):
+        self.socket = self.enterContext(
+            socket.create_connection(("127.0.0.1", self.port), PATIENCE)
+        )
         self.stream = self.enterContext(self.socket.makefile("rb"))
+        self.send(hello={"version": 1, "node": 7, "token": token, "max_message_bytes": 1 << 20})
 
     def send(self, **kind):
         self.socket.sendall(self.wire.Frame(**kind).SerializeToString())
@@ -62,22 +72,26 @@ class WireTest(WithDemo):
         return self.receive("answer")
 
     def test_a_stock_client_logs_in_looks_up_and_calls(self):
-        self.send(hello={"version": 1, "node": 7, "max_message_bytes": 1 << 20})
+        self.greet("wrong")
+        self.assertEqual(self.receive("goodbye").error.code, self.wire.Error.DENIED)
+        self.greet("secret")
         self.assertEqual(self.receive("hello").version, 1)
 
         blob, text = payload_class(Field.TYPE_BYTES, 1), payload_class(Field.TYPE_STRING, 1)
         answer = self.call(0, "lookup:", ["VALUE", "STRING"], text(f1="demo"))
-        items = self.value.Value.FromString(blob.FromString(answer.result).f1).map.items
-        found = {key.text: value for key, value in zip(items[::2], items[1::2], strict=True)}
-        demo = answer.references[found["target"].object - 1] // 2
+        items = self.value.Value.FromString(blob.FromString(answer.result).f1).map_value.items
+        found = {
+            key.string_value: value for key, value in zip(items[::2], items[1::2], strict=True)
+        }
+        demo = answer.references[found["target"].object_value - 1] // 2
 
         numbers = payload_class(Field.TYPE_INT64, 2)
         answer = self.call(demo, "add:to:", ["INT"] * 3, numbers(f1=-2, f2=9))
         self.assertEqual(numbers.FromString(answer.result).f1, 7)
 
-        failure = self.call(demo, "absent:to:", ["INT"] * 3, numbers(f1=1, f2=2)).failure
-        self.assertEqual(failure.code, self.wire.Failure.NO_SUCH_SELECTOR)
-        self.assertFalse(failure.may_have_run)
+        error = self.call(demo, "absent:to:", ["INT"] * 3, numbers(f1=1, f2=2)).error
+        self.assertEqual(error.code, self.wire.Error.NO_SUCH_SELECTOR)
+        self.assertFalse(error.may_have_run)
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ filegroup(
         "objwire-config.cmake",
         "objwire-config-version.cmake.in",
         "package.sh",
+        "set_rpath.sh",
         "stage_python.sh",
     ],
     visibility = ["//:__pkg__"],

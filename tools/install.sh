@@ -7,7 +7,7 @@ version=$("$built/client/cli/objwire" --version | cut -d ' ' -f 2)
 
 install -D -t "$prefix/bin" "$built"/{broker/objwired,client/cli/objwire,examples/objwire-demo,bench/objwire-bench}
 install -D -m 644 -t "$prefix/lib" "$built"/{runtime/libobjwire-runtime.so,client/libobjwire.so}
-patchelf --set-rpath "\$ORIGIN/../lib" "$prefix"/bin/objwire{,d,-demo,-bench} "$prefix"/lib/libobjwire{,-runtime}.so
+tools/set_rpath.sh ../lib "$prefix"/bin/objwire{,d,-demo,-bench} "$prefix"/lib/libobjwire{,-runtime}.so
 install -D -m 644 -t "$prefix/share/objwire/proto" proto/*.proto
 install -D -m 644 -t "$prefix/share/doc/objwire" docs/*.md
 

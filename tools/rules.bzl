@@ -3,9 +3,9 @@
 VERSION = "0.1.0"
 
 _COPTS = [
+    "-std=c++20",
     "-Wall",
     "-Wextra",
-    "-Werror",
     "-fno-plt",
     "-fno-semantic-interposition",
     "-ftls-model=initial-exec",
@@ -15,7 +15,10 @@ def _copts():
     # Designated initializers leave out what keeps its default. These two packages hold the public
     # headers to the warning that this sets off, as users may have it on.
     strict = native.package_name() in ("examples", "runtime")
-    return _COPTS + ([] if strict else ["-Wno-missing-field-initializers"])
+    copts = _COPTS + ([] if strict else ["-Wno-missing-field-initializers"])
+
+    # A new warning must not break another workspace's build.
+    return copts + (["-Werror"] if native.repository_name() == "@" else [])
 
 def objwire_library(name, copts = [], include_prefix = None, **kwargs):
     native.cc_library(
@@ -49,18 +52,18 @@ def objwire_shared_library(name, copts = [], **kwargs):
         **kwargs
     )
 
-def objwire_test(name, deps, srcs = None, size = "small", copts = [], **kwargs):
+def objwire_test(name, deps, srcs = None, size = "medium", copts = [], **kwargs):
     native.cc_test(
         name = name,
         srcs = srcs or [name + ".cc"],
         size = size,
         copts = _copts() + copts,
-        deps = deps + ["@system//:gmock_main"],
+        deps = deps + ["@objwire_system//:gmock_main"],
         linkstatic = True,
         **kwargs
     )
 
-def objwire_python_test(name, main = None, args = [], data = [], size = "small", **kwargs):
+def objwire_python_test(name, main = None, args = [], data = [], size = "medium", **kwargs):
     """Runs a script with the system's Python, which needs none of Bazel's rules for it."""
     main = main or name + ".py"
     native.sh_test(

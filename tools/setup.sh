@@ -9,10 +9,12 @@ build_packages=(g++ pkg-config python3 libasio-dev libprotobuf-dev protobuf-comp
   libcli11-dev nlohmann-json3-dev libutfcpp-dev libgtest-dev libgmock-dev libbenchmark-dev
   librapidcheck-dev libssl-dev libtomlplusplus-dev libcpp-httplib-dev libsystemd-dev libsimdjson-dev
   libedit-dev python3-dev pybind11-dev)
-test_packages=(etcd-server iproute2 nftables cmake make python3-pip python3-protobuf)
+test_packages=(etcd-server iproute2 nftables cmake make git python3-pip python3-protobuf)
 package_packages=(help2man patchelf dpkg-dev python3-wheel)
 peer_packages=(make libgrpc++-dev protobuf-compiler-grpc capnproto libcapnp-dev libzeroc-ice-dev
   zeroc-ice-compilers libomniorb4-dev omniidl nats-server libnats-dev gobjc libgnustep-base-dev)
+conda_packages=(gxx asio libprotobuf protobuf spdlog gtest gmock benchmark cli11 nlohmann_json utfcpp
+  rapidcheck openssl tomlplusplus cpp-httplib libsystemd0 simdjson libedit python pybind11 zlib)
 lint_packages=(clang-format-19 clang-tidy-19 shellcheck mypy)
 
 say() { echo "dev: $*" >&2; }
@@ -37,13 +39,17 @@ apt_install() {
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive SYSTEMD_OFFLINE=1 apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
 }
 
-need_packages() {
-  have apt-get || die "this needs your system's equivalents of these Debian packages: $*"
-  apt_install "$@"
+# Usage: need_programs "PROGRAM..." PACKAGE... Where there is no apt, the programs must be there.
+need_programs() {
+  local program
+  have apt-get && { apt_install "${@:2}"; return; }
+  for program in $1; do
+    have "$program" || die "$program is missing; install your system's equivalents of these Debian packages: ${*:2}"
+  done
 }
 
-need_peers() { need_packages "${peer_packages[@]}" "$@"; }
-need_clang() { need_packages clang-19 libclang-rt-19-dev; }
+need_peers() { need_programs "omniidl slice2cpp capnp nats-server" "${peer_packages[@]}" "$@"; }
+need_clang() { need_programs clang-19 clang-19 libclang-rt-19-dev; }
 
 libraries_present() {
   have protoc && have python3 && have pkg-config &&
@@ -114,23 +120,30 @@ need_build_tools() {
 
 need_test_tools() {
   PATH=$PATH:/usr/sbin
-  if have apt-get; then
-    apt_install "${test_packages[@]}"
-  elif ! { have etcd && have ip && have nft && have cmake; }; then
-    die "install your system's equivalents of these Debian packages: ${test_packages[*]}"
-  fi
+  need_programs "etcd ip nft cmake git" "${test_packages[@]}"
 }
 
-need_package_tools() {
-  if have apt-get; then
-    apt_install "${package_packages[@]}"
-  elif ! { have help2man && have patchelf; }; then
-    die "install your system's equivalents of these Debian packages: ${package_packages[*]}"
+need_package_tools() { need_programs "help2man patchelf" "${package_packages[@]}"; }
+
+# Puts conda-forge's newest compiler and libraries in place of the system's. Deleting their folder
+# has them installed anew.
+use_conda_toolchain() {
+  local folder=$tools_folder/conda
+  local described=$folder/share/pkgconfig
+  if [[ ! -e $described/libsystemd.pc ]]; then
+    conda_install "$folder" "${conda_packages[@]}" || die "that needs micromamba, mamba or conda"
+    # These come with no .pc file, and libsystemd with no headers.
+    describe() { printf 'Name: %s\nDescription:\nVersion: 0\nCflags: %s\nLibs: %s\n' "$1" "${2-}" "${3-}" >"$described/$1.pc"; }
+    cp -r /usr/include/systemd "$folder/include"
+    describe tomlplusplus
+    describe cpp-httplib -DCPPHTTPLIB_OPENSSL_SUPPORT
+    describe libsystemd "" -l:libsystemd.so.0
   fi
+  export PATH=$folder/bin:$PATH CC=$folder/bin/gcc
+  export PKG_CONFIG_LIBDIR=$folder/lib/pkgconfig:$described PKG_CONFIG_SYSTEM_INCLUDE_PATH=$folder/include
 }
 
 need_linters() {
-  local linter
   PATH=$PATH:$tools_folder/linters
   if ! have buildifier || ! have ruff; then
     conda_install "$tools_folder/lint" buildifier ruff ||
@@ -138,9 +151,5 @@ need_linters() {
     mkdir -p "$tools_folder/linters"
     ln -sf "$tools_folder"/lint/bin/{buildifier,ruff} "$tools_folder/linters"
   fi
-  for linter in "${lint_packages[@]}"; do
-    have "$linter" && continue
-    have apt-get || die "$linter is missing; install your system's equivalents of: ${lint_packages[*]}"
-    apt_install "${lint_packages[@]}"
-  done
+  need_programs "${lint_packages[*]}" "${lint_packages[@]}" git
 }

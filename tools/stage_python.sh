@@ -6,4 +6,4 @@ package=$1/objwire
 built=${BUILT:-bazel-bin}
 install -D -m 644 -t "$package" client/python/objwire/{*.py,*.pyi,py.typed}
 install -s -t "$package" "$built"/{client/python/objwire/_native.so,client/libobjwire.so,runtime/libobjwire-runtime.so}
-patchelf --set-rpath "\$ORIGIN" "$package"/*.so
+tools/set_rpath.sh . "$package"/*.so

@@ -5,7 +5,6 @@
 
 #include <csignal>
 
-#include "objwire/client/io/address.h"
 #include "objwire/runtime/value.h"
 
 namespace objwire::broker {
@@ -27,36 +26,12 @@ Error Refusal(const std::string& endpoint, const Json& answer) {
                                         message.find("user name") != std::string::npos));
   const bool refused = status == 3 || status == 5 || status == 8 || status == 9 || status == 11;
   return {denied    ? Code::kDenied
-          : refused ? Code::kProtocol
+          : refused ? Code::kProtocolError
                     : Code::kUnreachable,
           "etcd at " + endpoint + " says: " + Printable(message)};
 }
 
 }  // namespace
-
-void Check(const EtcdSettings& settings, bool insecure) {
-  for (const std::string& url : settings.endpoints) {
-    const auto fault = [&url](const std::string& what) {
-      return Error(Code::kMisuse, "the etcd endpoint \"" + Printable(url) + "\" " + what);
-    };
-    const bool plain = url.starts_with("http://");
-    const Result<io::Address> address =
-        Try([&] { return io::Address::Parse("tcp" + url.substr(url.find("://"))); });
-    if ((!plain && !url.starts_with("https://")) || !address.ok() ||
-        url.find('@') != std::string::npos)
-      throw Error(Code::kMisuse, "an etcd endpoint must be https://host:port or http://host:port");
-    const std::string& host = address.value().place;
-    in_addr numeric{};
-    const bool loopback =
-        host == "localhost" || host == "::1" ||
-        (inet_pton(AF_INET, host.c_str(), &numeric) == 1 && host.starts_with("127."));
-    if (plain && !loopback && !insecure)
-      throw fault(
-          "is not on loopback, and is not encrypted; use https://, or allow it with --insecure");
-  }
-  if (settings.prefix.empty() || !settings.prefix.ends_with('/'))
-    throw Error(Code::kMisuse, "the etcd prefix must end with a slash");
-}
 
 std::string ToBase64(const std::string& bytes) {
   std::string text(4 * ((bytes.size() + 2) / 3) + 1, '\0');
@@ -71,7 +46,7 @@ std::string BytesOf(const Json& message, const char* field) {
   const int size = EVP_DecodeBlock(reinterpret_cast<unsigned char*>(bytes.data()), Unsigned(text),
                                    static_cast<int>(text.size()));
   const int padding = text.ends_with("==") ? 2 : text.ends_with('=') ? 1 : 0;
-  if (size < padding) throw Error(Code::kProtocol, "etcd sent bad base64");
+  if (size < padding) throw Error(Code::kProtocolError, "etcd sent bad base64");
   bytes.resize(size - padding);
   return bytes;
 }
@@ -80,10 +55,13 @@ std::int64_t NumberOf(const Json& message, const char* field) {
   return std::stoll(message.value(field, "0"));
 }
 
+std::string EndOf(std::string prefix) {
+  ++prefix.back();
+  return prefix;
+}
+
 Json PrefixRange(const std::string& prefix) {
-  std::string end = prefix;
-  ++end.back();
-  return {{"key", ToBase64(prefix)}, {"range_end", ToBase64(end)}};
+  return {{"key", ToBase64(prefix)}, {"range_end", ToBase64(EndOf(prefix))}};
 }
 
 EtcdClient::EtcdClient(EtcdSettings settings, Clock::duration timeout)
@@ -222,7 +200,7 @@ Json EtcdClient::Post(const std::string& path, const Json& request, Clock::durat
         token_.clear();  // It may only have expired.
         continue;
       }
-      if (error.code() == Code::kProtocol) throw;
+      if (error.code() == Code::kProtocolError) throw;
       if (error.code() == Code::kDenied) denial = error;  // It may be that one member's fault.
       present_ = (present_ + 1) % endpoints_.size();
       const bool round_over = ++attempts % endpoints_.size() == 0;

@@ -26,6 +26,8 @@ std::string BytesOf(const Json& message, const char* field);
 std::int64_t NumberOf(const Json& message, const char* field);
 // The fields `key` and `range_end` for every key that starts with `prefix`.
 Json PrefixRange(const std::string& prefix);
+// The first key past those that start with `prefix`.
+std::string EndOf(std::string prefix);
 
 // One thread, with its own connections to etcd. All but Stop is for that thread alone.
 class EtcdClient {
@@ -42,7 +44,7 @@ class EtcdClient {
   bool Pause(Clock::duration time);
 
   // Tries the endpoints in turn, so the request must be safe to repeat. Throws kUnreachable if none
-  // has a leader within `patience`, kDenied, or kProtocol if etcd refuses the request itself.
+  // has a leader within `patience`, kDenied, or kProtocolError if etcd refuses the request itself.
   Json Post(const std::string& path, const Json& request, Clock::duration patience);
 
   struct Listing {

@@ -15,11 +15,6 @@ std::uint64_t FromHex(const std::string& text, std::size_t start = 0) {
   return std::strtoull(text.c_str() + std::min(start, text.size()), nullptr, 16);
 }
 
-std::string EndOf(std::string prefix) {
-  ++prefix.back();
-  return prefix;
-}
-
 Json IsAbsent(Json keys) {
   keys.update({{"target", "CREATE"}, {"result", "EQUAL"}, {"create_revision", "0"}});
   return keys;
@@ -76,7 +71,11 @@ Json EtcdRegistry::RangeOf(const std::string& name) const {
   return {{"key", ToBase64(names_ + name)}, {"range_end", ToBase64(names_ + name + "!")}};
 }
 
-Holder EtcdRegistry::Parse(const std::string& key, const std::string& value) const {
+std::string EtcdRegistry::ValueOf(std::uint64_t claim) const {
+  return ToBase64(BrokerId(broker_) + " " + BrokerId(claim));
+}
+
+Claimant EtcdRegistry::Parse(const std::string& key, const std::string& value) const {
   return {FromHex(value), FromHex(value, value.find(' ')),
           key.find(' ', names_.size()) != std::string::npos};
 }
@@ -90,11 +89,11 @@ std::vector<std::string> EtcdRegistry::NamesIn(const EtcdMirror::Values& values)
   return names;
 }
 
-std::vector<Holder> EtcdRegistry::Holders(const std::string& name) const {
-  std::vector<Holder> holders;
+std::vector<Claimant> EtcdRegistry::Claimants(const std::string& name) const {
+  std::vector<Claimant> claimants;
   for (const auto& [key, value] : mirror_.Range(names_ + name, names_ + name + "!"))
-    holders.push_back(Parse(key, value));
-  return holders;
+    claimants.push_back(Parse(key, value));
+  return claimants;
 }
 
 void EtcdRegistry::Claim(const std::string& name, std::uint64_t claim, bool replica, Done done) {
@@ -105,7 +104,7 @@ void EtcdRegistry::Release(const std::string& name, std::uint64_t claim, Done do
   Enqueue({Kind::kRelease, name, claim, false, std::move(done)});
 }
 
-void EtcdRegistry::Read(const std::string& name, std::function<void(std::vector<Holder>)> done) {
+void EtcdRegistry::Read(const std::string& name, std::function<void(std::vector<Claimant>)> done) {
   Enqueue({.kind = Kind::kRead, .name = name, .read = std::move(done)});
 }
 
@@ -141,7 +140,7 @@ void EtcdRegistry::KeysChanged(const std::vector<std::string>& keys) {
   for (const std::string& key : keys) {
     if (!key.starts_with(names_)) continue;
     const EtcdMirror::Values now = mirror_.Range(key, key + '\0');
-    const Holder seen = Parse(key, now.empty() ? "" : now.begin()->second);
+    const Claimant seen = Parse(key, now.empty() ? "" : now.begin()->second);
     std::unique_lock lock(mutex_);
     const auto held = held_.find(key);
     if ((held != held_.end()) != (seen.broker == broker_)) {
@@ -194,15 +193,13 @@ Json EtcdRegistry::RequestFor(const Operation& operation) {
   const std::string lease = std::to_string(lease_.id());
   Json target = Key(key);
   if (operation.kind == Kind::kSettle && !Holds(operation)) {
-    target.update({{"target", "VALUE"},
-                   {"result", "EQUAL"},
-                   {"value", ToBase64(BrokerId(broker_) + " " + BrokerId(operation.claim))}});
+    target.update({{"target", "VALUE"}, {"result", "EQUAL"}, {"value", ValueOf(operation.claim)}});
     return {{"request_txn",
              {{"compare", Json::array({target})},
               {"success", OneOf("request_delete_range", Key(key))}}}};
   }
   const std::uint64_t claim = operation.kind == Kind::kSettle ? held_.at(key) : operation.claim;
-  target.update({{"value", ToBase64(BrokerId(broker_) + " " + BrokerId(claim))}, {"lease", lease}});
+  target.update({{"value", ValueOf(claim)}, {"lease", lease}});
   Json free = Json::array(
       {IsAbsent(operation.replica ? Key(names_ + operation.name) : RangeOf(operation.name))});
   if (operation.replica) free.push_back(IsAbsent(Key(key)));
@@ -255,10 +252,10 @@ bool EtcdRegistry::Finish(Operation& operation, const Json& response) {
     return false;
   }
   if (operation.kind == Kind::kRead) {
-    std::vector<Holder> holders;
+    std::vector<Claimant> claimants;
     for (const Json& entry : entries_of(response))
-      holders.push_back(Parse(BytesOf(entry, "key"), BytesOf(entry, "value")));
-    operation.read(std::move(holders));
+      claimants.push_back(Parse(BytesOf(entry, "key"), BytesOf(entry, "value")));
+    operation.read(std::move(claimants));
     return false;
   }
   const Json& outcome = response.at("response_txn");
@@ -279,32 +276,33 @@ bool EtcdRegistry::Contest(Operation& operation, const Json& entries) {
   const auto same = std::ranges::find_if(
       entries, [&key](const Json& entry) { return BytesOf(entry, "key") == key; });
   const Json& entry = same != entries.end() ? *same : entries.at(0);
-  const Holder holder = Parse(BytesOf(entry, "key"), BytesOf(entry, "value"));
+  const Claimant claimant = Parse(BytesOf(entry, "key"), BytesOf(entry, "value"));
   Json unchanged = Key(key);
   unchanged.update(
       {{"target", "MOD"}, {"result", "EQUAL"}, {"mod_revision", entry.at("mod_revision")}});
 
   if (same != entries.end()) {
     const bool settling = operation.kind == Kind::kSettle;
-    if (settling && holder.broker == broker_ && NumberOf(entry, "lease") == lease_.id()) {
+    if (settling && claimant.broker == broker_ && NumberOf(entry, "lease") == lease_.id()) {
       if (operation.done) operation.done({});
       return false;
     }
     // It is this broker's own leftover, or the same node's from the broker that it was at before.
-    if ((holder.broker == broker_ && (settling || !Holds(operation))) ||
-        (!settling && Supersedes(operation.claim, holder.claim))) {
+    if ((claimant.broker == broker_ && (settling || !Holds(operation))) ||
+        (!settling && Supersedes(operation.claim, claimant.claim))) {
       operation.fence = Json::array({unchanged});
       return true;
     }
     // A broker that has stopped in order is no member, though its lease has a moment left.
     if (!settling && !fenced) {
-      operation.fence = Json::array({unchanged, IsAbsent(Key(members_ + BrokerId(holder.broker)))});
+      operation.fence =
+          Json::array({unchanged, IsAbsent(Key(members_ + BrokerId(claimant.broker)))});
       return true;
     }
   }
   if (operation.kind == Kind::kClaim) {
-    operation.done(NameTaken(operation.name, "a node at the broker " + BrokerId(holder.broker),
-                             holder.replica));
+    operation.done(NameTaken(operation.name, "a node at the broker " + BrokerId(claimant.broker),
+                             claimant.replica));
     return false;
   }
   std::unique_lock lock(mutex_);
@@ -323,7 +321,7 @@ bool EtcdRegistry::Fail(Operation& operation, const Error& error) {
                                "\" without a quorum of etcd: " + error.message()));
       return false;
     case Kind::kRead:
-      operation.read(Holders(operation.name));
+      operation.read(Claimants(operation.name));
       return false;
     case Kind::kList:
       operation.listed(NamesIn(mirror_.Range(names_, EndOf(names_))));

@@ -29,8 +29,8 @@ class EtcdRegistry final : public Registry {
   void Stop() override;
   void Claim(const std::string& name, std::uint64_t claim, bool replica, Done done) override;
   void Release(const std::string& name, std::uint64_t claim, Done done) override;
-  std::vector<Holder> Holders(const std::string& name) const override;
-  void Read(const std::string& name, std::function<void(std::vector<Holder>)> done) override;
+  std::vector<Claimant> Claimants(const std::string& name) const override;
+  void Read(const std::string& name, std::function<void(std::vector<Claimant>)> done) override;
   void List(std::function<void(std::vector<std::string>)> done) override;
 
   std::optional<Error> trouble() const { return lease_.trouble(); }
@@ -49,7 +49,7 @@ class EtcdRegistry final : public Registry {
     std::uint64_t claim = 0;
     bool replica = false;
     Done done;
-    std::function<void(std::vector<Holder>)> read;
+    std::function<void(std::vector<Claimant>)> read;
     std::function<void(std::vector<std::string>)> listed;
     Json fence;  // The comparisons under which a claim may replace what it found.
   };
@@ -58,7 +58,8 @@ class EtcdRegistry final : public Registry {
   std::string KeyOf(const std::string& name, std::uint64_t claim, bool replica) const;
   std::string NameIn(const std::string& key) const;
   Json RangeOf(const std::string& name) const;
-  Holder Parse(const std::string& key, const std::string& value) const;
+  std::string ValueOf(std::uint64_t claim) const;  // In base64.
+  Claimant Parse(const std::string& key, const std::string& value) const;
   std::vector<std::string> NamesIn(const EtcdMirror::Values& values) const;
   void Enqueue(Operation operation);
 
@@ -70,7 +71,8 @@ class EtcdRegistry final : public Registry {
   void Run();
   std::vector<Operation> NextBatch();
   Json RequestFor(const Operation& operation);
-  // These return true if the operation must be sent again.
+  // These return true if the operation must be sent again. Fail ends claims and reads; a release
+  // it reports as done, and has repeated until etcd takes it.
   bool Finish(Operation& operation, const Json& response);
   bool Contest(Operation& operation, const Json& entries);
   bool Fail(Operation& operation, const Error& error);
@@ -85,8 +87,8 @@ class EtcdRegistry final : public Registry {
   mutable std::mutex mutex_;
   std::condition_variable queued_;
   std::deque<Operation> queue_;
-  std::map<std::string, std::uint64_t>
-      held_;  // The claim for each key; only the writer changes it.
+  // The claim for each key; only the writer changes it.
+  std::map<std::string, std::uint64_t> held_;
   bool stopped_ = false;
 
   EtcdMirror mirror_;

@@ -97,22 +97,22 @@ void Mesh::Add(std::uint64_t broker, const std::shared_ptr<Link>& link) {
   const auto remove = [weak = weak_from_this(), broker, key = link.get()] {
     const auto self = weak.lock();
     if (self == nullptr) return;
-    decltype(peers_)::node_type removed;
+    decltype(linked_)::node_type removed;
     if (const std::lock_guard lock(self->mutex_);
-        self->peers_.contains(broker) && self->peers_[broker].link.get() == key) {
-      removed = self->peers_.extract(broker);
+        self->linked_.contains(broker) && self->linked_[broker].link.get() == key) {
+      removed = self->linked_.extract(broker);
     }
     io::LogWarning("the link to " + self->Describe(broker) + " is down");
     self->events_.unlinked();
   };
-  Peer peer{link, link->RootProxy()};
+  LinkedBroker peer{link, link->RootProxy()};
   peer.when_gone = calls::RouteOf(peer.root)->WhenGone([context = context_, remove] {
     if (!context->closed) context->scheduler().Post(remove);
   });
   {
     const std::lock_guard lock(mutex_);
     if (closed_ || link->ended()) return;
-    std::swap(peers_[broker], peer);
+    std::swap(linked_[broker], peer);
   }
   if (peer.link != nullptr) peer.link->Cut(Error(Code::kPeerLost, "a newer link has replaced it"));
   io::LogInfo("linked to " + Describe(broker));
@@ -122,22 +122,22 @@ void Mesh::Add(std::uint64_t broker, const std::shared_ptr<Link>& link) {
 void Mesh::Close() {
   std::unique_lock lock(mutex_);
   closed_ = true;
-  const auto peers = std::exchange(peers_, {});
+  const auto peers = std::exchange(linked_, {});
   lock.unlock();
   core_.RunAsLeader([this] { Review(); });
 }
 
 Ref Mesh::RootOf(std::uint64_t broker) const {
   const std::lock_guard lock(mutex_);
-  const auto peer = peers_.find(broker);
-  return peer != peers_.end() && !peer->second.link->ended() ? peer->second.root : nullptr;
+  const auto peer = linked_.find(broker);
+  return peer != linked_.end() && !peer->second.link->ended() ? peer->second.root : nullptr;
 }
 
 std::vector<std::uint64_t> Mesh::Linked() const {
   std::vector<std::uint64_t> brokers;
   const std::lock_guard lock(mutex_);
-  brokers.reserve(peers_.size());
-  for (const auto& [broker, peer] : peers_) brokers.push_back(broker);
+  brokers.reserve(linked_.size());
+  for (const auto& [broker, peer] : linked_) brokers.push_back(broker);
   return brokers;
 }
 
@@ -155,12 +155,12 @@ std::vector<MemberStatus> Mesh::Status() const {
     const auto uplink = uplinks_.find(broker);
     const auto failure = uplink != uplinks_.end() ? uplink->second->failure() : std::nullopt;
     status.push_back({BrokerId(broker), member.address,
-                      broker == context_->id()  ? "self"
-                      : peers_.contains(broker) ? "up"
-                      : failure                 ? "down: " + failure->message()
-                                                : "down"});
+                      broker == context_->id()   ? "self"
+                      : linked_.contains(broker) ? "up"
+                      : failure                  ? "down: " + failure->message()
+                                                 : "down"});
   }
-  for (const auto& [broker, peer] : peers_) {
+  for (const auto& [broker, peer] : linked_) {
     if (!members_.contains(broker))
       status.push_back({BrokerId(broker), peer.link->name(), "up, but not listed in etcd"});
   }

@@ -12,10 +12,8 @@ namespace objwire::broker {
 
 struct Member {
   std::string address;
-  std::string
-      secret;  // Only those who can read etcd know it, so it proves that a caller is a broker.
-
-  friend bool operator==(const Member&, const Member&) = default;
+  // Only those who can read etcd know it, so it proves that a caller is a broker.
+  std::string secret;
 };
 using Members = std::map<std::uint64_t, Member>;
 
@@ -58,7 +56,7 @@ class Mesh : public std::enable_shared_from_this<Mesh> {
   std::vector<MemberStatus> Status() const;
 
  private:
-  struct Peer {
+  struct LinkedBroker {
     std::shared_ptr<session::Link> link;
     Ref root;
     Handle when_gone;
@@ -80,7 +78,7 @@ class Mesh : public std::enable_shared_from_this<Mesh> {
   Members members_;
   std::map<std::uint64_t, std::shared_ptr<nodes::Uplink>> uplinks_;
   std::set<std::uint64_t> outdated_;  // Uplinks that have earlier credentials.
-  std::map<std::uint64_t, Peer> peers_;
+  std::map<std::uint64_t, LinkedBroker> linked_;
   bool closed_ = false;
 };
 

@@ -1,5 +1,5 @@
-// Reads objwired's TOML files; docs/broker.md and docs/security.md describe them. Every fault is a
-// kMisuse that gives the file, the line and the key.
+// Reads objwired's config file, and the files that it names; docs/broker.md describes it. Every
+// fault is a kMisuse that gives the file, the line and the key.
 #pragma once
 
 #include "objwire/broker/settings.h"
@@ -15,6 +15,4 @@ struct Config {
 
 // Paths in a file are relative to that file.
 Config ReadConfig(const std::string& path);
-std::vector<access::Rule> ReadPolicy(const std::string& path);
-
 }  // namespace objwire::broker

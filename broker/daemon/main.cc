@@ -1,16 +1,17 @@
 // objwired: the broker daemon.
 
+#include <malloc.h>
 #include <systemd/sd-daemon.h>
 
 #include <CLI/CLI.hpp>
 #include <csignal>
-#include <filesystem>
 #include <iostream>
 
 #include "objwire/broker/broker.h"
 #include "objwire/broker/daemon/logging.h"
 #include "objwire/broker/daemon/metrics_server.h"
 #include "objwire/client/cli/program.h"
+#include "objwire/client/input/text_file.h"
 #include "objwire/client/io/log.h"
 
 namespace objwire::broker {
@@ -42,7 +43,7 @@ void AddOptions(CLI::App& app, Flags& flags) {
       ->type_name("URL[,URL...]");
   app.add_option("--advertise", settings.advertise, "Where other brokers reach this one")
       ->type_name("ADDRESS");
-  app.add_option("--load", settings.load,
+  app.add_option("--plugin", settings.plugins,
                  "A plug-in whose objects run in the broker; may be repeated")
       ->type_name("FILE");
   app.add_flag("--quiet", flags.quiet, "Log only warnings");
@@ -56,14 +57,13 @@ Config Gather(const Flags& flags) {
   Settings& settings = config.settings;
   prefer(flags.settings.listen, settings.listen);
   prefer(flags.settings.node.ca_file, settings.node.ca_file);
-  prefer(flags.settings.node.identity_file, settings.node.identity_file);
+  prefer(flags.settings.node.certificate_file, settings.node.certificate_file);
   prefer(flags.settings.etcd.endpoints, settings.etcd.endpoints);
   prefer(flags.settings.advertise, settings.advertise);
-  for (const std::string& plugin : flags.settings.load)
-    settings.load.push_back(std::filesystem::absolute(plugin));
+  prefer(flags.settings.plugins, settings.plugins);
   settings.node.insecure |= flags.settings.node.insecure;
-  if (!flags.token_file.empty()) settings.node.token = ReadTokenFile(flags.token_file);
-  if (flags.quiet) config.log_level = "warning";
+  if (!flags.token_file.empty()) settings.node.token = input::ReadTokenFile(flags.token_file);
+  if (flags.quiet && config.log_level == "info") config.log_level = "warning";
   return config;
 }
 
@@ -79,6 +79,14 @@ void Reload(Broker& broker, const Flags& flags, const Config& first) {
   });
   if (!reloaded.ok())
     io::LogWarning("the reload has changed nothing: " + reloaded.error().message());
+}
+
+// Meanwhile it gives back to the system what a burst of traffic has left free in the heap.
+int AwaitSignal(const sigset_t& signals) {
+  for (constexpr timespec kBetweenTrims{.tv_sec = 10};; malloc_trim(0)) {
+    if (const int signal = sigtimedwait(&signals, nullptr, &kBetweenTrims); signal > 0)
+      return signal;
+  }
 }
 
 int Main(int argc, char** argv) {
@@ -97,11 +105,7 @@ int Main(int argc, char** argv) {
 
   SetUpLog(config);
   cli::RaiseDescriptorLimit();
-  sigset_t signals;
-  sigemptyset(&signals);
-  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) sigaddset(&signals, signal);
-  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-  std::signal(SIGPIPE, SIG_IGN);  // A closed log must not end a daemon.
+  const sigset_t signals = cli::DeferSignals({SIGINT, SIGTERM, SIGHUP});
 
   Broker broker(config.settings);
   std::optional<MetricsServer> metrics;
@@ -112,7 +116,7 @@ int Main(int argc, char** argv) {
   std::cout.flush();
   sd_notify(0, "READY=1");
 
-  for (int signal = 0; sigwait(&signals, &signal) == 0 && signal == SIGHUP;) {
+  while (AwaitSignal(signals) == SIGHUP) {
     sd_notify(0, "RELOADING=1");
     Reload(broker, flags, config);
     sd_notify(0, "READY=1");

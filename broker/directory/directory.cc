@@ -36,7 +36,7 @@ std::size_t Directory::RemoveOwners(const std::string& name, Matches matches, bo
     const auto owner = next++;
     if (!matches(*owner)) continue;
     for (const Ref& group : {entry.group, entry.near_group}) {
-      if (group) group.As<ReplicaGroup>()->Remove(owner->object);
+      if (group) group.If<ReplicaGroup>()->Remove(owner->object);
     }
     removed.splice(removed.end(), entry.owners, owner);
   }
@@ -96,18 +96,23 @@ void Directory::Publish(const std::string& name, const Ref& object, bool replica
                   [this, name, serial, earlier, done](const Result<void>& result) {
                     {
                       const Lock lock(mutex_);
-                      if (!result.ok() && earlier) registry_.Release(name, *earlier, Ignore);
-                      Confirm(name, serial, result.ok());
+                      result.ok() ? Confirm(name, serial) : Retreat(name, serial, earlier);
                     }
                     done(result);
                   });
 }
 
-void Directory::Confirm(const std::string& name, std::uint64_t serial, bool granted) {
-  if (!granted) {
-    RemoveOwners(name, [serial](const Owner& owner) { return owner.serial == serial; }, true);
-    return Prune(name);
-  }
+void Directory::Retreat(const std::string& name, std::uint64_t serial,
+                        std::optional<std::uint64_t> earlier) {
+  // A claim that failed is not held, unless it replaced an earlier one and only its answer was
+  // lost. Releasing every one would queue work for etcd at each retry during an outage.
+  if (earlier) registry_.Release(name, *earlier, Ignore);
+  RemoveOwners(
+      name, [serial](const Owner& owner) { return owner.serial == serial; }, earlier.has_value());
+  Prune(name);
+}
+
+void Directory::Confirm(const std::string& name, std::uint64_t serial) {
   const auto found = entries_.find(name);
   if (found == entries_.end()) return;
   Entry& entry = found->second;
@@ -118,7 +123,7 @@ void Directory::Confirm(const std::string& name, std::uint64_t serial, bool gran
     if (!entry.group) entry.group = ReplicaGroup::Make(*context_, name);
     if (!entry.near_group) entry.near_group = ReplicaGroup::Make(*context_, name);
     for (const Ref& group : {entry.group, entry.near_group})
-      group.As<ReplicaGroup>()->Add(owner->object, ReplicaGroup::Distance::kNear);
+      group.If<ReplicaGroup>()->Add(owner->object, ReplicaGroup::Distance::kNear);
   }
   io::LogInfo(NameOf(owner->link) + " published " + name);
   Changed(name);
@@ -166,16 +171,16 @@ void Directory::Prune(const std::string& name) {
   const bool has_near = std::ranges::any_of(
       entry.owners, [](const Owner& owner) { return owner.replica && owner.confirmed; });
   if (!has_near) retire(entry.near_group);
-  if (!has_near && entry.far_members.empty()) retire(entry.group);
+  if (!has_near && entry.far_replicas.empty()) retire(entry.group);
   if (entry.owners.empty() && !entry.group) entries_.erase(found);
 }
 
 void Directory::Changed(const std::string& name) {
   const Lock lock(mutex_);
-  const std::vector<Holder> holders = registry_.Holders(name);
+  const std::vector<Claimant> claimants = registry_.Claimants(name);
   if (const auto entry = entries_.find(name); entry != entries_.end() && entry->second.group)
-    GatherFarMembers(name, holders);
-  if (holders.empty() && !FindNear(name)) return;
+    GatherFarReplicas(name, claimants);
+  if (claimants.empty() && !FindNear(name)) return;
   for (auto waiter = waiters_.find(name); waiter != waiters_.end(); waiter = waiters_.find(name))
     waiters_.extract(waiter).mapped()->reply.Send();
 }
@@ -192,7 +197,7 @@ void Directory::Linked() {
 void Directory::Await(const std::string& name, Reply<void> reply, const std::stop_token& stop) {
   if (calls::Call::Current()->oneway()) return reply.Send();  // Nothing would ever end the wait.
   const Lock lock(mutex_);
-  if (FindNear(name) || !registry_.Holders(name).empty()) return reply.Send();
+  if (FindNear(name) || !registry_.Claimants(name).empty()) return reply.Send();
   const auto waiter = std::make_shared<Waiter>(std::move(reply));
   waiter->place = waiters_.emplace(name, waiter);
   const auto forget = [weak = weak_from_this(), key = std::weak_ptr(waiter)] {

@@ -38,6 +38,7 @@ class Directory : public std::enable_shared_from_this<Directory> {
   void Lookup(const std::string& name, Finished done);
   // For another broker: only what this one's clients own. Throws kNoSuchName.
   Ref Resolve(const std::string& name);
+  // Answers once any broker has the name; `stop` ends the wait.
   void Await(const std::string& name, Reply<void> reply, const std::stop_token& stop);
 
   // For the registry's and the mesh's events.
@@ -62,7 +63,7 @@ class Directory : public std::enable_shared_from_this<Directory> {
     Handle charge;
     Handle when_gone;
   };
-  struct FarMember {
+  struct FarReplica {
     Ref proxy;  // Nil while that broker is being asked.
     Handle when_gone;
   };
@@ -71,7 +72,7 @@ class Directory : public std::enable_shared_from_this<Directory> {
     // ReplicaGroups: one for clients, and one with only this broker's members for other brokers.
     Ref group;
     Ref near_group;
-    std::map<std::uint64_t, FarMember> far_members;  // By broker.
+    std::map<std::uint64_t, FarReplica> far_replicas;  // By broker.
   };
   struct Search;
   struct Waiter;
@@ -80,16 +81,17 @@ class Directory : public std::enable_shared_from_this<Directory> {
   static bool IsLive(const Owner& owner) { return !calls::IsGone(owner.object); }
 
   // All these need the mutex.
-  void Confirm(const std::string& name, std::uint64_t serial, bool granted);
+  void Confirm(const std::string& name, std::uint64_t serial);
+  void Retreat(const std::string& name, std::uint64_t serial, std::optional<std::uint64_t> earlier);
   // With `release`, also gives their claims up. Returns how many it removed.
   template <class Matches>
   std::size_t RemoveOwners(const std::string& name, Matches matches, bool release);
 
-  void GatherFarMembers(const std::string& name, const std::vector<Holder>& holders);
+  void GatherFarReplicas(const std::string& name, const std::vector<Claimant>& claimants);
   void Prune(const std::string& name);
   std::optional<Found> FindNear(const std::string& name) const;
 
-  void Continue(const std::shared_ptr<Search>& search, const std::vector<Holder>& holders);
+  void Continue(const std::shared_ptr<Search>& search, const std::vector<Claimant>& claimants);
   void TryAgain(const std::shared_ptr<Search>& search, Error failure);
 
   const std::shared_ptr<calls::Context> context_;

@@ -7,26 +7,21 @@
 #include <string>
 #include <vector>
 
+#include "objwire/client/node/claim.h"
 #include "objwire/runtime/error.h"
 
 namespace objwire::broker {
 
-// A claim is 48 bits that stand for a node, and 16 that count its connections to brokers.
-inline std::uint64_t MakeClaim(std::uint64_t node, std::uint64_t connection) {
-  return node << 16 | (connection & 0xffff);
-}
-inline std::uint64_t NodeOf(std::uint64_t claim) { return claim >> 16; }
-// Whether `claim` is the same node's as `other`, and no older.
-inline bool Supersedes(std::uint64_t claim, std::uint64_t other) {
-  return NodeOf(claim) == NodeOf(other) && static_cast<std::int16_t>(claim - other) >= 0;
-}
+using nodes::MakeClaim;
+using nodes::NodeOf;
+using nodes::Supersedes;
 
-struct Holder {
+struct Claimant {
   std::uint64_t broker = 0;
   std::uint64_t claim = 0;
   bool replica = false;
 
-  friend bool operator==(const Holder&, const Holder&) = default;
+  friend bool operator==(const Claimant&, const Claimant&) = default;
 };
 
 // Thread-safe. Claims and releases of one name take effect in the order made. Callbacks run on any
@@ -35,7 +30,7 @@ class Registry {
  public:
   using Done = std::function<void(const Result<void>&)>;
   struct Events {
-    std::function<void(const std::string& name)> changed;  // Holders gives a new answer.
+    std::function<void(const std::string& name)> changed;  // Claimants gives a new answer.
     std::function<void(const std::string& name, std::uint64_t claim)> lost;  // To another broker.
   };
 
@@ -52,9 +47,9 @@ class Registry {
   virtual void Release(const std::string& name, std::uint64_t claim, Done done) = 0;
 
   // As last heard; it never waits.
-  virtual std::vector<Holder> Holders(const std::string& name) const = 0;
+  virtual std::vector<Claimant> Claimants(const std::string& name) const = 0;
   // These see every claim that has succeeded; or, while that cannot be known, what was last heard.
-  virtual void Read(const std::string& name, std::function<void(std::vector<Holder>)> done) = 0;
+  virtual void Read(const std::string& name, std::function<void(std::vector<Claimant>)> done) = 0;
   virtual void List(std::function<void(std::vector<std::string>)> done) = 0;
 };
 
@@ -67,17 +62,17 @@ class MemoryRegistry final : public Registry {
   void Stop() override {}
   void Claim(const std::string& name, std::uint64_t claim, bool replica, Done done) override;
   void Release(const std::string& name, std::uint64_t claim, Done done) override;
-  std::vector<Holder> Holders(const std::string& name) const override;
-  void Read(const std::string& name, std::function<void(std::vector<Holder>)> done) override;
+  std::vector<Claimant> Claimants(const std::string& name) const override;
+  void Read(const std::string& name, std::function<void(std::vector<Claimant>)> done) override;
   void List(std::function<void(std::vector<std::string>)> done) override;
 
  private:
   const std::uint64_t broker_;
   Events events_;
   mutable std::mutex mutex_;
-  std::map<std::string, std::vector<Holder>> holders_;
+  std::map<std::string, std::vector<Claimant>> claimants_;
 };
 
-Error NameTaken(const std::string& name, const std::string& holder, bool by_replica);
+Error NameTaken(const std::string& name, const std::string& claimant, bool by_replica);
 
 }  // namespace objwire::broker

@@ -28,7 +28,7 @@ std::optional<Directory::Found> Directory::FindNear(const std::string& name) con
     if (owner.confirmed && !owner.replica && IsLive(owner)) return Found{owner.object, owner.link};
   }
   const Ref& group = entry->second.group;
-  if (group && group.As<ReplicaGroup>()->HasLiveMember()) return Found{group};
+  if (group && group.If<ReplicaGroup>()->HasLiveMember()) return Found{group};
   return std::nullopt;
 }
 
@@ -47,20 +47,20 @@ void Directory::Lookup(const std::string& name, Finished done) {
   const std::optional<Found> found = FindNear(name);
   lock.unlock();
   if (found) return done(*found);
-  Continue(std::make_shared<Search>(Search{name, std::move(done)}), registry_.Holders(name));
+  Continue(std::make_shared<Search>(Search{name, std::move(done)}), registry_.Claimants(name));
 }
 
 void Directory::Continue(const std::shared_ptr<Search>& search,
-                         const std::vector<Holder>& holders) {
+                         const std::vector<Claimant>& claimants) {
   const std::string& name = search->name;
   const auto far = std::ranges::find_if(
-      holders, [this](const Holder& holder) { return holder.broker != context_->id(); });
+      claimants, [this](const Claimant& claimant) { return claimant.broker != context_->id(); });
   std::unique_lock lock(mutex_);
   const std::optional<Found> found = FindNear(name);
-  if (!found && far != holders.end() && far->replica) GatherFarMembers(name, holders);
+  if (!found && far != claimants.end() && far->replica) GatherFarReplicas(name, claimants);
   lock.unlock();
   if (found) return search->done(*found);
-  if (far == holders.end()) {
+  if (far == claimants.end()) {
     if (search->fresh) return search->done(nodes::NoSuchName(name));
     return TryAgain(search, nodes::NoSuchName(name));
   }
@@ -84,8 +84,8 @@ void Directory::TryAgain(const std::shared_ptr<Search>& search, Error failure) {
   if ((search->fresh && Clock::now() >= search->give_up) || context_->closed)
     return search->done(std::move(failure));
   const auto read = [self = shared_from_this(), search] {
-    self->registry_.Read(search->name, [self, search](const std::vector<Holder>& holders) {
-      self->Continue(search, holders);
+    self->registry_.Read(search->name, [self, search](const std::vector<Claimant>& claimants) {
+      self->Continue(search, claimants);
     });
   };
   if (!std::exchange(search->fresh, true)) return read();
@@ -94,34 +94,34 @@ void Directory::TryAgain(const std::shared_ptr<Search>& search, Error failure) {
   context_->scheduler().Post(read, search->pause);
 }
 
-void Directory::GatherFarMembers(const std::string& name, const std::vector<Holder>& holders) {
+void Directory::GatherFarReplicas(const std::string& name, const std::vector<Claimant>& claimants) {
   const auto forget = [weak = weak_from_this(), name](std::uint64_t broker, Clock::duration pause) {
     const auto self = weak.lock();
     if (self == nullptr) return;
     const Lock lock(self->mutex_);
     const auto entry = self->entries_.find(name);
     if (entry == self->entries_.end()) return;
-    if (const auto member = entry->second.far_members.extract(broker))
-      entry->second.group.As<ReplicaGroup>()->Remove(member.mapped().proxy);
+    if (const auto member = entry->second.far_replicas.extract(broker))
+      entry->second.group.If<ReplicaGroup>()->Remove(member.mapped().proxy);
     self->Prune(name);
     // That broker may have a replica again, or soon.
     self->context_->scheduler().Post([self, name] { self->Changed(name); }, pause);
   };
-  for (const Holder& holder : holders) {
-    const Ref root = holder.replica ? mesh_.RootOf(holder.broker) : nullptr;
+  for (const Claimant& claimant : claimants) {
+    const Ref root = claimant.replica ? mesh_.RootOf(claimant.broker) : nullptr;
     if (!root) continue;
     Entry& entry = entries_[name];
     if (!entry.group) entry.group = ReplicaGroup::Make(*context_, name);
-    if (!entry.far_members.try_emplace(holder.broker).second) continue;
-    const auto add = [self = shared_from_this(), name, broker = holder.broker,
+    if (!entry.far_replicas.try_emplace(claimant.broker).second) continue;
+    const auto add = [self = shared_from_this(), name, broker = claimant.broker,
                       forget](const Result<Ref>& proxy) {
       calls::Route* const route = proxy.ok() ? calls::RouteOf(proxy.value()) : nullptr;
       if (route == nullptr) return forget(broker, std::chrono::milliseconds(100));
       const Lock lock(self->mutex_);
       const auto asked = self->entries_.find(name);
       if (asked == self->entries_.end()) return;
-      asked->second.group.As<ReplicaGroup>()->Add(proxy.value(), ReplicaGroup::Distance::kFar);
-      asked->second.far_members[broker] = {
+      asked->second.group.If<ReplicaGroup>()->Add(proxy.value(), ReplicaGroup::Distance::kFar);
+      asked->second.far_replicas[broker] = {
           proxy.value(), route->WhenGone([context = self->context_, forget, broker] {
             context->scheduler().Post([forget, broker] { forget(broker, {}); });
           })};

@@ -25,10 +25,10 @@ class Account : public std::enable_shared_from_this<Account> {
 
   void AddBytes(std::ptrdiff_t change) { bytes_ += change; }
   std::size_t bytes() const { return bytes_; }
-  bool overdrawn() const { return bytes_ > limits_.bytes; }
+  std::size_t byte_limit() const { return limits_.bytes.value_or(SIZE_MAX); }
+  bool overdrawn() const { return bytes_ > byte_limit(); }
 
   const std::string& peer() const { return peer_; }
-  const PeerLimits& limits() const { return limits_; }
 
   // Of the updates that wait in the peer's watches.
   std::atomic<std::size_t> update_bytes{0};

@@ -30,8 +30,13 @@ std::string UserName(uid_t user) {
   if (const auto known = names.find(user); known != names.end()) return known->second;
   passwd entry{};
   passwd* found = nullptr;
-  std::array<char, 4096> text{};
-  getpwuid_r(user, &entry, text.data(), text.size(), &found);
+  std::vector<char> text(std::size_t{64} << 10);
+  if (const int error = getpwuid_r(user, &entry, text.data(), text.size(), &found);
+      error != 0 && error != ENOENT) {
+    // Under its number, the user would escape the rules and revocations that have its name.
+    throw Error(Code::kOverloaded, "cannot look up the user " + std::to_string(user) + ": " +
+                                       std::generic_category().message(error));
+  }
   return names[user] = found != nullptr ? Printable(entry.pw_name) : std::to_string(user);
 }
 
@@ -53,7 +58,7 @@ bool SameSecret(const Digest& a, const Digest& b) {
 
 GateSettings GateSettings::From(const NodeOptions& options) {
   GateSettings settings{.ca_file = options.ca_file,
-                        .identity_file = options.identity_file,
+                        .certificate_file = options.certificate_file,
                         .insecure = options.insecure};
   if (!options.token.empty()) settings.tokens["default"] = options.token;
   return settings;
@@ -77,11 +82,11 @@ Gate::Gate(GateSettings settings, const std::vector<io::Address>& addresses)
     if (address.scheme == Scheme::kTcp && open_to_all)
       throw needs("a token (--token-file), as any user could connect");
     if (address.scheme != Scheme::kTls || tls_ != nullptr) continue;
-    if (settings_.identity_file.empty())
-      throw needs("a certificate and key (--identity); `objwire ca` makes them");
+    if (settings_.certificate_file.empty())
+      throw needs("a certificate and key (--certificate); `objwire ca` makes them");
     if (open_to_all && settings_.ca_file.empty())
       throw needs("an authority for clients (--ca) or a token (--token-file)");
-    tls_ = std::make_unique<io::TlsContext>(settings_.ca_file, settings_.identity_file,
+    tls_ = std::make_unique<io::TlsContext>(settings_.ca_file, settings_.certificate_file,
                                             io::TlsContext::Side::kServer);
   }
 }
@@ -109,7 +114,7 @@ std::string Gate::Identify(const Credentials& credentials) const {
   }
   if (credentials.user) throw Error(Code::kDenied, "this socket belongs to another user");
   if (!settings_.insecure || (credentials.tls != nullptr && !settings_.ca_file.empty()))
-    throw Error(Code::kDenied, "a certificate is needed; set OBJWIRE_IDENTITY");
+    throw Error(Code::kDenied, "a certificate is needed; set OBJWIRE_CERTIFICATE");
   return "anonymous";
 }
 

@@ -42,7 +42,7 @@ struct GateSettings {
 
   std::map<std::string, std::string> tokens;  // By name.
   std::string ca_file;
-  std::string identity_file;
+  std::string certificate_file;
   bool insecure = false;
   std::vector<std::string> revoked;         // Identities.
   std::optional<std::vector<Rule>> policy;  // With none, whoever is let in may do everything.

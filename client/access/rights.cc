@@ -4,7 +4,9 @@
 
 #include <algorithm>
 
-#include "objwire/client/node/names.h"
+#include "objwire/client/access/pattern.h"
+#include "objwire/runtime/error.h"
+#include "objwire/runtime/text.h"
 
 namespace objwire::access {
 
@@ -40,7 +42,7 @@ const RightsPtr& Rights::OfBroker() {
 
 bool Rights::Allows(Action action, std::string_view name, const std::string& selector) const {
   return !restricted() || std::ranges::any_of(description_.grants(), [&](const Grant& grant) {
-    return grant.action() == action && nodes::PatternMatches(grant.name(), name) &&
+    return grant.action() == action && PatternMatches(grant.name(), name) &&
            (action != wire::Rights::CALL || grant.selector() == "*" ||
             fnmatch(grant.selector().c_str(), selector.c_str(), 0) == 0);
   });
@@ -59,7 +61,7 @@ bool Rights::Covers(const Rights& earlier) const {
   if (!restricted() || !earlier.restricted()) return !restricted();
   return std::ranges::all_of(earlier.description_.grants(), [this](const Grant& old) {
     return std::ranges::any_of(description_.grants(), [&old](const Grant& grant) {
-      return grant.action() == old.action() && nodes::PatternMatches(grant.name(), old.name()) &&
+      return grant.action() == old.action() && PatternMatches(grant.name(), old.name()) &&
              CoversSelector(grant.selector(), old.selector());
     });
   });

@@ -45,7 +45,7 @@ Ref StartMeter(Self self) {
 // So that a trace hands out no references.
 Value Described(Value value) {
   if (const Ref* object = value.If<Ref>())
-    return Value::Map{{"object", std::string(object->GetClass().name())}};
+    return Value::Map{{"$object", std::string(object->GetClass().name())}};
   if (auto* list = value.If<Value::List>()) {
     for (Value& item : *list) item = Described(std::move(item));
   } else if (auto* map = value.If<Value::Map>()) {
@@ -69,11 +69,11 @@ void TraceOne(const std::shared_ptr<Feed>& feed, Invocation& invocation) {
                        caller =
                            std::string(Call::Current() != nullptr ? Call::Current()->Caller() : ""),
                        arguments = std::move(arguments)](const char* outcome, Value value) {
-    const std::chrono::duration<double> time = Clock::now() - began;
+    const std::chrono::nanoseconds time = Clock::now() - began;
     feed->Push({selector.name(), Value::Map{{"caller", caller},
                                             {"arguments", arguments},
                                             {outcome, std::move(value)},
-                                            {"seconds", time.count()}}});
+                                            {"running_ns", time.count()}}});
   };
   try {
     invocation.Proceed();
@@ -124,7 +124,7 @@ Ref StartFault(Self self, std::string_view name, const Fault& fault) {
     const std::stop_token stop = CallScope::StopToken();
     state->changed.wait_for(lock, stop, Timeout(fault.delay).duration(),
                             [&] { return state->over; });
-    if (!state->over && !fault.failure.empty()) throw Error::Raised(0, fault.failure);
+    if (!state->over && !fault.message.empty()) throw Error::Raised(fault.message);
   };
   Handle charge = ServedCall().Payer()->Take(access::Item::kWatches);
   const auto interposer =
@@ -139,8 +139,8 @@ Ref StartFault(Self self, std::string_view name, const Fault& fault) {
 }  // namespace
 
 void InstallAdminBuiltins() {
-  constexpr MethodFlags kFlags =
-      kExported | kConcurrent;  // They must work while the object is stuck.
+  // They must work while the object is stuck.
+  constexpr MethodFlags kFlags = kExported | kThreadSafe;
   Define<Inspector>("objwire.Inspector").Method("objwire.read", [](const Inspector& inspector) {
     return inspector.meter != nullptr ? inspector.meter->Read() : std::vector<SelectorLoad>();
   });

@@ -3,7 +3,7 @@
 #include <unordered_set>
 
 #include "objwire/client/calls/feed.h"
-#include "objwire/proto/schema.h"
+#include "objwire/proto/signature.h"
 #include "objwire/runtime/runtime.h"
 
 namespace objwire::calls {
@@ -103,18 +103,18 @@ void InstallBuiltins() {
   [[maybe_unused]] static const Class extended =
       Extend(Class::Root())
           .Method(
-              "objwire.ping", [] {}, {}, kQuery | kConcurrent)
-          .Method("objwire.describe", &Describe, {}, kQuery | kConcurrent)
+              "objwire.ping", [] {}, {}, kQuery | kThreadSafe)
+          .Method("objwire.describe", &Describe, {}, kQuery | kThreadSafe)
           .Method(
               "objwire.exports:",
               [](Self self, std::string_view name) { return Exports(self, Selector::Find(name)); },
-              {}, kQuery | kConcurrent)
+              {}, kQuery | kThreadSafe)
           .Method(
               "objwire.conforms:",
               [](Self self, std::string_view name) {
                 return self.Send<bool, "conformsToProtocol:">(name);
               },
-              {}, kQuery | kConcurrent)
+              {}, kQuery | kThreadSafe)
           .Method("objwire.get:", &Get, {}, kQuery)
           .Method("objwire.set:to:", &Set, {}, kExported)
           .Method("objwire.watch:sink:resumed:", &Watch, {}, kQuery);

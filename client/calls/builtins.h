@@ -5,7 +5,7 @@ namespace objwire::calls {
 
 // Adds them to the root class, once.
 void InstallBuiltins();
-// Part of that.
+// The selectors behind client/inspection.h. Only InstallBuiltins calls this.
 void InstallAdminBuiltins();
 
 }  // namespace objwire::calls

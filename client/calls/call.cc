@@ -65,7 +65,7 @@ CallPtr Call::Make(Context& context, const WireMessage& message) {
 void Call::Destroy() {
   canceller_.reset();
   Clear();
-  for (Ref& ref : arguments.references) Drop(std::move(ref));
+  Drop(arguments.references);
   arguments.references.clear();
   if (arguments.references.capacity() > 16) arguments.references.shrink_to_fit();
   for (Ref* ref : {&sent_to, &promise, &supervisor_owner, &guard}) {
@@ -77,7 +77,7 @@ void Call::Destroy() {
     message_owner_.reset();
   parent = {};
   supervisor = nullptr;
-  first_failure.reset();
+  first_error.reset();
   probe.reset();
   explain = 0;
   chain = sequence = depth = attempts = 0;
@@ -123,19 +123,19 @@ std::shared_ptr<access::Account> Call::Payer() const {
 void Call::Answer(std::string_view result, std::span<const Ref> references) {
   if (references.empty() && !promise) [[likely]]
     return Deliver(result, references);
-  const auto is_guard = [](const Ref& ref) { return ref.As<Guard>() != nullptr; };
+  const auto is_guard = [](const Ref& ref) { return ref.If<Guard>() != nullptr; };
   std::vector<Ref> replaced;
   if (!references.empty() &&
       (origin != nullptr ? static_cast<bool>(guard) : std::ranges::any_of(references, is_guard))) {
     for (const Ref& object : references) {
-      replaced.push_back(origin != nullptr ? guard.As<Guard>()->WrapResult(object)
+      replaced.push_back(origin != nullptr ? guard.If<Guard>()->WrapResult(object)
                                            : Guard::Home(object));
     }
     references = replaced;
   }
   if (promise) [[unlikely]] {
     const Ref object = references.empty() ? nullptr : references[0];
-    if (!promise.As<PromiseRoute>()->Resolve(object)) {
+    if (!promise.If<PromiseRoute>()->Resolve(object)) {
       // Pipelined calls are still on their way to the object by another path than later calls
       // would take. The answer waits for a last message along that path.
       return Then(Ping(context(), promise, deadline),
@@ -154,8 +154,8 @@ void Call::ReadProbe(bool failed) {
     meter->Record(message().name(), now - probe->arrived, failed);
   if (explain == 0) return;
   wire::Timing timing;
-  timing.set_waited_ns((probe->started.value_or(now) - probe->arrived).count());
-  timing.set_ran_ns((now - probe->started.value_or(now)).count());
+  timing.set_waiting_ns((probe->started.value_or(now) - probe->arrived).count());
+  timing.set_running_ns((now - probe->started.value_or(now)).count());
   timing.set_behind(probe->behind);
   origin->ReportTiming(origin_id_, *this, std::move(timing));
 }
@@ -179,15 +179,15 @@ void Call::Explain(Explanation& explanation) const {
                        : relays == 1 ? "relayed by "
                                      : "relayed " + std::to_string(relays) + " times, first by ") +
                       probe->route;
-  explanation.waiting = std::chrono::nanoseconds(probe->timing->waited_ns());
-  explanation.running = std::chrono::nanoseconds(probe->timing->ran_ns());
+  explanation.waiting = std::chrono::nanoseconds(probe->timing->waiting_ns());
+  explanation.running = std::chrono::nanoseconds(probe->timing->running_ns());
   explanation.behind = Printable(probe->timing->behind(), 1000);
 }
 
 void Call::Deliver(std::string_view result, std::span<const Ref> references) {
   if (probe != nullptr) [[unlikely]]
     ReadProbe(false);
-  if (origin != nullptr) return origin->Return(origin_id_, *this, result, references, nullptr);
+  if (origin != nullptr) return origin->Answer(origin_id_, *this, result, references, nullptr);
   if (settled_.exchange(true, std::memory_order_acq_rel)) return;
   if (const Type* wanted = &type(); wanted->kind != Kind::kVoid) {
     try {
@@ -203,11 +203,11 @@ void Call::Deliver(std::string_view result, std::span<const Ref> references) {
 
 void Call::Reject(Error error) {
   if (supervisor != nullptr && !interrupted() && supervisor->Retry(*this, error)) return;
-  if (first_failure != nullptr && first_failure->may_have_run() && !error.may_have_run())
-    error = *first_failure;
-  if (promise) promise.As<PromiseRoute>()->Break(error);
+  if (first_error != nullptr && first_error->may_have_run() && !error.may_have_run())
+    error = *first_error;
+  if (promise) promise.If<PromiseRoute>()->Break(error);
   if (probe != nullptr) ReadProbe(true);
-  if (origin != nullptr) return origin->Return(origin_id_, *this, {}, {}, &error);
+  if (origin != nullptr) return origin->Answer(origin_id_, *this, {}, {}, &error);
   FailSender(std::move(error));
 }
 
@@ -242,12 +242,12 @@ void Call::Interrupt(Code reason) {
   lock.unlock();
   if (peer != nullptr) peer->Cancel(id, *this);
   stop.request_stop();
-  if (withdrawn) return service_.Abandon(InterruptionError(Ran::kNo));
+  if (withdrawn) return service_.RejectWithdrawn(InterruptionError(Ran::kNo));
   if (origin == nullptr) return FailSender(InterruptionError(ran));
   // A relayed call is now charged to the next connection alone, which may be the one that is stuck.
   if (peer == nullptr) return;
   const Error error = InterruptionError(ran);
-  origin->Return(origin_id_, *this, {}, {}, &error);
+  origin->Answer(origin_id_, *this, {}, {}, &error);
 }
 
 void Call::ReportWaiting(const std::string& reason) {

@@ -27,10 +27,10 @@ class Peer : public std::enable_shared_from_this<Peer> {
   // The id of a call that waits for room on the connection.
   static constexpr std::uint32_t kNotYetSent = UINT32_MAX;
 
-  // For calls that came from it; both do nothing after the first Return. `failure` is null for a
+  // For calls that came from it; both do nothing after the first Answer. `error` is null for a
   // result.
-  virtual void Return(std::uint32_t id, const Call& call, std::string_view result,
-                      std::span<const Ref> references, const Error* failure) = 0;
+  virtual void Answer(std::uint32_t id, const Call& call, std::string_view result,
+                      std::span<const Ref> references, const Error* error) = 0;
   virtual void ReportWaiting(std::uint32_t id, const Call& call, const std::string& reason) = 0;
   virtual void ReportTiming(std::uint32_t id, const Call& call, wire::Timing timing) = 0;
   // For a call that was sent on it; does nothing if that has been answered.
@@ -132,7 +132,7 @@ class Call final : public internal::Promise, public io::Task, public internal::A
   std::uint64_t sequence = 0;
   std::uint8_t attempts = 0;
   bool only_if_idempotent = false;
-  std::unique_ptr<Error> first_failure;
+  std::unique_ptr<Error> first_error;
   std::unique_ptr<Probe> probe;
 
  private:

@@ -11,8 +11,7 @@ namespace {
 
 PeerLimits WithRoomForMessages(const NodeOptions& options) {
   PeerLimits limits = options.per_peer;
-  if (limits.bytes == PeerLimits().bytes)
-    limits.bytes = std::max(limits.bytes, 8 * options.max_message_bytes);
+  if (!limits.bytes) limits.bytes = std::max(std::size_t{1} << 30, 8 * options.max_message_bytes);
   return limits;
 }
 
@@ -25,6 +24,8 @@ Context::Context(NodeOptions options)
       guards_(std::make_unique<GuardTable>()) {
   if (options_.max_message_bytes > (std::size_t{1} << 30))
     throw Error(Code::kMisuse, "max_message_bytes may be at most 1 GiB");
+  if (options_.silence_timeout.duration() == Clock::duration::zero())
+    throw Error(Code::kMisuse, "silence_timeout must be above zero");
 }
 
 Context::~Context() = default;

@@ -16,6 +16,7 @@
 namespace objwire::calls {
 
 class Call;
+class Peer;
 struct GuardTable;
 
 // Totals since the node started. A connection adds its traffic when it ends.
@@ -27,7 +28,7 @@ struct Counters {
   // By Code: calls that were answered with a failure, and connections that were closed for one.
   using ByCode =
       std::array<std::atomic<std::uint64_t>, static_cast<std::size_t>(Code::kMisuse) + 1>;
-  ByCode failures{};
+  ByCode errors{};
   ByCode closures{};
 };
 
@@ -70,12 +71,14 @@ class Context : public std::enable_shared_from_this<Context> {
 
   // The node has begun to close.
   std::atomic<bool> closed{false};
-  // The grace of its close is over: no more methods start, and no deadlines are kept.
+  // Its drain_timeout is over: no more methods start, and no deadlines are kept.
   void Abandon();
   bool abandoned() const { return abandoned_.load(std::memory_order_relaxed); }
 
-  // Set before the node starts. Tells every peer that holds `object` that it takes no more calls.
-  std::function<void(const Ref& object)> revoke = [](const Ref& /*object*/) {};
+  // These are set before the node starts.
+  // Tells the peers that hold `object` that it takes no more calls. `holder` is null unless it is
+  // known to be the only one, and is only compared.
+  std::function<void(const Ref& object, const Peer* holder)> revoke = [](auto&&...) {};
   // The node's own root object, which never runs on the executor.
   const internal::Object* root = nullptr;
   // Closes connections of a peer that is past its limit on memory. It does so later, not at once.

@@ -22,7 +22,7 @@ std::shared_ptr<Feed> Feed::To(Ref sink) {
   const Call* call = Call::Current();
   if (call == nullptr) throw Error(Code::kMisuse, "watch through Node::Watch");
   // Updates are sent with this node's own rights.
-  if (const Guard* guard = sink.As<Guard>();
+  if (const Guard* guard = sink.If<Guard>();
       guard != nullptr && guard->side() == Guard::Side::kOwners)
     throw Error(Code::kDenied, "a watch's sink must be the watcher's own object");
   return std::make_shared<Feed>(call->context().shared_from_this(), std::move(sink), call->Payer());

@@ -20,7 +20,7 @@ std::string AccessorOf(const Call& call, bool setter) {
 }  // namespace
 
 Ref Guard::Wrap(Context& context, const std::string& name, Ref object, Side side) {
-  if (const Guard* guard = object.As<Guard>()) {
+  if (const Guard* guard = object.If<Guard>()) {
     if (guard->side_ == Side::kOwners) return object;
     object = guard->target_;
   }
@@ -37,7 +37,7 @@ Ref Guard::Wrap(Context& context, const std::string& name, Ref object, Side side
   known = made = MakeProxy<Guard>("GuardProxy", context, name, object, side);
   lock.unlock();
   if (Route* route = RouteOf(object)) {
-    made.As<Guard>()->target_gone_ = route->WhenGone([weak = Weak(made)] {
+    made.If<Guard>()->target_gone_ = route->WhenGone([weak = Weak(made)] {
       if (const Ref guard = weak.Lock()) RouteOf(guard)->MarkGone();
     });
   }
@@ -47,7 +47,7 @@ Ref Guard::Wrap(Context& context, const std::string& name, Ref object, Side side
 Ref Guard::WrapResult(Ref object) const { return Wrap(*context_, name_, std::move(object), side_); }
 
 Ref Guard::Home(const Ref& ref) {
-  const Guard* guard = ref.As<Guard>();
+  const Guard* guard = ref.If<Guard>();
   return guard != nullptr && RouteOf(guard->target_) == nullptr && !guard->gone() ? guard->target_
                                                                                   : ref;
 }
@@ -111,7 +111,7 @@ bool Guard::Start(CallPtr call, Room room) {
     return true;
   }
   if (gone() && RouteOf(target_) == nullptr) {
-    call->Reject(Error(Code::kGone, "the object is gone; it was withdrawn"));
+    call->Reject(ObjectGone("it was withdrawn"));
     return true;
   }
   for (Ref& argument : call->arguments.references)

@@ -7,7 +7,7 @@
 #include "objwire/client/io/process.h"
 #include "objwire/proto/codec.h"
 #include "objwire/proto/frame.h"
-#include "objwire/proto/schema.h"
+#include "objwire/proto/signature.h"
 
 namespace objwire::calls {
 namespace {
@@ -72,10 +72,10 @@ WireMessage::WireMessage(Selector selector, const Signature& signature)
 WireMessage::WireMessage(std::string serialized)
     : serial_(NextSerial()), serialized_(std::move(serialized)) {
   if (serialized_.size() > proto::kMaxSignatureBytes)
-    throw Error(Code::kProtocol, "a signature is too long");
+    throw Error(Code::kProtocolError, "a signature is too long");
   const auto message = proto::Parse<wire::Message>(serialized_);
   if (message.selector().size() > proto::kMaxSelectorBytes)
-    throw Error(Code::kProtocol, "a selector is too long");
+    throw Error(Code::kProtocolError, "a selector is too long");
   name_ = message.selector();
   foreign_ = std::make_unique<proto::ForeignSignature>(message.signature());
   signature_ = &foreign_->get();

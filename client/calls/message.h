@@ -19,7 +19,7 @@ class WireMessage {
   // For a send made in this process. Immortal. Throws if the signature cannot travel.
   static const WireMessage& Of(const internal::Key& key);
   // From a peer's serialized wire.Message; shared by the connections that have bound the same one,
-  // and freed with the last of them. Throws kProtocol.
+  // and freed with the last of them. Throws kProtocolError.
   static std::shared_ptr<const WireMessage> FromPeer(std::string_view serialized);
   ~WireMessage();
 

@@ -9,6 +9,8 @@ namespace {
 // bind.
 constexpr std::chrono::seconds kRetryPatience{1};
 
+bool WasLost(const CallPtr& call) { return call->only_if_idempotent; }
+
 void GiveUp(Call& call, const Error& cause) {
   call.supervisor = nullptr;
   call.Reject(
@@ -32,8 +34,7 @@ bool NamedRoute::Start(CallPtr call, Room room) {
     if (route != nullptr && route->peer() != nullptr) return route->Start(std::move(call), room);
     return Dispatch(std::move(target), std::move(call), room);
   }
-  if (room == Room::kRequired && (held_.size() >= kWindowCalls || held_bytes_ >= kWindowBytes))
-    return false;
+  if (room == Room::kRequired && held_.full()) return false;
   // The sender of a one-way call would never hear of a later failure.
   const bool now = room == Room::kRequired && call->oneway();
   Hold(std::move(call), lock, now);
@@ -50,8 +51,7 @@ bool NamedRoute::Retry(Call& call, const Error& error) {
 
 void NamedRoute::Hold(CallPtr call, std::unique_lock<internal::SpinLock>& lock, bool now) {
   bound_ = false;
-  held_bytes_ += call->arguments.size();
-  held_.push_back(call);
+  held_.Add(call);
   const bool first = !std::exchange(rebinding_, true);
   lock.unlock();
   context_->KeepDeadline(std::move(call));
@@ -67,8 +67,7 @@ void NamedRoute::RebindSoon() {
 void NamedRoute::Rebind() {
   std::unique_lock lock(lock_);
   const Ref old = target_;
-  const bool lost =
-      std::ranges::any_of(held_, [](const CallPtr& call) { return call->only_if_idempotent; });
+  const bool lost = std::ranges::any_of(held_.calls(), WasLost);
   lock.unlock();
 
   const Result<Ref> found = Try([&] {
@@ -86,18 +85,14 @@ void NamedRoute::Rebind() {
   refused_ = false;
   if (lost && !found.ok() && found.error().code() == Code::kDeadline) {
     // Only the patience of the lost calls is over.
-    const auto was_lost = [](const CallPtr& call) { return call->only_if_idempotent; };
-    std::vector<CallPtr> over;
-    std::ranges::copy_if(held_, std::back_inserter(over), was_lost);
-    std::erase_if(held_, was_lost);
+    const std::vector<CallPtr> over = held_.TakeIf(WasLost);
     refused_ = !held_.empty();
     lock.unlock();
     for (const CallPtr& call : over) GiveUp(*call, found.error());
     lock.lock();
   }
   while (!held_.empty() && !refused_) {
-    std::vector<CallPtr> calls = std::exchange(held_, {});
-    held_bytes_ = 0;
+    std::vector<CallPtr> calls = held_.TakeAll();
     lock.unlock();
     std::ranges::sort(calls, {}, [](const CallPtr& call) { return call->sequence; });
     for (CallPtr& call : calls)

@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "objwire/client/calls/route.h"
+#include "objwire/client/calls/held_calls.h"
 
 namespace objwire::calls {
 
@@ -50,8 +50,7 @@ class NamedRoute final : public Route {
   bool rebinding_ = false;
   bool refused_ = false;  // A call has come back since the name was last resolved.
   std::uint64_t last_sequence_ = 0;
-  std::vector<CallPtr> held_;
-  std::size_t held_bytes_ = 0;
+  HeldCalls held_;
 };
 
 }  // namespace objwire::calls

@@ -19,8 +19,8 @@ bool PromiseRoute::Start(CallPtr call, Room room) {
     lock.unlock();
     return Dispatch(std::move(target), std::move(call), room);
   }
-  if (room == Room::kRequired && held_.size() >= kWindowCalls) return false;
-  held_.push_back(call);
+  if (room == Room::kRequired && held_.full()) return false;
+  held_.Add(call);
   lock.unlock();
   context_->KeepDeadline(std::move(call));
   return true;
@@ -39,17 +39,17 @@ void PromiseRoute::Open(Ref target, std::unique_lock<internal::SpinLock>& lock) 
   // Sending one promise's calls opens theirs in turn. A long chain must not do that by recursion.
   static constinit thread_local std::deque<Ref>* opened = nullptr;
   if (opened != nullptr) return opened->push_back(self());
-  std::deque<Ref> queue = {self()};
-  opened = &queue;
+  const auto queue = std::make_unique<std::deque<Ref>>(1, self());
+  opened = queue.get();
   const Handle done([] { opened = nullptr; });
-  for (; !queue.empty(); queue.pop_front()) queue.front().As<PromiseRoute>()->Drain();
+  for (; !queue->empty(); queue->pop_front()) queue->front().If<PromiseRoute>()->Drain();
 }
 
 void PromiseRoute::Drain() {
   std::unique_lock lock(lock_);
   const Ref target = target_;
   while (!held_.empty()) {
-    std::vector<CallPtr> calls = std::exchange(held_, {});
+    std::vector<CallPtr> calls = held_.TakeAll();
     lock.unlock();
     for (CallPtr& call : calls) Dispatch(target, std::move(call));
     lock.lock();
@@ -80,7 +80,7 @@ bool PromiseRoute::Resolve(const Ref& result) {
     Break(Error(Code::kGone, "it returned nil"));
     return true;
   }
-  const Guard* guard = result.As<Guard>();
+  const Guard* guard = result.If<Guard>();
   const Route* route = RouteOf(guard != nullptr ? guard->Current() : result);
   Ref unused;
   std::unique_lock lock(lock_);

@@ -1,7 +1,7 @@
 // Stands for the object that an unanswered call will return.
 #pragma once
 
-#include "objwire/client/calls/route.h"
+#include "objwire/client/calls/held_calls.h"
 
 namespace objwire::calls {
 
@@ -34,7 +34,7 @@ class PromiseRoute final : public Route {
 
   const std::shared_ptr<Context> context_;
   mutable internal::SpinLock lock_;
-  std::vector<CallPtr> held_;
+  HeldCalls held_;
   Ref target_;
   Ref result_;
   const Peer* peer_ = nullptr;

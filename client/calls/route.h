@@ -61,10 +61,7 @@ class Route {
   // From now on it takes no calls. Tells the watchers, and every peer that it was handed on to.
   void MarkGone();
   // Returns true if it has gone already.
-  bool MarkHandedOn() {
-    handed_on_ = true;
-    return gone_;
-  }
+  bool MarkHandedOn(const Peer& holder);
   // `notice` must not block: it runs on whichever thread learns of the loss, or at once.
   Handle WhenGone(std::function<void()> notice);
 
@@ -85,8 +82,9 @@ class Route {
   void StartWhenRoom(const CallPtr& call, CallPtr sent);
 
   internal::Object* self_ = nullptr;
+  // The one Peer that it was handed on to, which may have ended; or this route, for several.
+  std::atomic<const void*> handed_to_{nullptr};
   std::atomic<bool> gone_{false};
-  std::atomic<bool> handed_on_{false};
   internal::SpinLock notices_lock_;
   std::unique_ptr<std::vector<Notice>> notices_;
 };
@@ -101,14 +99,21 @@ Ref Underlying(Ref ref, Guards guards = Guards::kFollow);
 bool Relays(const Ref& ref);
 
 bool IsGone(const Ref& ref);
+// The refusal of a call to an object that has gone.
+Error ObjectGone(std::string_view why = "it was withdrawn, or its owner has left");
 
 // Hands `call` to a proxy's route, or to a local object. The result is as for Route::Start.
 bool Dispatch(Ref target, CallPtr call, Room room = Room::kAny);
 
-// Drops a reference on a thread that may hold a baton.
+// For wherever the thread may be leading: the last reference to a local object goes to a worker, so
+// that no destructor of the program's runs under a baton.
 void DropHeld(Ref ref);
 inline void Drop(Ref ref) {
   if (ref) DropHeld(std::move(ref));
+}
+// Leaves each of them nil.
+inline void Drop(std::span<Ref> refs) {
+  for (Ref& ref : refs) Drop(std::move(ref));
 }
 
 // A proxy on which every call fails with `error`.

@@ -38,7 +38,7 @@ Imp PlainMethod(ClassData& cls, const internal::Key* key) {
 }
 
 void ConvertArguments(const Call& call, const Signature& declared,
-                      const internal::Values& arguments, std::vector<Value>& boxed) {
+                      const internal::TypedStorage& arguments, std::vector<Value>& boxed) {
   const Signature& sent = call.message().signature();
   if (sent.arguments.size() != declared.arguments.size())
     throw Error(Code::kBadArguments, "the number of arguments differs");
@@ -108,22 +108,22 @@ void Service::Begin(CallPtr call, Ref object) {
   Service& service = call->service();
   io::Scheduler& scheduler = call->context().scheduler();
   const bool serial =
-      (flags & kConcurrent) == 0 &&
+      (flags & kThreadSafe) == 0 &&
       (cls->is_hidden ? cls->super() : cls)->concurrency != Concurrency::kConcurrent;
-  Turn* const turn = serial ? &Turn::Of(object) : nullptr;
+  CallQueue* const queue = serial ? &CallQueue::Of(object) : nullptr;
   service.target_ = std::move(object);
-  service.turn_ = nullptr;
-  service.reentered_ = turn;
+  service.queue_ = nullptr;
+  service.reentered_ = queue;
   // From here another thread may run and free the call, unless this one keeps a count.
   const CallPtr nested = call->depth > 0 ? call : CallPtr();
   const std::uint64_t chain = call.Leak()->chain;
-  if (turn != nullptr) {
-    if (chain != 0 && service.Reenter(*turn)) return;
-    const Ref keep_turn = nested ? service.target_ : nullptr;
-    if (!service.Enter(*turn)) {
+  if (queue != nullptr) {
+    if (chain != 0 && service.Reenter(*queue)) return;
+    const Ref keep_queue = nested ? service.target_ : nullptr;
+    if (!service.Enter(*queue)) {
       if (nested) {
-        const Selector running = turn->running();
-        nested->ReportWaiting(internal::DescribeSend(keep_turn.object(), key->selector) +
+        const Selector running = queue->running();
+        nested->ReportWaiting(internal::DescribeSend(keep_queue.object(), key->selector) +
                               " was waiting for its object, which was busy with " +
                               (running ? running.name() : "its owner's own work"));
       }
@@ -134,11 +134,11 @@ void Service::Begin(CallPtr call, Ref object) {
   if (io::Task* task = service.Granted(&scheduler)) scheduler.Post(task);
 }
 
-bool Service::Enter(Turn& turn) {
+bool Service::Enter(CallQueue& queue) {
   reentered_ = nullptr;
-  turn_ = &turn;
-  queued_in_.store(&turn, std::memory_order_release);
-  return turn.Enter(*this, call_.explain != 0);
+  queue_ = &queue;
+  queued_in_.store(&queue, std::memory_order_release);
+  return queue.Enter(*this, call_.explain != 0);
 }
 
 void Service::WaitedBehind(std::string_view selector, std::string_view caller, std::size_t others) {
@@ -149,8 +149,8 @@ void Service::WaitedBehind(std::string_view selector, std::string_view caller, s
   if (others != 0) behind += ", and " + std::to_string(others) + " more";
 }
 
-bool Service::Reenter(Turn& turn) {
-  io::Thread* const holder = turn.holder();
+bool Service::Reenter(CallQueue& queue) {
+  io::Thread* const holder = queue.holder();
   if (holder == nullptr || !holder->Mail(call_.chain, this)) return false;
   holder->Wake();
   return true;
@@ -175,8 +175,8 @@ void Service::RunMail(io::Thread& thread) {
   while (io::Task* task = thread.TakeMail()) {
     auto* const service = static_cast<Service*>(task);
     const auto context = service->call_.context().shared_from_this();
-    Turn* const turn = service->reentered_;
-    if (turn != nullptr && turn->holder() != &thread && !service->Enter(*turn)) continue;
+    CallQueue* const queue = service->reentered_;
+    if (queue != nullptr && queue->holder() != &thread && !service->Enter(*queue)) continue;
     const bool too_deep = nesting > proto::kMaxDepth;
     if (io::Task* next = service->Execute(too_deep ? std::optional(TooDeep()) : std::nullopt))
       context->scheduler().Post(next);
@@ -212,13 +212,13 @@ io::Task* Service::Granted(const io::Scheduler* scheduler) {
 }
 
 bool Service::Withdraw() {
-  Turn* const turn = queued_in_.load(std::memory_order_acquire);
-  if (turn == nullptr || !turn->Withdraw(*this)) return false;
+  CallQueue* const queue = queued_in_.load(std::memory_order_acquire);
+  if (queue == nullptr || !queue->Withdraw(*this)) return false;
   Dequeued();
   return true;
 }
 
-void Service::Abandon(Error error) {
+void Service::RejectWithdrawn(Error error) {
   const auto call = CallPtr::Adopt(&call_);
   Drop(std::move(target_));
   call->Reject(std::move(error));
@@ -231,17 +231,18 @@ io::Task* Service::Execute(const std::optional<Error>& refusal) {
   } else if (refusal) {
     call->Reject(*refusal);
   } else if (call->context().abandoned()) {
-    call->Reject(Error(Code::kGone, "the object is gone; its node was closed"));
+    call->Reject(ObjectGone("its node was closed"));
   } else {
-    if (turn_ != nullptr) turn_->Begin(io::Thread::Current(), call->message().FindKey()->selector);
+    if (queue_ != nullptr)
+      queue_->Begin(io::Thread::Current(), call->message().FindKey()->selector);
     if (call->probe != nullptr && call->origin != nullptr) call->probe->started = Clock::now();
     const CallScope scope(call.get(), call->deadline);
     Invoke();
   }
   const Ref target = std::move(target_);
-  if (turn_ != nullptr && turn_->curious()) [[unlikely]]
-    turn_->TellWaiters(call->message().name(), call->Caller());
-  return turn_ != nullptr ? turn_->Leave(&call->context().scheduler()) : nullptr;
+  if (queue_ != nullptr && queue_->curious()) [[unlikely]]
+    queue_->TellWaiters(call->message().name(), call->Caller());
+  return queue_ != nullptr ? queue_->Leave(&call->context().scheduler()) : nullptr;
 }
 
 void Service::Invoke() {
@@ -260,10 +261,10 @@ void Service::Invoke() {
       return AnswerLater(PerformLater(self, key->selector, boxed, Invocation::Mode::kAsync));
     }
     const Signature& declared = imp.signature();
-    const internal::Values result(*declared.result);
+    const internal::TypedStorage result(*declared.result);
     internal::PromisePtr later;
     {
-      const internal::Values arguments(declared.arguments);
+      const internal::TypedStorage arguments(declared.arguments);
       try {
         ConvertArguments(call_, declared, arguments, boxed);
       } catch (Error& error) {
@@ -329,16 +330,16 @@ Yield::Yield() {
   Call* const call = Call::Current();
   if (call == nullptr) return;
   const Service& service = call->service();
-  if (service.turn_ == nullptr || service.turn_->holder() != &io::Thread::Current() ||
+  if (service.queue_ == nullptr || service.queue_->holder() != &io::Thread::Current() ||
       service.target_.GetClass().concurrency() != Concurrency::kYielding) {
     return;
   }
-  turn_ = service.turn_;
-  static_cast<void>(turn_->Leave(nullptr));
+  queue_ = service.queue_;
+  static_cast<void>(queue_->Leave(nullptr));
 }
 
 Yield::~Yield() {
-  if (turn_ != nullptr) turn_->Join();
+  if (queue_ != nullptr) queue_->Join();
 }
 
 }  // namespace objwire::calls

@@ -4,7 +4,7 @@
 #include <atomic>
 #include <optional>
 
-#include "objwire/client/calls/turn.h"
+#include "objwire/client/calls/call_queue.h"
 #include "objwire/runtime/imp.h"
 
 namespace objwire::calls {
@@ -23,10 +23,10 @@ class Service final : public io::Task, public Ticket {
   // Runs what came back to a waiting thread.
   static void RunMail(io::Thread& thread);
 
-  // These two need the call's lock. After a true Withdraw, Abandon it.
+  // These two need the call's lock. After a true Withdraw, call RejectWithdrawn without it.
   bool Withdraw();
   void Dequeued() { queued_in_.store(nullptr, std::memory_order_relaxed); }
-  void Abandon(Error error);
+  void RejectWithdrawn(Error error);
 
  private:
   friend class Yield;
@@ -36,8 +36,8 @@ class Service final : public io::Task, public Ticket {
   void WaitedBehind(std::string_view selector, std::string_view caller,
                     std::size_t others) override;
 
-  bool Enter(Turn& turn);
-  bool Reenter(Turn& turn);
+  bool Enter(CallQueue& queue);
+  bool Reenter(CallQueue& queue);
   bool MailToWaiter();
   bool NeedsExecutor() const;
   io::Task* Execute(const std::optional<Error>& refusal);
@@ -48,9 +48,9 @@ class Service final : public io::Task, public Ticket {
 
   Call& call_;
   Ref target_;
-  Turn* turn_ = nullptr;  // Null if the call needs none, or re-enters.
-  Turn* reentered_ = nullptr;
-  std::atomic<Turn*> queued_in_{nullptr};
+  CallQueue* queue_ = nullptr;  // Null if the call needs none, or re-enters.
+  CallQueue* reentered_ = nullptr;
+  std::atomic<CallQueue*> queued_in_{nullptr};
 };
 
 // While it lives, a method of a kYielding object on this thread is without its turn.
@@ -62,7 +62,7 @@ class Yield {
   ~Yield();
 
  private:
-  Turn* turn_ = nullptr;
+  CallQueue* queue_ = nullptr;
 };
 
 }  // namespace objwire::calls

@@ -10,7 +10,8 @@ objwire_library(
     visibility = ["//:__subpackages__"],
     deps = [
         "//client",
-        "@system//:cli11",
+        "//client:input",
+        "@objwire_system//:cli11",
     ],
 )
 
@@ -21,7 +22,7 @@ objwire_library(
     visibility = ["//:__subpackages__"],
     deps = [
         "//client:internals",
-        "@system//:openssl",
+        "@objwire_system//:openssl",
     ],
 )
 
@@ -46,8 +47,8 @@ objwire_library(
     deps = [
         ":program",
         "//proto:headers",
-        "@system//:editline",
-        "@system//:json",
+        "@objwire_system//:editline",
+        "@objwire_system//:json",
     ],
 )
 

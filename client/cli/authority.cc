@@ -24,7 +24,7 @@ using Extensions = std::vector<std::pair<int, std::string>>;
 
 constexpr int kAuthorityDays = 3650;
 
-struct Identity {
+struct KeyedCertificate {
   Key key;
   Certificate certificate;
 };
@@ -46,12 +46,12 @@ void CheckWord(const std::string& word, const char* what, std::size_t longest) {
 }
 
 // It signs itself if there is no issuer.
-Identity MakeIdentity(const std::string& name, int days, const Extensions& extensions,
-                      const Identity* issuer) {
-  Identity made{{EVP_EC_gen("P-256"), EVP_PKEY_free}, {X509_new(), X509_free}};
+KeyedCertificate MakeCertificate(const std::string& name, int days, const Extensions& extensions,
+                                 const KeyedCertificate* issuer) {
+  KeyedCertificate made{{EVP_EC_gen("P-256"), EVP_PKEY_free}, {X509_new(), X509_free}};
   Require(made.key != nullptr && made.certificate != nullptr, "make a key");
   X509* const certificate = made.certificate.get();
-  const Identity& signer = issuer != nullptr ? *issuer : made;
+  const KeyedCertificate& signer = issuer != nullptr ? *issuer : made;
   X509_set_version(certificate, X509_VERSION_3);
   ASN1_INTEGER_set_uint64(X509_get_serialNumber(certificate), io::RandomSecret());
   // It starts a day early, for hosts whose clocks are behind.
@@ -98,20 +98,20 @@ std::string CreateAuthority(const std::string& folder) {
   std::error_code reported_below;
   std::filesystem::create_directories(folder, reported_below);
   // Its name is random, so that one authority is never taken for another.
-  const Identity authority =
-      MakeIdentity("objwire authority " + std::to_string(io::RandomSecret()), kAuthorityDays,
-                   {{NID_basic_constraints, "critical,CA:TRUE,pathlen:0"},
-                    {NID_key_usage, "critical,keyCertSign,cRLSign"},
-                    {NID_subject_key_identifier, "hash"}},
-                   nullptr);
+  const KeyedCertificate authority =
+      MakeCertificate("objwire authority " + std::to_string(io::RandomSecret()), kAuthorityDays,
+                      {{NID_basic_constraints, "critical,CA:TRUE,pathlen:0"},
+                       {NID_key_usage, "critical,keyCertSign,cRLSign"},
+                       {NID_subject_key_identifier, "hash"}},
+                      nullptr);
   WriteNew(folder + "/ca.key", authority.key.get(), nullptr);
   WriteNew(folder + "/ca.pem", nullptr, authority.certificate.get());
   return folder + "/ca.pem";
 }
 
-std::string IssueIdentity(const std::string& folder, const std::string& name,
-                          const std::vector<std::string>& hosts, int days) {
-  CheckWord(name, "name for an identity", 64);
+std::string IssueCertificate(const std::string& folder, const std::string& name,
+                             const std::vector<std::string>& hosts, int days) {
+  CheckWord(name, "name for a certificate", 64);
   std::string alternative_names;
   for (const std::string& host : hosts) {
     in6_addr parsed{};
@@ -129,7 +129,7 @@ std::string IssueIdentity(const std::string& folder, const std::string& name,
       {NID_authority_key_identifier, "keyid"}};
   if (!hosts.empty()) extensions.emplace_back(NID_subject_alt_name, alternative_names);
 
-  const Identity authority{
+  const KeyedCertificate authority{
       {PEM_read_bio_PrivateKey(OpenPart(folder + "/ca.key").get(), nullptr, nullptr, nullptr),
        EVP_PKEY_free},
       {PEM_read_bio_X509(OpenPart(folder + "/ca.pem").get(), nullptr, nullptr, nullptr),
@@ -137,9 +137,9 @@ std::string IssueIdentity(const std::string& folder, const std::string& name,
   Require(authority.key != nullptr && authority.certificate != nullptr &&
               X509_check_private_key(authority.certificate.get(), authority.key.get()) == 1,
           "use the authority in " + Printable(folder));
-  const Identity identity = MakeIdentity(name, days, extensions, &authority);
+  const KeyedCertificate issued = MakeCertificate(name, days, extensions, &authority);
   std::string path = folder + "/" + name + ".pem";
-  WriteNew(path, identity.key.get(), identity.certificate.get());
+  WriteNew(path, issued.key.get(), issued.certificate.get());
   return path;
 }
 

@@ -10,7 +10,7 @@ namespace objwire::cli {
 std::string CreateAuthority(const std::string& folder);
 
 // Writes NAME.pem, with a new key and its certificate. Only one that has `hosts` can listen.
-std::string IssueIdentity(const std::string& folder, const std::string& name,
-                          const std::vector<std::string>& hosts, int days = 825);
+std::string IssueCertificate(const std::string& folder, const std::string& name,
+                             const std::vector<std::string>& hosts, int days = 825);
 
 }  // namespace objwire::cli

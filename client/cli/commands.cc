@@ -8,6 +8,7 @@
 #include "objwire/client/cli/json.h"
 #include "objwire/client/cli/request.h"
 #include "objwire/client/cli/table.h"
+#include "objwire/client/input/text_file.h"
 
 namespace objwire::cli {
 namespace {
@@ -27,13 +28,12 @@ void PrintRecords(const Command& command, const Value& records) {
 // On standard error, which leaves standard output to the result.
 void PrintExplanation(const Explanation& why, bool json) {
   if (json) {
-    const auto seconds = [](std::chrono::duration<double> time) { return time.count(); };
     std::cerr << ToJson(Value::Map{{"route", why.route},
-                                   {"total", seconds(why.total)},
-                                   {"network", seconds(why.network())},
-                                   {"waiting", seconds(why.waiting)},
+                                   {"total_ns", why.total.count()},
+                                   {"network_ns", why.network().count()},
+                                   {"waiting_ns", why.waiting.count()},
                                    {"behind", why.behind},
-                                   {"running", seconds(why.running)}},
+                                   {"running_ns", why.running.count()}},
                         TypeOf<Value>())
               << '\n';
     return;
@@ -50,7 +50,7 @@ void PrintExplanation(const Explanation& why, bool json) {
 }  // namespace
 
 std::string ReadInput(const std::string& path, const std::string& what) {
-  return ReadTextFile(path == "-" ? "/dev/stdin" : path, what, std::size_t{256} << 20);
+  return input::ReadTextFile(path == "-" ? "/dev/stdin" : path, what, std::size_t{256} << 20);
 }
 
 void List(const Command& command) {
@@ -115,7 +115,7 @@ void Set(const Command& command) {
 void Emit(const Command& command) {
   const std::vector<std::string>& words = command.options.words;
   if (words.size() > 1) throw Error(Code::kMisuse, "emit takes at most one value; see --help");
-  command.node.broker().Send<void, "emit:value:">(
+  command.node.BrokerRoot().Send<void, "emit:value:">(
       command.options.name, words.empty() ? Value() : ReadArgument(words[0], TypeOf<Value>()));
 }
 
@@ -124,11 +124,11 @@ void Holders(const Command& command) {
 }
 
 void Peers(const Command& command) {
-  PrintRecords(command, command.node.broker().Send<Value, "peers">());
+  PrintRecords(command, command.node.BrokerRoot().Send<Value, "peers">());
 }
 
 void Cluster(const Command& command) {
-  const auto status = command.node.broker().Send<Value, "cluster">();
+  const auto status = command.node.BrokerRoot().Send<Value, "cluster">();
   if (command.options.json) return PrintJson(status);
   const auto parts = status.As<std::map<std::string, Value>>();
   std::cout << "etcd: " << Printable(parts.at("etcd").As<std::string>(), 2000) << '\n';

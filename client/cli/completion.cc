@@ -3,7 +3,7 @@
 #include <CLI/CLI.hpp>
 
 #include "objwire/client/cli/program.h"
-#include "objwire/client/cli/shell.h"
+#include "objwire/client/cli/request.h"
 
 namespace objwire::cli {
 namespace {

@@ -4,8 +4,6 @@
 #include <string>
 #include <vector>
 
-#include "objwire/client/options.h"
-
 namespace CLI {
 class App;
 }

@@ -57,7 +57,7 @@ void PrintDescription(const std::string& name, const Description& description, s
   });
   PrintSection("Properties", description.properties, out, key_line);
   PrintSection("Events", description.events, out, key_line);
-  PrintSection("Types", description.declared_types, out,
+  PrintSection("Types", description.types, out,
                [](const Type* type) { return std::pair(Declaration(*type), std::string()); });
 }
 
@@ -97,10 +97,10 @@ Value ToValue(const Description& description) {
   return Map{{"classes", ListOf(description.classes, std::identity())},
              {"doc", description.doc},
              {"protocols", ListOf(description.protocols, std::identity())},
-             {"selectors", ListOf(description.methods, method)},
+             {"methods", ListOf(description.methods, method)},
              {"properties", ListOf(description.properties, key)},
              {"events", ListOf(description.events, key)},
-             {"types", ListOf(description.declared_types, declared)}};
+             {"types", ListOf(description.types, declared)}};
 }
 
 }  // namespace objwire::cli

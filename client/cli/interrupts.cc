@@ -2,6 +2,7 @@
 
 #include <semaphore.h>
 
+#include <atomic>
 #include <condition_variable>
 #include <csignal>
 #include <mutex>
@@ -31,13 +32,17 @@ struct Listener {
 };
 
 Listener* listener = nullptr;
+std::atomic<bool> terminated = false;
 
 }  // namespace
 
 std::stop_source NextInterrupt() {
   if (listener == nullptr) listener = new Listener;
   struct sigaction action{};
-  action.sa_handler = [](int /*signal*/) { sem_post(&listener->signalled); };
+  action.sa_handler = [](int signal) {
+    if (signal == SIGTERM) terminated = true;
+    sem_post(&listener->signalled);
+  };
   action.sa_flags = SA_RESETHAND;
   for (const int signal : {SIGINT, SIGTERM}) sigaction(signal, &action, nullptr);
   const std::lock_guard lock(listener->mutex);
@@ -49,6 +54,8 @@ bool Interrupted() {
   const std::lock_guard lock(listener->mutex);
   return listener->source.stop_requested();
 }
+
+bool Terminated() { return terminated; }
 
 bool Sleep(Timeout time, const std::stop_token& stop) {
   std::mutex mutex;

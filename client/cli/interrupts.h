@@ -12,6 +12,8 @@ namespace objwire::cli {
 std::stop_source NextInterrupt();
 // Whether the latest has been stopped.
 bool Interrupted();
+// Whether SIGTERM has come, which also ends what goes on after Ctrl-C.
+bool Terminated();
 
 // Returns false if the stop came first.
 bool Sleep(Timeout time, const std::stop_token& stop);

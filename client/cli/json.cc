@@ -10,6 +10,7 @@
 #include <unordered_set>
 
 #include "objwire/client/description.h"
+#include "objwire/client/input/fitting.h"
 #include "objwire/runtime/runtime.h"
 
 namespace objwire::cli {
@@ -128,17 +129,17 @@ Value ValueBuilder::Unescape(Value object) {
 
 // Does what only the type can tell; the callee checks the rest.
 void Fit(Value& value, const Type& declared) {
-  const Type& type = Unwrapped(declared);
+  const Type& type = input::Unwrapped(declared);
   if (value.If<double>() != nullptr && (type.kind == Kind::kInt || type.kind == Kind::kUint)) {
     // The parser may have rounded it already.
     throw Bad(ToString(value) + " does not fit " + ToString(type) +
               "; write an integer with digits alone");
   }
   if (auto* list = value.If<Value::List>()) {
-    for (std::size_t i = 0; i < list->size(); ++i) Fit((*list)[i], MemberType(type, {}, i));
+    for (std::size_t i = 0; i < list->size(); ++i) Fit((*list)[i], input::MemberType(type, {}, i));
   } else if (auto* map = value.If<Value::Map>()) {
     for (auto& [key, item] : *map) {
-      Fit(item, MemberType(type, key, 0));
+      Fit(item, input::MemberType(type, key, 0));
       const auto* text = key.If<std::string>();
       if (text != nullptr && type.kind == Kind::kMap && type.item().item().kind != Kind::kString &&
           type.item().item().kind != Kind::kValue) {
@@ -190,14 +191,14 @@ void WriteMap(const Value::Map& map, const Type& type, std::string& out) {
     if (!plain) out += '[';
     Write(key, TypeOf<Value>(), out);
     out += plain ? ':' : ',';
-    Write(item, MemberType(type, key, 0), out);
+    Write(item, input::MemberType(type, key, 0), out);
     if (!plain) out += ']';
   }
   out += plain ? "}" : "]}";
 }
 
 void Write(const Value& value, const Type& declared, std::string& out) {
-  const Type& type = Unwrapped(declared);
+  const Type& type = input::Unwrapped(declared);
   if (const auto* text = value.If<std::string>()) {
     WriteString(*text, out);
   } else if (const auto* real = value.If<double>()) {
@@ -208,7 +209,7 @@ void Write(const Value& value, const Type& declared, std::string& out) {
     out += '[';
     for (std::size_t i = 0; i < list->size(); ++i) {
       if (i != 0) out += ',';
-      Write((*list)[i], MemberType(type, {}, i), out);
+      Write((*list)[i], input::MemberType(type, {}, i), out);
     }
     out += ']';
   } else if (const auto* map = value.If<Value::Map>()) {
@@ -234,13 +235,13 @@ Value ReadJson(std::string_view text) {
 
 Value FitArgument(Value value, const Type& type) {
   Fit(value, type);
-  RoundFloats(value, type);
+  input::RoundFloats(value, type);
   return value;
 }
 
 Value ReadArgument(std::string_view word, const Type& type) {
   if (!IsUtf8(word)) throw Bad("\"" + Printable(word, 60) + "\" is not valid UTF-8");
-  const Kind kind = Unwrapped(type).kind;
+  const Kind kind = input::Unwrapped(type).kind;
   const bool wants_text = kind == Kind::kString || kind == Kind::kSelector;
   if (type.kind == Kind::kOptional && word == "null") return {};
   if (wants_text && !word.starts_with('"')) return word;

@@ -52,7 +52,7 @@ void AddAuthorityCommands(CLI::App& app) {
   CLI::App* create =
       ca->add_subcommand("create", "Create an authority, and print the file for --ca");
   CLI::App* issue =
-      ca->add_subcommand("issue", "Issue an identity, and print the file for --identity");
+      ca->add_subcommand("issue", "Issue a certificate, and print the file for --certificate");
   for (CLI::App* command : {create, issue})
     command->add_option("FOLDER", request->folder, "Where the authority is kept")->required();
   issue->add_option("NAME", request->name, "Whom it is for")->required();
@@ -60,7 +60,7 @@ void AddAuthorityCommands(CLI::App& app) {
       ->allow_extra_args(false);
   create->callback([request] { std::cout << CreateAuthority(request->folder) << '\n'; });
   issue->callback([request] {
-    std::cout << IssueIdentity(request->folder, request->name, request->hosts) << '\n';
+    std::cout << IssueCertificate(request->folder, request->name, request->hosts) << '\n';
   });
 }
 
@@ -187,7 +187,7 @@ int Report(const Error& error, bool json) {
                         TypeOf<Value>())
               << '\n';
   } else {
-    RunProgram("objwire", [&error]() -> int { throw Error(error); });
+    PrintError("objwire", error);
   }
   return error.code() == Code::kCancelled && Interrupted() ? kInterruptedStatus
                                                            : ExitStatus(error.code());

@@ -7,6 +7,7 @@
 #include <csignal>
 #include <iostream>
 
+#include "objwire/client/input/text_file.h"
 #include "objwire/runtime/value.h"
 
 namespace objwire::cli {
@@ -21,14 +22,14 @@ int ExitStatus(Code code) {
     case Code::kBadArguments:
     case Code::kTooLarge:
     case Code::kMisuse:
-      return kUsageStatus;
+      return 2;
     case Code::kNoSuchName:
     case Code::kNoSuchSelector:
       return 3;
     case Code::kUnreachable:
     case Code::kPeerLost:
     case Code::kGone:
-    case Code::kProtocol:
+    case Code::kProtocolError:
       return 4;
     case Code::kDeadline:
       return 5;
@@ -55,7 +56,8 @@ std::optional<int> ParseArguments(CLI::App& app, int argc, char** argv) {
 void AddTlsOptions(CLI::App& app, NodeOptions& options) {
   app.add_option("--ca", options.ca_file, "For TLS: the authority of the other side's certificate")
       ->type_name("FILE");
-  app.add_option("--identity", options.identity_file, "For TLS: this side's certificate and key")
+  app.add_option("--certificate", options.certificate_file,
+                 "For TLS: this side's certificate and key")
       ->type_name("FILE");
   app.add_flag("--insecure", options.insecure,
                "Allow unencrypted TCP beyond loopback, and listening with no credential");
@@ -66,7 +68,7 @@ void AddConnectOptions(CLI::App& app, NodeOptions& options) {
                  "Addresses to try in order (default: $OBJWIRE_BROKER, or your own broker)")
       ->type_name("ADDRESS[,ADDRESS...]");
   const auto read_token = [&options](const std::string& path) {
-    options.token = ReadTokenFile(path);
+    options.token = input::ReadTokenFile(path);
   };
   app.add_option_function<std::string>("--token-file", read_token, "The token to present")
       ->type_name("FILE");
@@ -102,19 +104,23 @@ void RaiseDescriptorLimit() {
   setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-void DeferTermination() {
-  sigset_t signals;
-  sigemptyset(&signals);
-  sigaddset(&signals, SIGINT);
-  sigaddset(&signals, SIGTERM);
-  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-  std::signal(SIGPIPE, SIG_IGN);  // A closed log must not end a daemon.
+sigset_t DeferSignals(std::initializer_list<int> signals) {
+  sigset_t deferred;
+  sigemptyset(&deferred);
+  for (const int signal : signals) sigaddset(&deferred, signal);
+  pthread_sigmask(SIG_BLOCK, &deferred, nullptr);
+  std::signal(SIGPIPE, SIG_IGN);
+  return deferred;
+}
+
+void PrintError(const char* program, const Error& error) {
+  std::cerr << program << ": " << Printable(error.message(), 10000) << '\n';
 }
 
 int RunProgram(const char* name, const std::function<int()>& body) {
   const Result<int> status = Try(body);
   if (status.ok()) return status.value();
-  std::cerr << name << ": " << Printable(status.error().message(), 10000) << '\n';
+  PrintError(name, status.error());
   return ExitStatus(status.error().code());
 }
 

@@ -1,6 +1,7 @@
 // What objwire's programs share: common options, exit statuses, and how errors are shown.
 #pragma once
 
+#include <csignal>
 #include <functional>
 #include <optional>
 
@@ -12,8 +13,6 @@ class App;
 
 namespace objwire::cli {
 
-inline constexpr int kUsageStatus = 2;
-
 int ExitStatus(Code code);
 
 // Adds --version, and parses. Returns an exit status if the program should go no further.
@@ -23,7 +22,7 @@ std::optional<int> ParseArguments(CLI::App& app, int argc, char** argv);
 Timeout ParseTime(const std::string& text);
 void AddTimeOption(CLI::App& app, const std::string& name, Timeout& time, const std::string& help);
 
-// --ca, --identity and --insecure, which fill `options` as they are parsed.
+// --ca, --certificate and --insecure, which fill `options` as they are parsed.
 void AddTlsOptions(CLI::App& app, NodeOptions& options);
 // Those, --broker and --token-file.
 void AddConnectOptions(CLI::App& app, NodeOptions& options);
@@ -31,8 +30,12 @@ void AddConnectOptions(CLI::App& app, NodeOptions& options);
 // As far as the system allows.
 void RaiseDescriptorLimit();
 
-// Holds SIGINT and SIGTERM back until WaitForTermination, so that a daemon always stops in order.
-void DeferTermination();
+// Holds them back until they are waited for, so that a daemon always stops in order. It also
+// ignores SIGPIPE, as a closed log must not end a daemon.
+sigset_t DeferSignals(std::initializer_list<int> signals);
+
+// On standard error.
+void PrintError(const char* program, const Error& error);
 
 // Runs `body`; an exception becomes a line on standard error and its exit status.
 int RunProgram(const char* name, const std::function<int()>& body);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "objwire/client/cli/json.h"
+#include "objwire/client/input/suggest.h"
 #include "objwire/proto/codec.h"
 
 namespace objwire::cli {
@@ -60,10 +61,29 @@ void Target::ThrowMissing(const char* what, const std::string& word) const {
           (suggestion.empty() ? "; `describe " + name + "` lists what it does" : suggestion));
 }
 
+std::vector<std::string> MembersFor(const std::string& command, const Description& description) {
+  std::vector<std::string> members;
+  if (command == "call" || command == "trace" || command == "inject") {
+    for (const Description::Method& method : description.methods)
+      members.push_back(method.selector);
+  }
+  for (const Description::Key& key : description.properties) {
+    if (command == "get" || command == "watch" || (command == "set" && !key.readonly))
+      members.push_back(key.name);
+  }
+  for (const Description::Key& key : description.events) {
+    if (command == "watch") members.push_back(key.name);
+  }
+  // They go to a terminal, and come from a peer.
+  std::erase_if(members,
+                [](const std::string& member) { return Printable(member, 255) != member; });
+  return members;
+}
+
 Ref Find(Node& node, const std::string& name) {
   const Result<Ref> found = Try([&] { return node.Lookup(name); });
   if (found.ok() || found.error().code() != Code::kNoSuchName) return found.value();
-  const std::string suggestion = Suggest(name, node.Names());
+  const std::string suggestion = input::Suggest(name, node.Names());
   if (suggestion.empty()) throw Error(found.error());
   throw Error(Code::kNoSuchName, "nothing is published as \"" + name + "\"" + suggestion);
 }

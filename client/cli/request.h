@@ -41,4 +41,7 @@ Request ReadRequest(const Target& target, const std::string& selector,
 // From a list of the arguments, or a map of them by name.
 Request ReadRequest(const Target& target, const std::string& selector, const Value& arguments);
 
+// What `command`, a command of the program or the shell, takes after a name: selectors or keys.
+std::vector<std::string> MembersFor(const std::string& command, const Description& description);
+
 }  // namespace objwire::cli

@@ -49,29 +49,10 @@ void Expect(const std::vector<std::string>& words, std::size_t least, std::size_
 
 }  // namespace
 
-std::vector<std::string> MembersFor(const std::string& command, const Description& description) {
-  std::vector<std::string> members;
-  if (command == "call" || command == "trace" || command == "inject") {
-    for (const Description::Method& method : description.methods)
-      members.push_back(method.selector);
-  }
-  for (const Description::Key& key : description.properties) {
-    if (command == "get" || command == "watch" || (command == "set" && !key.readonly))
-      members.push_back(key.name);
-  }
-  for (const Description::Key& key : description.events) {
-    if (command == "watch") members.push_back(key.name);
-  }
-  // They go to a terminal, and come from a peer.
-  std::erase_if(members,
-                [](const std::string& member) { return Printable(member, 255) != member; });
-  return members;
-}
-
 bool Shell::Run(std::string_view line) {
   const auto [variable, words] = ParseShellLine(line);
   if (words.empty()) return true;
-  if (variable.empty() && (words[0] == "exit" || words[0] == "quit")) return false;
+  if (variable.empty() && words[0] == "exit") return false;
   if (variable.empty() && RunCommand(words)) return true;
   Outcome outcome = Evaluate(words);
   if (variable.empty() && outcome.json) std::cout << *outcome.json << '\n' << std::flush;
@@ -105,7 +86,7 @@ bool Shell::RunCommand(const Words& words) {
     target.object.Set(words[2], Read(words[3], *target.Property(words[2]).type));
   } else if (command == "emit") {
     Expect(words, 1, 2);
-    node_.broker().Send<void, "emit:value:">(
+    node_.BrokerRoot().Send<void, "emit:value:">(
         words[1], words.size() > 2 ? Read(words[2], TypeOf<Value>()) : Value());
   } else {
     return false;

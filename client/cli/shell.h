@@ -38,7 +38,4 @@ class Shell {
 // From the file, or standard input; at a terminal, with line editing.
 void RunShell(const Command& command);
 
-// What `command`, a command of the program or the shell, takes after a name: selectors or keys.
-std::vector<std::string> MembersFor(const std::string& command, const Description& description);
-
 }  // namespace objwire::cli

@@ -142,7 +142,7 @@ void RunShell(const Command& command) {
     const CallScope step({.timeout = command.options.timeout, .stop = NextInterrupt().get_token()});
     const Result<bool> more = Try([&] { return shell.Run(*line); });
     if (!more.ok()) std::cout << Styled("31", Printable(more.error().message(), 10000)) << '\n';
-    if (more.ok() && !more.value()) return;
+    if (Terminated() || (more.ok() && !more.value())) return;
   }
 }
 

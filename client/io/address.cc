@@ -10,6 +10,17 @@
 #include "objwire/runtime/value.h"
 
 namespace objwire::io {
+namespace {
+
+std::string DefaultPath() {
+  const char* runtime = std::getenv("XDG_RUNTIME_DIR");
+  const std::string folder = runtime != nullptr && *runtime == '/'
+                                 ? std::string(runtime) + "/objwire"
+                                 : "/tmp/objwire-" + std::to_string(geteuid());
+  return folder + "/broker.sock";
+}
+
+}  // namespace
 
 Address Address::Parse(std::string_view text) {
   const auto fault = [text](const std::string& what) {
@@ -54,13 +65,9 @@ std::vector<Address> Address::ParseList(std::string_view text) {
   return addresses;
 }
 
-Address Address::Default() {
-  const char* runtime = std::getenv("XDG_RUNTIME_DIR");
-  const std::string folder = runtime != nullptr && *runtime == '/'
-                                 ? std::string(runtime) + "/objwire"
-                                 : "/tmp/objwire-" + std::to_string(geteuid());
-  return Parse("unix://" + folder + "/broker.sock");
-}
+Address Address::Default() { return Parse("unix://" + DefaultPath()); }
+
+bool Address::IsDefault() const { return scheme == Scheme::kUnix && place == DefaultPath(); }
 
 std::string Address::ToString() const {
   if (scheme == Scheme::kUnix) return "unix://" + place;

@@ -17,6 +17,7 @@ struct Address {
   static std::vector<Address> ParseList(std::string_view text);
   // The user's own broker: in $XDG_RUNTIME_DIR, or else in a folder of the user's under /tmp.
   static Address Default();
+  bool IsDefault() const;
 
   std::string ToString() const;
   friend bool operator==(const Address&, const Address&) = default;

@@ -6,6 +6,7 @@
 #include <chrono>
 #include <mutex>
 
+#include "objwire/client/io/process.h"
 #include "objwire/runtime/value.h"
 
 namespace objwire::io {
@@ -33,9 +34,12 @@ void LogInfo(std::string_view message) {
 }
 
 void LogWarning(std::string_view message) {
-  static std::mutex mutex;
-  static std::chrono::steady_clock::time_point second_ends;
-  static int in_this_second = 0;
+  struct Throttle {
+    std::mutex mutex;
+    std::chrono::steady_clock::time_point second_ends;
+    int in_this_second = 0;
+  };
+  auto& [mutex, second_ends, in_this_second] = OfThisProcess<Throttle>();
   const std::lock_guard lock(mutex);
   if (const auto now = std::chrono::steady_clock::now(); now >= second_ends) {
     if (in_this_second > kWarningsPerSecond)

@@ -79,7 +79,7 @@ Rings::Moved Rings::Read(std::span<char> into) {
        (length = LengthAt(in_, read_).load(std::memory_order_acquire)) != 0;) {
     const std::size_t offset = read_ % kRingBytes + kLengthBytes;
     if (length > kRecordBytes - kLengthBytes || offset + length > kRingBytes)
-      throw Error(Code::kProtocol, "the peer has damaged the shared memory");
+      throw Error(Code::kProtocolError, "the peer has damaged the shared memory");
     if (length > into.size() - moved.bytes) break;
     std::memcpy(into.data() + moved.bytes, in_ + offset, length);
     moved.bytes += length;

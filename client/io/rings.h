@@ -39,7 +39,7 @@ class Rings {
   };
 
   bool HasInput() const { return LengthAt(in_, read_).load(std::memory_order_acquire) != 0; }
-  // Whole records, so `into` must have room for kRecordBytes. Throws kProtocol.
+  // Whole records, so `into` must have room for kRecordBytes. Throws kProtocolError.
   Moved Read(std::span<char> into);
   // As much as fits. If that is not all, the peer will want to wake this side once there is room.
   Moved Write(std::string_view bytes, std::string_view more = {});

@@ -83,13 +83,16 @@ Scheduler::Scheduler(std::size_t max_running)
     : max_threads_(std::max<std::size_t>(max_running, 1) + 1),
       io_(std::make_unique<asio::io_context>(1)),
       read_buffer_(std::make_unique_for_overwrite<char[]>(kReadBufferBytes)),
-      crew_(std::make_unique<Crew>(*io_)) {}
+      crew_(std::make_unique<Crew>(*io_)) {
+  // Asio would otherwise open its descriptors at the first connection, when there may be none left.
+  const asio::steady_timer opens_the_reactor(*io_);
+}
 
 Scheduler::~Scheduler() = default;
 
 void Scheduler::Start() {
   Summon();
-  crew_->watchdog = StartThread("objwire-watch", [this] { Watch(); });
+  crew_->watchdog = StartThread("objwire-watch", [this] { RunWatchdog(); });
 }
 
 void Scheduler::Stop(Clock::duration patience) {
@@ -144,6 +147,10 @@ void Scheduler::Lead(std::function<void()> handler, Clock::duration delay) {
   if (!stopped_) asio::post(*io_, std::move(handler));
 }
 
+void Scheduler::EnsureLeader() {
+  if (!baton_) Summon();
+}
+
 void Scheduler::Post(Task* task) {
   const Thread& thread = Thread::Current();
   if (thread.leading == this) {
@@ -187,8 +194,9 @@ void Scheduler::Spawn(std::function<void()> function) {
 
 void Scheduler::Discard(Ref ref) {
   Scheduler* const scheduler = Thread::Current().leading;
-  if (ref && scheduler != nullptr && !ref.DropIfShared())
-    scheduler->garbage_.push_back(std::move(ref));
+  if (!ref || scheduler == nullptr) return;
+  internal::Object* const object = ref.Leak();
+  if (!ReleaseIfShared(object)) scheduler->garbage_.push_back(Ref::Adopt(object));
 }
 
 bool Scheduler::TakeBaton(Thread& thread) {
@@ -318,7 +326,7 @@ bool Scheduler::LeadWhileWaiting(Thread& thread, Condition done, Clock::time_poi
   return true;
 }
 
-void Scheduler::Watch() {
+void Scheduler::RunWatchdog() {
   std::unique_lock lock(crew_->mutex);
   std::uint64_t seen = 0;
   while (!stopping_) {

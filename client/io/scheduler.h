@@ -72,6 +72,8 @@ class Scheduler : public std::enable_shared_from_this<Scheduler> {
   asio::io_context& io() const { return *io_; }
   // Runs `handler` under the baton, unless the scheduler has stopped.
   void Lead(std::function<void()> handler, Clock::duration delay = {});
+  // For a thread that is about to block on a handler, which could otherwise wait for the watchdog.
+  void EnsureLeader();
 
   void Post(Task* task);
   // An exception from `function` is logged.
@@ -121,7 +123,7 @@ class Scheduler : public std::enable_shared_from_this<Scheduler> {
   void LeadAndRun(Thread& thread);
   // True once `done()`; false if the baton should go to a worker instead.
   bool LeadWhileWaiting(Thread& thread, Condition done, Clock::time_point deadline);
-  void Watch();
+  void RunWatchdog();
 
   // The rest need the baton.
   bool HasTask();

@@ -102,7 +102,9 @@ class Dialer : public std::enable_shared_from_this<Dialer> {
     const Endpoint& endpoint = endpoints_[next_++];
     Descriptor descriptor(socket(endpoint.protocol().family(), kStream, 0));
     if (!descriptor) return Fail(LastError());
-    socket_.emplace(io_, std::move(descriptor));
+    if (const Result<void> adopted = Try([&] { socket_.emplace(io_, std::move(descriptor)); });
+        !adopted.ok())
+      return Fail(adopted.error().message());
     socket_->async_connect(endpoint, [self = shared_from_this()](asio::error_code error) {
       error ? self->TryNext(error.message()) : self->Connected();
     });
@@ -115,7 +117,7 @@ class Dialer : public std::enable_shared_from_this<Dialer> {
       TuneTcp(descriptor.get());
     } else if (const uid_t user = PeerOf(descriptor.get()).uid; user == static_cast<uid_t>(-1)) {
       return Fail("it has too many connections waiting");  // Asio takes EAGAIN here for success.
-    } else if (user != geteuid() && user != 0 && address_ == Address::Default()) {
+    } else if (user != geteuid() && user != 0 && address_.IsDefault()) {
       return Finish(Error(Code::kDenied, "another user is listening on " + address_.ToString()));
     }
     Finish(std::move(descriptor));
@@ -146,7 +148,7 @@ Error CannotListen(const Address& address, const std::string& why) {
 
 void PrepareSocketFile(const Address& address) {
   struct stat status{};
-  if (address == Address::Default()) {
+  if (address.IsDefault()) {
     const std::filesystem::path folder = std::filesystem::path(address.place).parent_path();
     if (mkdir(folder.c_str(), 0700) != 0 && errno != EEXIST)
       throw CannotListen(address, LastError());
@@ -224,7 +226,9 @@ class SocketListener final : public Listener, public std::enable_shared_from_thi
       peer.place = endpoint.address().to_string();
       peer.name = Address{address_.scheme, peer.place, endpoint.port()}.ToString();
     }
-    accepted_(std::move(peer));
+    if (const Result<void> taken = Try([&] { accepted_(std::move(peer)); }); !taken.ok())
+      LogWarning("cannot take a connection on " + address_.ToString() + ": " +
+                 taken.error().message());
     Wait();
   }
 
@@ -247,7 +251,8 @@ std::pair<Descriptor, Descriptor> SocketPair() {
 std::function<void()> Dial(Scheduler& scheduler, const Address& address, bool insecure,
                            Clock::duration timeout, std::function<void(Result<Descriptor>)> done) {
   const auto dialer = std::make_shared<Dialer>(scheduler.io(), address, insecure, std::move(done));
-  dialer->Start(timeout);
+  if (const Result<void> started = Try([&] { dialer->Start(timeout); }); !started.ok())
+    dialer->Fail(started.error().message());
   return [weak = std::weak_ptr(dialer)] {
     if (const auto running = weak.lock()) running->Fail("the node was closed");
   };
@@ -263,9 +268,9 @@ std::shared_ptr<Listener> Listener::Bind(Scheduler& scheduler, const Address& ad
         tcp::resolver(scheduler.io())
             .resolve(address.place, std::to_string(address.port), tcp::resolver::passive, error);
     if (error) throw CannotListen(address, error.message());
-    if (!IsAllowed(address, found->endpoint(), insecure))
+    if (!IsAllowed(address, found.begin()->endpoint(), insecure))
       throw Error(Code::kMisuse, address.ToString() + " " + kBeyondLoopback);
-    endpoint = found->endpoint();
+    endpoint = found.begin()->endpoint();
   } else {
     PrepareSocketFile(address);
     endpoint = UnixEndpoint(address);

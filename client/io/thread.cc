@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "objwire/client/io/process.h"
 #include "objwire/client/io/scheduler.h"
 
 namespace objwire::io {
@@ -13,16 +14,18 @@ Thread& Thread::Adopt() {
     std::mutex mutex;
     std::vector<Thread*> spare;
   };
-  static auto& pool = *new Pool;
+
   struct Lease {
     ~Lease() {
       current_->serving = nullptr;
       current_->executor_of = nullptr;
+      Pool& pool = OfThisProcess<Pool>();
       const std::lock_guard lock(pool.mutex);
       pool.spare.push_back(std::exchange(current_, nullptr));
     }
   };
   static thread_local const Lease lease;
+  Pool& pool = OfThisProcess<Pool>();
   const std::lock_guard lock(pool.mutex);
   if (pool.spare.empty()) pool.spare.push_back(new Thread);
   current_ = pool.spare.back();

@@ -29,7 +29,7 @@ Error Failure(SSL* ssl) {
   }
   if (ERR_GET_REASON(ERR_peek_error()) > SSL_AD_REASON_OFFSET)
     return {Code::kDenied, "the peer refused TLS with this node: " + OpenSslFailure()};
-  return {Code::kProtocol, "the peer does not speak TLS 1.3: " + OpenSslFailure()};
+  return {Code::kProtocolError, "the peer does not speak TLS 1.3: " + OpenSslFailure()};
 }
 
 }  // namespace
@@ -92,7 +92,7 @@ bool TlsStream::HasOutput() {
          (!held_.empty() && SSL_is_init_finished(ssl_.get()) == 1);
 }
 
-TlsContext::TlsContext(const std::string& ca_file, const std::string& identity_file, Side side)
+TlsContext::TlsContext(const std::string& ca_file, const std::string& certificate_file, Side side)
     : context_(SSL_CTX_new(TLS_method()), SSL_CTX_free) {
   SSL_CTX* const context = context_.get();
   if (context == nullptr) throw Error(Code::kMisuse, "OpenSSL cannot start: " + OpenSslFailure());
@@ -116,7 +116,7 @@ TlsContext::TlsContext(const std::string& ca_file, const std::string& identity_f
   // A client with no certificate may still have the token.
   if (side == Side::kClient || !ca_file.empty())
     SSL_CTX_set_verify(context, SSL_VERIFY_PEER, nullptr);
-  if (const std::string& path = identity_file; !path.empty()) {
+  if (const std::string& path = certificate_file; !path.empty()) {
     require(SSL_CTX_use_certificate_chain_file(context, path.c_str()), "a certificate", path);
     require(SSL_CTX_use_PrivateKey_file(context, path.c_str(), SSL_FILETYPE_PEM),
             "the certificate's unencrypted key", path);

@@ -21,7 +21,7 @@ class TlsStream {
   explicit TlsStream(ssl_st* ssl);
 
   // Appends what `received` decrypts to. Throws kDenied if either side refuses the other's
-  // certificate, and kProtocol for anything else that is not TLS 1.3.
+  // certificate, and kProtocolError for anything else that is not TLS 1.3.
   void Decrypt(std::string_view received, proto::Buffer& plain);
   // Replaces `bytes` with all that should be sent now. Text is held until the handshake is over.
   void Encrypt(proto::Buffer& bytes);
@@ -41,7 +41,7 @@ class TlsContext {
  public:
   enum class Side : bool { kClient, kServer };
 
-  TlsContext(const std::string& ca_file, const std::string& identity_file, Side side);
+  TlsContext(const std::string& ca_file, const std::string& certificate_file, Side side);
 
   // The server's certificate must be for `host`, a name or an IP address.
   std::shared_ptr<TlsStream> Connect(const std::string& host) const;

@@ -9,6 +9,7 @@
 #include "objwire/client/calls/named_route.h"
 #include "objwire/client/io/log.h"
 #include "objwire/client/node/holders.h"
+#include "objwire/client/node/root.h"
 
 namespace objwire::nodes {
 
@@ -28,16 +29,20 @@ std::string Describe(const Link& link) {
 
 }  // namespace
 
+Error NodeClosed() { return {Code::kGone, "this node is closed"}; }
+
+std::shared_ptr<Core> Core::Alive(const std::weak_ptr<Core>& weak) {
+  if (auto core = weak.lock()) return core;
+  throw NodeClosed();
+}
+
 std::shared_ptr<Core> Core::Start(NodeOptions options) {
   calls::InstallBuiltins();
   auto core = std::make_shared<Core>(std::move(options));
   calls::Context& context = *core->context_;
-  core->SetRoot(core->publisher_.MakeRoot());
-  context.revoke = [weak = std::weak_ptr(core)](const Ref& object) {
-    if (const auto alive = weak.lock()) {
-      for (const auto& link : alive->AllLinks()) link->Revoke(object);
-      if (calls::RouteOf(object) == nullptr) calls::Guard::Revoke(alive->context(), object);
-    }
+  core->SetRoot(MakeRoot(*core));
+  context.revoke = [weak = std::weak_ptr(core)](const Ref& object, const calls::Peer* holder) {
+    if (const auto alive = weak.lock()) alive->Revoke(object, holder);
   };
   context.shed = [weak = std::weak_ptr(core), &context](const auto& account) {
     if (account->shedding.exchange(true)) return;
@@ -70,9 +75,7 @@ void Core::ActAsBroker(Ref root, std::size_t lanes, std::function<void(const Lin
   SetRoot(std::move(root));
 
   context_->rights_of = [weak = weak_from_this()](const std::string& identity) {
-    const auto alive = weak.lock();
-    if (alive == nullptr) throw Error(Code::kGone, "the broker has stopped");
-    return alive->acceptor_.gate()->RightsOf(identity);
+    return Alive(weak)->acceptor_.gate()->RightsOf(identity);
   };
   link_ended_ = std::move(link_ended);
   while (lanes_.size() < lanes) {
@@ -96,7 +99,7 @@ void Core::Connect(std::vector<io::Address> addresses) {
       *this, std::move(addresses), context_->options(),
       session::LinkEvents{.opened = reconnected, .introduced = introduced});
   const Result<Ref> first = Try([this] { return uplink_->Root(); });
-  if (!first.ok() && !Uplink::MayPass(first.error())) throw Error(first.error());
+  if (!first.ok() && !Uplink::IsTransient(first.error())) throw Error(first.error());
 }
 
 void Core::Listen() {
@@ -130,7 +133,7 @@ std::shared_ptr<Link> Core::MakeLink(io::Descriptor socket, std::shared_ptr<io::
       context_, *chosen->scheduler, std::move(socket), std::move(tls), options, std::move(events));
   ++chosen->links;
   ++context_->counters.connections;
-  links_.emplace(link, chosen - lanes_.begin());
+  links_.emplace(link.get(), Placed{link, static_cast<std::size_t>(chosen - lanes_.begin())});
   return link;
 }
 
@@ -142,8 +145,18 @@ void Core::LinkEnded(Link& link, const Error& reason) {
   counters.calls += link.Stats().calls_ever_received;
   counters.bytes_in += link.Traffic().first;
   counters.bytes_out += link.Traffic().second;
-  --lanes_[links_.extract(std::static_pointer_cast<Link>(link.shared_from_this())).mapped()].links;
+  --lanes_[links_.extract(&link).mapped().lane].links;
   links_changed_.notify_all();
+}
+
+void Core::Revoke(const Ref& object, const calls::Peer* holder) {
+  Links links = holder == nullptr ? AllLinks() : Links();
+  if (holder != nullptr) {
+    const std::lock_guard lock(mutex_);
+    if (const auto found = links_.find(holder); found != links_.end()) links = {found->second.link};
+  }
+  for (const auto& link : links) link->Revoke(object);
+  if (calls::RouteOf(object) == nullptr) calls::Guard::Revoke(*context_, object);
 }
 
 void Core::Shed(const std::shared_ptr<access::Account>& account) {
@@ -155,7 +168,7 @@ void Core::Shed(const std::shared_ptr<access::Account>& account) {
     const std::size_t bytes = link->Stats().held_bytes;
     link->usable() ? void(by_size.emplace(bytes, link)) : void(leaving += bytes);
   }
-  const std::size_t limit = account->limits().bytes;
+  const std::size_t limit = account->byte_limit();
   std::size_t total = std::max(account->bytes(), leaving) - leaving;
   for (auto next = by_size.begin(); next != by_size.end() && total > limit;
        total -= std::min(total, next++->first)) {
@@ -172,7 +185,7 @@ Core::Links Core::AllLinks() const {
   Links links;
   const std::lock_guard lock(mutex_);
   links.reserve(links_.size());
-  for (const auto& [link, lane] : links_) links.push_back(link);
+  for (const auto& [peer, placed] : links_) links.push_back(placed.link);
   return links;
 }
 
@@ -180,7 +193,8 @@ Traffic Core::TotalTraffic() const {
   const calls::Counters& ended = context_->counters;
   const std::lock_guard lock(mutex_);
   Traffic total{ended.calls, ended.bytes_in, ended.bytes_out};
-  for (const auto& [link, lane] : links_) {
+  for (const auto& [peer, placed] : links_) {
+    const auto& link = placed.link;
     total.calls += link->Stats().calls_ever_received;
     total.bytes_in += link->Traffic().first;
     total.bytes_out += link->Traffic().second;
@@ -189,7 +203,7 @@ Traffic Core::TotalTraffic() const {
 }
 
 Ref Core::Directory() {
-  if (context_->closed) throw Error(Code::kGone, "this node is closed");
+  if (context_->closed) throw NodeClosed();
   if (uplink_ != nullptr) return uplink_->Root();
   return own_directory_;
 }
@@ -207,8 +221,8 @@ NodeStats Core::Stats() const {
     total.shared_memory_connections += link->in_shared_memory() ? 1 : 0;
     total.exports += stats.exports;
     total.imports += stats.imports;
-    total.calls_sent += stats.calls_sent;
-    total.calls_received += stats.calls_received;
+    total.unanswered_sent += stats.unanswered_sent;
+    total.unanswered_received += stats.unanswered_received;
     total.queued_bytes += stats.queued_bytes;
   }
   return total;
@@ -220,6 +234,7 @@ void Core::RunAsLeader(const std::function<void()>& function) {
     function();
     finished->set_value();
   });
+  context_->scheduler().EnsureLeader();
   finished->get_future().wait();
 }
 
@@ -240,20 +255,32 @@ void Core::Close() {
     abandoned = new std::shared_ptr(shared_from_this());
     return;
   }
-  if (context_->closed.exchange(true)) return;
   const calls::Call* serving = calls::Call::Current();
-  if (io::Thread::Current().serving == &context_->scheduler() ||
-      (serving != nullptr && &serving->context() == context_.get())) {
+  const bool from_within = io::Thread::Current().serving == &context_->scheduler() ||
+                           (serving != nullptr && &serving->context() == context_.get());
+  if (!context_->closed.exchange(true)) {
+    if (!from_within) return Shutdown();
     return std::thread([self = shared_from_this()] { self->Shutdown(); }).detach();
   }
-  Shutdown();
+  if (from_within) return;
+  std::unique_lock lock(mutex_);
+  links_changed_.wait(lock, [this] { return shut_down_ || closer_ == std::this_thread::get_id(); });
 }
 
 void Core::Shutdown() {
-  const Clock::duration grace = context_->options().close_grace.duration();
-  const Clock::time_point deadline = Clock::now() + grace;
+  {
+    const std::lock_guard lock(mutex_);
+    closer_ = std::this_thread::get_id();
+  }
+  const Handle announce([this] {
+    const std::lock_guard lock(mutex_);
+    shut_down_ = true;
+    links_changed_.notify_all();
+  });
+  const Clock::duration patience = context_->options().drain_timeout.duration();
+  const Clock::time_point deadline = Clock::now() + patience;
   // Names go first, so that a call that is refused finds its way to a successor or a replica.
-  publisher_.RetractAll(deadline);
+  publisher_.WithdrawAll(deadline);
   for (const auto& link : AllLinks()) link->Refuse();
   RunAsLeader([this] {
     acceptor_.Close();
@@ -261,18 +288,18 @@ void Core::Shutdown() {
   });
   AwaitLinks(deadline, [](const Link& link) {
     const session::SessionStats stats = link.Stats();
-    return stats.calls_received == 0 && stats.unsent_calls == 0;
+    return stats.unanswered_received == 0 && stats.unsent_calls == 0;
   });
 
-  if (Clock::now() >= deadline && grace > Clock::duration::zero())
-    io::LogWarning("closing with calls still unfinished after close_grace");
+  if (Clock::now() >= deadline && patience > Clock::duration::zero())
+    io::LogWarning("closing with calls still unfinished after drain_timeout");
   context_->Abandon();
 
   // Closing a socket with input unread can destroy its output, so the peer hangs up first. Only
   // one-way calls are worth a long wait for that.
   for (const auto& link : AllLinks()) link->SayGoodbye();
   AwaitLinks(deadline, [](const Link& link) {
-    return link.Stats().oneway_calls_sent == 0 && link.flushed();
+    return link.Stats().unanswered_oneway == 0 && link.flushed();
   });
   AwaitLinks(Clock::now() + milliseconds(100), [](const Link& /*link*/) { return false; });
   for (const auto& link : AllLinks()) link->Cut(Error(Code::kPeerLost, "this node was closed"));
@@ -282,11 +309,11 @@ void Core::Shutdown() {
   }
 
   // The first lane runs the methods, so it goes last.
-  for (auto lane = lanes_.rbegin(); lane != lanes_.rend(); ++lane) lane->scheduler->Stop(grace);
+  for (auto lane = lanes_.rbegin(); lane != lanes_.rend(); ++lane) lane->scheduler->Stop(patience);
   publisher_.Clear();
   finder_.Clear();
   link_ended_ = nullptr;
-  proto::Buffer::Free(proto::Buffer::Spares::kAll);
+  proto::Buffer::FreeSpares(proto::Buffer::Spares::kAll);
 }
 
 }  // namespace objwire::nodes

@@ -5,6 +5,7 @@
 #include <condition_variable>
 #include <memory>
 #include <mutex>
+#include <thread>
 #include <unordered_map>
 
 #include "objwire/client/node.h"
@@ -15,6 +16,8 @@
 #include "objwire/client/node/uplink.h"
 
 namespace objwire::nodes {
+
+Error NodeClosed();
 
 // Since the node started.
 struct Traffic {
@@ -30,6 +33,8 @@ class Core : public std::enable_shared_from_this<Core> {
 
   static std::shared_ptr<Core> Start(NodeOptions options);
   explicit Core(NodeOptions options);
+  // Throws kGone if it is no more.
+  static std::shared_ptr<Core> Alive(const std::weak_ptr<Core>& weak);
   // Closes this when it goes.
   Node MakeNode() { return Node(shared_from_this()); }
 
@@ -76,7 +81,13 @@ class Core : public std::enable_shared_from_this<Core> {
     std::size_t links = 0;
   };
 
+  struct Placed {
+    std::shared_ptr<session::Link> link;
+    std::size_t lane = 0;
+  };
+
   void SetRoot(Ref root);
+  void Revoke(const Ref& object, const calls::Peer* holder);
   void LinkEnded(session::Link& link, const Error& reason);
   void Shed(const std::shared_ptr<access::Account>& account);
   // Until `done` holds for every link, or the deadline.
@@ -96,8 +107,9 @@ class Core : public std::enable_shared_from_this<Core> {
   mutable std::mutex mutex_;
   std::condition_variable links_changed_;
   std::vector<LaneState> lanes_;
-  // Each with the index of its lane.
-  std::unordered_map<std::shared_ptr<session::Link>, std::size_t> links_;
+  std::unordered_map<const calls::Peer*, Placed> links_;
+  std::thread::id closer_;  // The thread that is in Shutdown.
+  bool shut_down_ = false;
 };
 
 }  // namespace objwire::nodes

@@ -5,31 +5,22 @@
 #include "objwire/client/node/names.h"
 
 namespace objwire::nodes {
-namespace {
-
-std::shared_ptr<Core> Alive(const std::weak_ptr<Core>& weak) {
-  if (auto core = weak.lock()) return core;
-  throw Error(Code::kGone, "this node is closed");
-}
-
-}  // namespace
-
 Ref Finder::Resolve(const std::string& name) {
   const Ref directory = core_.Directory();
-  const Result<Binding> found = directory.TrySend<Binding, "lookup:">(name);
+  const Result<LookupResult> found = directory.TrySend<LookupResult, "lookup:">(name);
   if (!found.ok())
     throw found.error().code() == Code::kNoSuchName ? NoSuchName(name)
                                                     : Error(found.error()).With(Ran::kNo);
-  const Binding& binding = found.value();
-  if (!binding.target) throw NoSuchName(name);
-  if (!binding.direct) return binding.target;
+  const LookupResult& result = found.value();
+  if (!result.target) throw NoSuchName(name);
+  if (!result.direct) return result.target;
 
-  std::shared_ptr<session::Link> link = core_.neighbours().Find(binding.owner);
-  if (link == nullptr && directory.TrySend<void, "introduce:">(binding.owner).ok())
-    link = core_.neighbours().Find(binding.owner);
-  if (link == nullptr) return binding.target;
-  const Result<Binding> own = link->RootProxy().TrySend<Binding, "lookup:">(name);
-  return own.ok() && own.value().target ? own.value().target : binding.target;
+  std::shared_ptr<session::Link> link = core_.neighbours().Find(result.owner);
+  if (link == nullptr && directory.TrySend<void, "introduce:">(result.owner).ok())
+    link = core_.neighbours().Find(result.owner);
+  if (link == nullptr) return result.target;
+  const Result<LookupResult> own = link->RootProxy().TrySend<LookupResult, "lookup:">(name);
+  return own.ok() && own.value().target ? own.value().target : result.target;
 }
 
 Ref Finder::Lookup(std::string_view name_view) {
@@ -45,11 +36,11 @@ Ref Finder::Lookup(std::string_view name_view) {
     // A direct route outlives the broker.
     const bool serves = !target.ok() && target.error().code() == Code::kUnreachable &&
                         !calls::IsGone(calls::Underlying(proxy, calls::Guards::kKeep));
-    if (!serves) proxy.As<calls::NamedRoute>()->Offer(std::move(target).value());
+    if (!serves) proxy.If<calls::NamedRoute>()->Offer(std::move(target).value());
     return proxy;
   }
   const auto resolve = [weak = core_.weak_from_this(), name] {
-    return Alive(weak)->finder().Resolve(name);
+    return Core::Alive(weak)->finder().Resolve(name);
   };
   Ref proxy = calls::NamedRoute::Make(core_.context(), name, resolve, std::move(target).value());
   if (proxies_.size() >= prune_at_) {
@@ -75,14 +66,14 @@ Ref Finder::WaitFor(std::string_view name) {
   return found;
 }
 
-Ref Finder::broker() {
+Ref Finder::BrokerRoot() {
   const std::lock_guard lock(mutex_);
   if (!broker_) {
     if (!core_.has_broker())
       throw Error(Code::kMisuse, "that needs a broker, and this node only listens");
     broker_ = calls::NamedRoute::Make(
         core_.context(), "the broker",
-        [weak = core_.weak_from_this()] { return Alive(weak)->Directory(); },
+        [weak = core_.weak_from_this()] { return Core::Alive(weak)->Directory(); },
         core_.DirectoryIfConnected());
   }
   return broker_;

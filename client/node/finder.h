@@ -19,7 +19,7 @@ class Finder {
   Ref Lookup(std::string_view name);
   Ref WaitFor(std::string_view name);
   // A proxy for the broker's root that outlives any one connection.
-  Ref broker();
+  Ref BrokerRoot();
   void Clear();
 
  private:

@@ -1,20 +1,14 @@
 #include "objwire/client/node/names.h"
 
+#include "objwire/client/access/pattern.h"
+
 namespace objwire::nodes {
 namespace {
-
-// Takes the first dotted part off `rest`, which becomes null after the last.
-std::string_view TakePart(std::string_view& rest) {
-  const std::size_t dot = rest.find('.');
-  const std::string_view part = rest.substr(0, dot);
-  rest = dot == std::string_view::npos ? std::string_view() : rest.substr(dot + 1);
-  return part;
-}
 
 void CheckParts(std::string_view text, bool wildcards) {
   CheckName(text);
   for (std::string_view rest = text; rest.data() != nullptr;) {
-    const std::string_view part = TakePart(rest);
+    const std::string_view part = access::TakePart(rest);
     if (wildcards && (part == "*" || (part == "**" && rest.data() == nullptr))) continue;
     if (part.empty() || part.find('*') != std::string_view::npos) {
       throw Error(
@@ -40,16 +34,6 @@ void CheckName(std::string_view name) {
 
 void CheckTopic(std::string_view topic) { CheckParts(topic, false); }
 void CheckTopicPattern(std::string_view pattern) { CheckParts(pattern, true); }
-
-bool PatternMatches(std::string_view pattern, std::string_view name) {
-  while (pattern.data() != nullptr && name.data() != nullptr) {
-    const std::string_view wanted = TakePart(pattern);
-    if (wanted == "**") return true;
-    if (const std::string_view part = TakePart(name); wanted == "*" ? part == "**" : wanted != part)
-      return false;
-  }
-  return pattern.data() == name.data();
-}
 
 Error NoSuchName(std::string_view name) {
   return {Code::kNoSuchName,

@@ -14,17 +14,14 @@ void CheckName(std::string_view name);
 void CheckTopic(std::string_view topic);
 void CheckTopicPattern(std::string_view pattern);
 
-// `name` may be a pattern too, all of whose names must then match.
-bool PatternMatches(std::string_view pattern, std::string_view name);
-
 Error NoSuchName(std::string_view name);
 
 // The result of `lookup:`; see wire.proto.
-struct Binding {
+struct LookupResult {
   Ref target;
   std::uint64_t owner = 0;
   bool direct = false;
 };
-OBJWIRE_STRUCT(Binding, target, owner, direct)
+OBJWIRE_STRUCT(LookupResult, target, owner, direct)
 
 }  // namespace objwire::nodes

@@ -2,68 +2,25 @@
 
 #include <deque>
 
-#include "objwire/client/calls/guard.h"
 #include "objwire/client/io/log.h"
+#include "objwire/client/node/claim.h"
 #include "objwire/client/node/core.h"
 #include "objwire/client/node/names.h"
 
 namespace objwire::nodes {
 
-struct Publisher::Root {
-  explicit Root(std::weak_ptr<Core> owner) : core(std::move(owner)) {}
-
-  std::shared_ptr<Core> Alive() const {
-    if (auto alive = core.lock()) return alive;
-    throw Error(Code::kGone, "the node is closed");
-  }
-  std::shared_ptr<Core> OnlyForTheBroker() const {
-    if (Caller() != access::Rights::OfBroker()->identity())
-      throw Error(Code::kDenied, "only a node's broker may send that");
-    return Alive();
-  }
-
-  Binding Lookup(const std::string& name) const {
-    const access::Rights& rights = calls::RightsOfCaller();
-    rights.Require(wire::Rights::LOOKUP, name);
-    const std::shared_ptr<Core> node = Alive();
-    Ref object = node->publisher().Find(name);
-    if (!object) throw NoSuchName(name);
-    if (rights.restricted()) object = calls::Guard::Wrap(node->context(), name, std::move(object));
-    return {std::move(object), node->context().id()};
-  }
-
-  std::vector<std::string> Names() const {
-    std::vector<std::string> names;
-    for (const auto& [name, entry] : Alive()->publisher().Entries()) {
-      if (calls::RightsOfCaller().Allows(wire::Rights::LOOKUP, name)) names.push_back(name);
-    }
-    return names;
-  }
-
-  void Reconsider() const { OnlyForTheBroker()->neighbours().Reconsider({}); }
-  void Lost(const std::string& name) const { OnlyForTheBroker()->publisher().Lost(name); }
-
-  std::weak_ptr<Core> core;
-};
-
-Ref Publisher::MakeRoot() {
-  [[maybe_unused]] static const Class cls =
-      Define<Root>("objwire.Node")
-          .Calls(Concurrency::kConcurrent)
-          .Method("lookup:", &Root::Lookup, {"name"}, kIdempotent)
-          .Method(
-              "await:", [](const Root& root, const std::string& name) { root.Lookup(name); },
-              {"name"}, kIdempotent)
-          .Method("names", &Root::Names, {}, kIdempotent)
-          .Method("reconsider", &Root::Reconsider, {}, kIdempotent)
-          .Method("lost:", &Root::Lost, {"name"});
-  return New<Root>(core_.weak_from_this());
-}
-
 Ref Publisher::Find(std::string_view name) {
   const std::lock_guard lock(mutex_);
   const auto found = entries_.find(name);
   return found != entries_.end() ? found->second.object : nullptr;
+}
+
+std::vector<std::string> Publisher::Names() {
+  std::vector<std::string> names;
+  const std::lock_guard lock(mutex_);
+  names.reserve(entries_.size());
+  for (const auto& [name, entry] : entries_) names.push_back(name);
+  return names;
 }
 
 Handle Publisher::Publish(std::string_view name_view, Ref object, Sharing sharing) {
@@ -87,14 +44,15 @@ Handle Publisher::Publish(std::string_view name_view, Ref object, Sharing sharin
   return Handle([weak = core_.weak_from_this(), name] {
     const auto core = weak.lock();
     if (core == nullptr || core->context().forked()) return;
-    if (const Ref nameless = core->publisher().Remove(name)) core->context().revoke(nameless);
+    if (const Ref nameless = core->publisher().Remove(name))
+      core->context().revoke(nameless, nullptr);
   });
 }
 
 Future<void> Publisher::Announce(const Ref& directory, const std::string& name,
                                  const Entry& entry) const {
   return directory.SendAsync<void, "publish:object:replica:claim:">(
-      name, entry.object, entry.sharing == Sharing::kReplica, claim_ << 16 | (round_ & 0xffff));
+      name, entry.object, entry.sharing == Sharing::kReplica, MakeClaim(secret_, round_));
 }
 
 void Publisher::RestoreSoon() {
@@ -127,7 +85,7 @@ void Publisher::Restore(Restoration job) {
     if (announced.ok()) {
       // It was withdrawn while the announcement was on its way, which may have replaced a newer
       // one.
-      static_cast<void>(Retract(name, entry.object));
+      static_cast<void>(Withdraw(name, entry.object));
       continue;
     }
     if (job.backoff.fresh())
@@ -185,25 +143,26 @@ void Publisher::TellLoss(const std::string& name) {
   const auto notices = loss_notices_;
   lock.unlock();
   // Its holders then look their names up again. The broker drops the object's other names too.
-  core_.context().revoke(object);
+  core_.context().revoke(object, nullptr);
   if (!other_names.empty()) RestoreLater({round_, std::move(other_names)});
   for (const auto& notice : notices) core_.context().Execute([notice, name] { (*notice)(name); });
 }
 
-Future<void> Publisher::Retract(const std::string& name, const Ref& object,
-                                std::optional<Clock::time_point> deadline) {
+Future<void> Publisher::Withdraw(const std::string& name, const Ref& object,
+                                 std::optional<Clock::time_point> deadline) {
   const Ref directory = core_.DirectoryIfConnected();
   // If this fails the connection is going, and the name with it.
   const CallScope brief(
-      nullptr, deadline.value_or(Clock::now() + core_.context().options().close_grace.duration()));
+      nullptr,
+      deadline.value_or(Clock::now() + core_.context().options().drain_timeout.duration()));
   return directory.SendAsync<void, "withdraw:object:">(name, object);
 }
 
-void Publisher::RetractAll(Clock::time_point deadline) {
-  std::vector<Future<void>> retractions;
+void Publisher::WithdrawAll(Clock::time_point deadline) {
+  std::vector<Future<void>> withdrawals;
   for (const auto& [name, entry] : Entries())
-    retractions.push_back(Retract(name, entry.object, deadline));
-  for (Future<void>& retraction : retractions) static_cast<void>(retraction.TryGet());
+    withdrawals.push_back(Withdraw(name, entry.object, deadline));
+  for (Future<void>& withdrawal : withdrawals) static_cast<void>(withdrawal.TryGet());
 }
 
 Ref Publisher::Remove(const std::string& name) {
@@ -214,7 +173,7 @@ Ref Publisher::Remove(const std::string& name) {
   const bool last = --name_counts_[object] == 0;
   if (last) name_counts_.erase(object);
   lock.unlock();
-  static_cast<void>(Retract(name, object).TryGet());
+  static_cast<void>(Withdraw(name, object).TryGet());
   return last ? object : nullptr;
 }
 

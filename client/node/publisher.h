@@ -9,21 +9,21 @@
 
 #include "objwire/client/io/process.h"
 #include "objwire/client/node.h"
-#include "objwire/client/node/watcher.h"
+#include "objwire/client/node/revocable.h"
 #include "objwire/runtime/future.h"
 
 namespace objwire::nodes {
 
 class Core;
 
-// Answers lookups on the node's own connections, and keeps the broker's directory told.
-// Thread-safe.
+// Keeps the broker's directory told of them. Thread-safe.
 class Publisher {
  public:
   explicit Publisher(Core& core) : core_(core) {}
 
-  // The node's root object.
-  Ref MakeRoot();
+  // Nil if this node has not published it.
+  Ref Find(std::string_view name);
+  std::vector<std::string> Names();
 
   Handle Publish(std::string_view name, Ref object, Sharing sharing);
   // Publishes every name again, on a new connection to the broker.
@@ -32,7 +32,7 @@ class Publisher {
   // The broker says that another owner has the name now.
   void Lost(const std::string& name);
   // Takes every name from the broker, but leaves the objects to those who hold them.
-  void RetractAll(Clock::time_point deadline);
+  void WithdrawAll(Clock::time_point deadline);
   void Clear();
 
  private:
@@ -42,14 +42,11 @@ class Publisher {
     bool lost = false;  // Another owner has the name, and the program has been told.
   };
   using Table = std::map<std::string, Entry, std::less<>>;
-  struct Root;
   struct Restoration {
     std::uint64_t round = 0;                     // A later connection ends it.
     std::optional<std::set<std::string>> names;  // By default all.
     io::Backoff backoff;
   };
-
-  Ref Find(std::string_view name);
 
   Future<void> Announce(const Ref& directory, const std::string& name, const Entry& entry) const;
 
@@ -58,14 +55,14 @@ class Publisher {
   void Restore(Restoration job);
   // False if the name is no longer that object's.
   bool MarkRestored(const std::string& name, const Ref& object);
-  Future<void> Retract(const std::string& name, const Ref& object,
-                       std::optional<Clock::time_point> deadline = {});
+  Future<void> Withdraw(const std::string& name, const Ref& object,
+                        std::optional<Clock::time_point> deadline = {});
   // Returns the object if that was its last name.
   Ref Remove(const std::string& name);
   Table Entries();
 
   Core& core_;
-  const std::uint64_t claim_ = io::RandomSecret();
+  const std::uint64_t secret_ = io::RandomSecret();
   std::atomic<std::uint64_t> round_{0};
   std::atomic<std::size_t> moves_{0};
 

@@ -4,6 +4,17 @@
 #include "objwire/client/node/core.h"
 
 namespace objwire::nodes {
+namespace {
+
+constexpr std::chrono::milliseconds kCancellationCheck{50};
+
+void ThrowIfCancelled() {
+  if (const auto* check = io::Thread::Current().while_waiting) (*check)();
+  if (CallScope::StopToken().stop_requested())
+    throw Error(Code::kCancelled, "the wait was cancelled");
+}
+
+}  // namespace
 
 Uplink::Uplink(Core& core, std::vector<io::Address> addresses, NodeOptions options,
                session::LinkEvents events)
@@ -13,11 +24,11 @@ Uplink::Uplink(Core& core, std::vector<io::Address> addresses, NodeOptions optio
       events_(std::move(events)) {
   for (const io::Address& address : addresses_) {
     if (address.scheme == io::Address::Scheme::kTls && !tls_)
-      tls_.emplace(options_.ca_file, options_.identity_file, io::TlsContext::Side::kClient);
+      tls_.emplace(options_.ca_file, options_.certificate_file, io::TlsContext::Side::kClient);
   }
 }
 
-bool Uplink::MayPass(const Error& error) {
+bool Uplink::IsTransient(const Error& error) {
   const Code code = error.code();
   return code == Code::kPeerLost || code == Code::kDeadline ||
          code == (error.remote() ? Code::kGone : Code::kUnreachable);
@@ -34,11 +45,19 @@ Ref Uplink::Root() {
   if (root_) return root_;
   if (!closed_) {
     const std::uint64_t round = rounds_;
+    lock.unlock();
     Later([this] { BeginRound(); });
-    if (!round_ended_.wait_until(lock, core_.context().Deadline(),
-                                 [&] { return rounds_ != round; })) {
-      throw Error(Code::kDeadline,
-                  "the deadline passed while connecting to " + addresses_.front().ToString());
+    core_.context().scheduler().EnsureLeader();
+    lock.lock();
+    for (const Clock::time_point deadline = core_.context().Deadline();
+         !round_ended_.wait_until(lock, std::min(deadline, Clock::now() + kCancellationCheck),
+                                  [&] { return rounds_ != round; });
+         lock.lock()) {
+      lock.unlock();
+      ThrowIfCancelled();
+      if (Clock::now() >= deadline)
+        throw Error(Code::kDeadline,
+                    "the deadline passed while connecting to " + addresses_.front().ToString());
     }
   }
   if (root_) return root_;
@@ -89,22 +108,27 @@ void Uplink::Dial(std::size_t index) {
                         .With(reason.code() == Code::kPeerLost ? Code::kUnreachable : reason.code())
                         .Within("cannot join " + link.name()));
     };
-    const auto link = core_.MakeLink(
-        std::move(socket).value(), tls.value(),
-        {.name = address.ToString(),
-         .speaks_first = true,
-         .token = options_.token,
-         .takes_sockets = options_.direct && address.scheme == io::Address::Scheme::kUnix},
-        {.opened = opened, .ended = ended, .introduced = events_.introduced});
-    if (link != nullptr) link->Run();
+    const auto link = Try([&] {
+      return core_.MakeLink(
+          std::move(socket).value(), tls.value(),
+          {.name = address.ToString(),
+           .speaks_first = true,
+           .token = options_.token,
+           .takes_sockets = options_.direct && address.scheme == io::Address::Scheme::kUnix},
+          {.opened = opened, .ended = ended, .introduced = events_.introduced});
+    });
+    if (!link.ok())
+      return Failed(index, Error(link.error()).With(Code::kUnreachable).With(Ran::kNo));
+    if (link.value() != nullptr) link.value()->Run();
   };
-  abandon_dial_ =
+  cancel_dial_ =
       io::Dial(core_.context().scheduler(), addresses_[(first_ + index) % addresses_.size()],
                options_.insecure, options_.connect_timeout.duration(), connected);
 }
 
 void Uplink::Failed(std::size_t index, const Error& error) {
-  if (!round_failure_ || (MayPass(*round_failure_) && !MayPass(error))) round_failure_ = error;
+  if (!round_failure_ || (IsTransient(*round_failure_) && !IsTransient(error)))
+    round_failure_ = error;
   Later([this, index] { Dial(index + 1); });
 }
 
@@ -154,8 +178,8 @@ void Uplink::Close() {
     const std::lock_guard lock(mutex_);
     closed_ = true;
   }
-  if (abandon_dial_) abandon_dial_();
-  EndRound(nullptr, Error(Code::kGone, "this node is closed"));
+  if (cancel_dial_) cancel_dial_();
+  EndRound(nullptr, NodeClosed());
 }
 
 void UntilBrokerAnswers(calls::Context& context, const std::function<void()>& attempt,
@@ -169,14 +193,13 @@ void UntilBrokerAnswers(calls::Context& context, const std::function<void()>& at
     const Result<void> result = Try(attempt);
     if (result.ok()) return;
     const Error& error = result.error();
-    if (!Uplink::MayPass(error) && error.code() != Code::kNoSuchName && error.code() != also)
+    if (!Uplink::IsTransient(error) && error.code() != Code::kNoSuchName && error.code() != also)
       throw Error(error);
     std::unique_lock lock(mutex);
     const Clock::duration delay =
         std::min<Clock::duration>(backoff.Next(), std::chrono::milliseconds(200));
     pause.wait_until(lock, stop, std::min(deadline, Clock::now() + delay), [] { return false; });
-    if (const auto* check = io::Thread::Current().while_waiting) (*check)();
-    if (stop.stop_requested()) throw Error(Code::kCancelled, "the wait was cancelled");
+    ThrowIfCancelled();
     if (Clock::now() >= deadline)
       throw Error(error)
           .Within("the deadline passed")

@@ -20,8 +20,8 @@ class Uplink : public std::enable_shared_from_this<Uplink> {
   Uplink(Core& core, std::vector<io::Address> addresses, NodeOptions options,
          session::LinkEvents events);
 
-  // Any thread. The broker's root object. With no connection it tries every address now, and throws
-  // the first one's error if none answers.
+  // Any thread. The broker's root object. With no connection it tries every address now, and if
+  // none answers, throws the first error that trying again cannot mend, or else the first error.
   Ref Root();
 
   // Any thread. Nil while there is no connection.
@@ -31,7 +31,7 @@ class Uplink : public std::enable_shared_from_this<Uplink> {
   std::size_t address_count() const { return addresses_.size(); }
 
   // Whether a failure to reach the broker could mend by itself.
-  static bool MayPass(const Error& error);
+  static bool IsTransient(const Error& error);
 
   // Leader only, like all that is private.
   void BeginRound();
@@ -59,7 +59,7 @@ class Uplink : public std::enable_shared_from_this<Uplink> {
 
   Clock::time_point connected_at_;
   std::optional<Error> round_failure_;
-  std::function<void()> abandon_dial_;
+  std::function<void()> cancel_dial_;
   io::Backoff backoff_;
 
   // Written by the leader, under the mutex.

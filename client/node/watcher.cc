@@ -3,6 +3,7 @@
 #include "objwire/client/calls/named_route.h"
 #include "objwire/client/io/log.h"
 #include "objwire/client/node/names.h"
+#include "objwire/client/node/revocable.h"
 
 namespace objwire::nodes {
 namespace {
@@ -52,7 +53,7 @@ class Watcher : public std::enable_shared_from_this<Watcher> {
                        once = std::make_shared<std::atomic<bool>>(false)] {
       if (once->exchange(true)) return;
       context->scheduler().Post([weak] {
-        if (const auto self = weak.lock()) self->Resume({});
+        if (const auto self = weak.lock()) self->Resume();
       });
     };
     const std::lock_guard lock(mutex_);
@@ -64,18 +65,23 @@ class Watcher : public std::enable_shared_from_this<Watcher> {
     std::swap(live_, live);
   }
 
-  void Resume(io::Backoff backoff) {
+  void Resume(io::Backoff backoff = {}, bool refused = false) {
     if (!DropSubscription(false) || context_->closed) return;
-    if (source_.As<calls::NamedRoute>() == nullptr) {
+    if (source_.If<calls::NamedRoute>() == nullptr) {
       // Only a name can come back.
       return context_->Execute(
           [callback = callback_, key = key_] { (*callback)({key, std::nullopt, true}); });
     }
-    if (Try([this] { Establish(true); }).ok()) return;
+    const Result<void> resumed = Try([this] { Establish(true); });
+    if (resumed.ok()) return;
+    const Code code = resumed.error().code();
+    if ((code == Code::kDenied || code == Code::kNoSuchSelector) && !std::exchange(refused, true))
+      io::LogWarning("the watch of " + key_ +
+                     " cannot resume for now: " + resumed.error().message());
     const Clock::duration delay = backoff.Next();
     context_->scheduler().Post(
-        [weak = weak_from_this(), backoff] {
-          if (const auto self = weak.lock()) self->Resume(backoff);
+        [weak = weak_from_this(), backoff, refused] {
+          if (const auto self = weak.lock()) self->Resume(backoff, refused);
         },
         delay);
   }
@@ -127,7 +133,7 @@ Handle WatchObject(calls::Context& context, const Ref& object, std::string key,
 Handle WatchTopics(calls::Context& context, const Ref& broker, std::string pattern,
                    std::function<void(const Update&)> callback) {
   CheckTopicPattern(pattern);
-  return std::make_shared<Watcher>(context, broker, Subscribe("subscribe:sink:resumed:"),
+  return std::make_shared<Watcher>(context, broker, Subscribe("watchTopic:sink:resumed:"),
                                    std::move(pattern), std::move(callback))
       ->Start();
 }

@@ -5,7 +5,8 @@ objwire_library(
     hdrs = glob(["*.h"]),
     deps = [
         "//client",
-        "@system//:python",
+        "//client:input",
+        "@objwire_system//:python",
     ],
 )
 
@@ -27,7 +28,6 @@ filegroup(
 
 objwire_python_test(
     name = "python_test",
-    size = "medium",
     data = [
         ":python",
         "//broker:objwired",

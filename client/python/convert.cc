@@ -70,9 +70,9 @@ Value Lower(PyObject* object, int depth) {
   return item(CallPython(hooks().lower, py::make_tuple(py::handle(object))).ptr());
 }
 
-class Raiser {
+class Converter {
  public:
-  py::object Raise(const Value& value, bool as_key = false) {
+  py::object Convert(const Value& value, bool as_key = false) {
     if (const auto* integer = value.If<std::int64_t>())
       return Checked(PyLong_FromLongLong(*integer));
     if (const auto* real = value.If<double>()) return Checked(PyFloat_FromDouble(*real));
@@ -84,10 +84,10 @@ class Raiser {
     if (const auto* items = value.If<Value::List>()) {
       py::list list(items->size());
       for (Py_ssize_t i = 0; const Value& item : *items)
-        PyList_SET_ITEM(list.ptr(), i++, Raise(item, as_key).release().ptr());
+        PyList_SET_ITEM(list.ptr(), i++, Convert(item, as_key).release().ptr());
       return as_key ? py::object(py::tuple(list)) : std::move(list);
     }
-    if (const auto* map = value.If<Value::Map>()) return RaiseMap(*map, as_key);
+    if (const auto* map = value.If<Value::Map>()) return ConvertMap(*map, as_key);
     if (const auto* object = value.If<Ref>()) {
       if (py::object own = ExposedBy(*object)) return own;
       return CallPython(hooks().wrap, py::make_tuple(Reference{*object}));
@@ -96,11 +96,11 @@ class Raiser {
   }
 
  private:
-  py::object RaiseMap(const Value::Map& map, bool as_key) {
+  py::object ConvertMap(const Value::Map& map, bool as_key) {
     py::dict dict;
     for (std::size_t i = 0; i < map.size(); ++i) {
       const py::object key = Key(map[i].first, i);
-      if (PyDict_SetItem(dict.ptr(), key.ptr(), Raise(map[i].second, as_key).ptr()) != 0)
+      if (PyDict_SetItem(dict.ptr(), key.ptr(), Convert(map[i].second, as_key).ptr()) != 0)
         throw py::error_already_set();
     }
     if (dict.size() != map.size())
@@ -112,7 +112,7 @@ class Raiser {
   // Records have the same keys in the same places, so each is made once.
   py::object Key(const Value& key, std::size_t position) {
     const auto* text = key.If<std::string>();
-    if (text == nullptr || position >= keys_.size()) return Raise(key, true);
+    if (text == nullptr || position >= keys_.size()) return Convert(key, true);
     auto& [last, made] = keys_.at(position);
     if (last == nullptr || *last != *text) std::tie(last, made) = std::pair(text, py::str(*text));
     return made;
@@ -134,7 +134,7 @@ Hooks& hooks() {
 }
 
 Value ToValue(py::handle object) { return Lower(object.ptr(), 0); }
-py::object ToPython(const Value& value) { return Raiser().Raise(value); }
+py::object ToPython(const Value& value) { return Converter().Convert(value); }
 
 py::object ToException(const Error& error) {
   return hooks().make_error(
@@ -145,7 +145,7 @@ py::object ToException(const Error& error) {
 
 Error ToError(const py::error_already_set& raised) {
   const py::tuple parts = CallPython(hooks().split_error, py::make_tuple(raised.value()));
-  Error error = Error::Raised(parts[2].cast<std::int64_t>(), parts[1].cast<std::string>())
+  Error error = Error::Raised(parts[1].cast<std::string>(), parts[2].cast<std::int64_t>())
                     .With(static_cast<Code>(parts[0].cast<int>()));
   return parts[3].cast<bool>() ? std::move(error).AsRemote() : error;
 }

@@ -11,6 +11,7 @@ constexpr std::size_t kMostArguments = 12;
 
 struct Held {
   Shared object;
+  Shared loop;  // Where its coroutines run; null if it was never exposed from one.
 };
 
 // The GIL guards it. An entry that has expired may be that of an earlier object at the address.
@@ -27,7 +28,7 @@ Table& table() {
 // Calls `function(self, arguments...)`, or `self(arguments...)` if there is none.
 Value Run(PyObject* function, const Ref& self, std::span<const Value* const> arguments) {
   const Gil gil;
-  const py::handle object = self.As<Held>()->object.get();
+  const py::handle object = self.If<Held>()->object.get();
   try {
     py::list all;
     if (function != nullptr) all.append(object);
@@ -98,16 +99,20 @@ Class DefinePythonClass(const py::dict& description) {
   return builder.Register();
 }
 
-Ref Expose(py::handle object, Class cls) {
-  if (Ref known = FindExposed(object)) return known;
+Ref Expose(py::handle object, Class cls, const py::object& loop) {
+  const auto with_loop = [&loop](Ref exposed) {
+    if (!loop.is_none()) exposed.If<Held>()->loop = Share(loop);
+    return exposed;
+  };
+  if (Ref known = FindExposed(object)) return with_loop(std::move(known));
   if (table().by_object.size() >= table().prune_at) {
     std::erase_if(table().by_object, [](const auto& entry) { return entry.second.expired(); });
     table().prune_at = 2 * table().by_object.size() + 64;
   }
   Ref made = cls.Send<Ref, "new">();
-  made.As<Held>()->object = Share(py::reinterpret_borrow<py::object>(object));
+  made.If<Held>()->object = Share(py::reinterpret_borrow<py::object>(object));
   table().by_object[object.ptr()] = made;
-  return made;
+  return with_loop(std::move(made));
 }
 
 Ref ExposeCallback(py::handle function) {
@@ -123,7 +128,7 @@ Ref ExposeCallback(py::handle function) {
             const Value result = Run(nullptr, call.target(), addresses);
             if (call.signature().result->kind != Kind::kVoid) call.SetResult(result);
           });
-  return Expose(function, cls);
+  return Expose(function, cls, py::none());
 }
 
 Ref FindExposed(py::handle object) {
@@ -131,8 +136,14 @@ Ref FindExposed(py::handle object) {
   return found != table().by_object.end() ? found->second.Lock() : nullptr;
 }
 
+py::object LoopOf(py::handle object) {
+  const Ref exposed = FindExposed(object);
+  PyObject* const loop = exposed ? exposed.If<Held>()->loop.get() : nullptr;
+  return py::reinterpret_borrow<py::object>(loop != nullptr ? loop : Py_None);
+}
+
 py::object ExposedBy(const Ref& ref) {
-  const Held* held = ref.As<Held>();
+  const Held* held = ref.If<Held>();
   return py::reinterpret_borrow<py::object>(held != nullptr ? held->object.get() : nullptr);
 }
 

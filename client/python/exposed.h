@@ -9,7 +9,9 @@ namespace objwire::python {
 Class DefinePythonClass(const py::dict& description);
 
 // The one object of `cls` that stands for `object` while anything holds it.
-Ref Expose(py::handle object, Class cls);
+Ref Expose(py::handle object, Class cls, const py::object& loop);
+// The last event loop that it was exposed with, or None.
+py::object LoopOf(py::handle object);
 // For a callable: it answers `call`, with any arguments.
 Ref ExposeCallback(py::handle function);
 

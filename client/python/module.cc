@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "objwire/client/input/fitting.h"
 #include "objwire/client/python/exposed.h"
 
 namespace objwire::python {
@@ -77,6 +78,7 @@ void Notify(const Shared& callback, Arguments arguments) {
   }
 }
 
+// Types may be recursive, so it takes a deep one to have a float.
 bool HasFloat(const Type& type, int depth = 0) {
   return type.kind == Kind::kFloat || depth == 4 ||
          std::ranges::any_of(
@@ -105,7 +107,7 @@ struct Request {
     for (std::size_t n = 0; n < count; ++n) {
       Value& argument = arguments[method != nullptr ? places[n] : n] = ToValue(given[n]);
       if (method != nullptr && HasFloat(*method->signature.arguments[places[n]]))
-        RoundFloats(argument, *method->signature.arguments[places[n]]);
+        input::RoundFloats(argument, *method->signature.arguments[places[n]]);
     }
   }
 
@@ -129,7 +131,7 @@ void CallOneway(const Reference& target, const Description& description, const s
   });
 }
 
-// `done(result, exception)` runs on one of the node's threads. The result cancels the call.
+// `done(result, exception)` runs on one of the node's threads. Returns what cancels the call.
 std::stop_source CallLater(const Reference& target, const Description& description,
                            const string& word, const py::tuple& positional, const py::dict& named,
                            Seconds timeout, py::object done) {
@@ -139,10 +141,10 @@ std::stop_source CallLater(const Reference& target, const Description& descripti
     const CallScope scope({ToTimeout(timeout), stop.get_token()});
     object.PerformAsync(request.selector, request.arguments)
         .Then([callback](const Result<Value>& result) {
-          Notify(callback, [&] {
+          Notify(callback, [&]() -> py::tuple {
             const Result<py::object> value = Try([&] { return ToPython(result.value()); });
-            return value.ok() ? py::make_tuple(value.value(), py::none())
-                              : py::make_tuple(py::none(), ToException(value.error()));
+            if (value.ok()) return py::make_tuple(value.value(), py::none());
+            return py::make_tuple(py::none(), ToException(value.error()));
           });
         });
   });
@@ -202,7 +204,7 @@ void BindReference(py::module_& module) {
              Value value = ToValue(given);
              if (const auto* property = description.FindProperty(key);
                  property != nullptr && HasFloat(*property->type))
-               RoundFloats(value, *property->type);
+               input::RoundFloats(value, *property->type);
              Blocking(timeout, [&, object = self.get()] { object.Set(key, value); });
            })
       .def("emit",
@@ -210,7 +212,7 @@ void BindReference(py::module_& module) {
              WithoutGil(
                  [&, object = self.get(), value = ToValue(given)] { Emit(object, event, value); });
            })
-      .def("changed",
+      .def("notify_changed",
            [](const Reference& self, const string& key) {
              WithoutGil([&, object = self.get()] { NotifyChanged(object, key); });
            })
@@ -225,12 +227,12 @@ void BindNode(py::module_& module) {
   py::class_<Registration>(module, "Registration").def("close", &Registration::Close);
   py::class_<Connection>(module, "Connection")
       .def(py::init([](const std::optional<string>& listen, const string& broker,
-                       const string& token, const string& ca, const string& identity, bool insecure,
-                       bool direct, double timeout) {
+                       const string& token, const string& ca, const string& certificate,
+                       bool insecure, bool direct, double timeout) {
         const NodeOptions options{.broker = broker,
                                   .token = token,
                                   .ca_file = ca,
-                                  .identity_file = identity,
+                                  .certificate_file = certificate,
                                   .insecure = insecure,
                                   .direct = direct,
                                   .call_timeout = std::chrono::duration<double>(timeout)};
@@ -259,11 +261,11 @@ void BindNode(py::module_& module) {
       .def("watch",
            [](Connection& self, const Reference* object, const string& key, py::object callback,
               Seconds timeout) {
-             return Registration(
-                 Blocking(timeout, [&, ref = object != nullptr ? object->get() : Ref(),
-                                    deliver = UpdatesTo(std::move(callback))] {
-                   return ref ? self.node.Watch(ref, key, deliver) : self.node.Watch(key, deliver);
-                 }));
+             return Registration(Blocking(timeout, [&,
+                                                    ref = object != nullptr ? object->get() : Ref(),
+                                                    deliver = UpdatesTo(std::move(callback))] {
+               return ref ? self.node.Watch(ref, key, deliver) : self.node.WatchTopic(key, deliver);
+             }));
            })
       .def("emit", [](Connection& self, const string& topic, py::handle given, Seconds timeout) {
         Blocking(timeout, [&, value = ToValue(given)] { self.node.Emit(topic, value); });
@@ -280,7 +282,7 @@ PYBIND11_MODULE(_native, module) {
           if (thrown) std::rethrow_exception(thrown);
         } catch (const Error& error) {
           const py::object exception = ToException(error);
-          PyErr_SetObject(exception.get_type().ptr(), exception.ptr());
+          PyErr_SetObject(py::type::of(exception).ptr(), exception.ptr());
         }
       });
   BindDescription(module);
@@ -291,7 +293,10 @@ PYBIND11_MODULE(_native, module) {
                              py::object split_error) {
     hooks() = {std::move(wrap), std::move(lower), std::move(make_error), std::move(split_error)};
   });
-  module.def("expose", [](py::handle object, Class cls) { return Reference{Expose(object, cls)}; });
+  module.def("expose", [](py::handle object, Class cls, const py::object& loop) {
+    return Reference{Expose(object, cls, loop)};
+  });
+  module.def("loop_of", &LoopOf);
   module.def("expose_callback",
              [](py::handle function) { return Reference{ExposeCallback(function)}; });
   module.def("find_exposed", [](py::handle object) {
@@ -300,6 +305,10 @@ PYBIND11_MODULE(_native, module) {
   });
   module.def("caller", &Caller);
   module.def("cancelled", [] { return CallScope::StopToken().stop_requested(); });
+  module.def("time_left", []() -> Seconds {
+    if (CallScope::Deadline() == CallScope::kNoDeadline) return std::nullopt;
+    return std::chrono::duration<double>(CallScope::Deadline() - Clock::now()).count();
+  });
   module.def("close_interpreter", &CloseInterpreter);
 }
 

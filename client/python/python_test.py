@@ -128,7 +128,7 @@ class Python(WithDemo):
         ]:
             with self.subTest(text), self.assertRaisesRegex(kind, text):
                 call()
-        with self.assertRaises(TimeoutError) as caught, objwire.timeout(0.2):
+        with self.assertRaises(TimeoutError) as caught, objwire.timeout(1):
             self.proxy.sleep(60_000)
         self.assertTrue(caught.exception.may_have_run)
 
@@ -212,6 +212,47 @@ class Python(WithDemo):
             self.assertTrue(slow.was_cancelled)
 
         asyncio.run(main())
+
+    def test_async_method_knows_its_caller_and_is_cancelled_on_each_new_loop(self):
+        class Waiter:
+            def __init__(self):
+                self.started, self.stopped = asyncio.Event(), asyncio.Event()
+
+            async def who(self):
+                return objwire.caller()
+
+            async def wait(self):
+                self.started.set()
+                try:
+                    await asyncio.Event().wait()
+                finally:
+                    self.was_cancelled = objwire.cancelled()
+                    self.stopped.set()
+
+        async def main():
+            waiter = Waiter()
+            with objwire.connect().publish("waiter", waiter):
+                proxy = self.node["waiter"]
+                self.assertEqual(type(proxy).__name__, "Waiter")
+                self.assertRegex(await proxy.who.aio(), "^user:")
+                task = asyncio.create_task(proxy.wait.aio())
+                await waiter.started.wait()
+                task.cancel()
+                await asyncio.wait_for(waiter.stopped.wait(), PATIENCE)
+                self.assertTrue(waiter.was_cancelled)
+
+        for _ in range(2):
+            asyncio.run(main())
+
+    def test_property_that_a_new_owner_lacks_is_an_error(self):
+        class Plain:
+            pass
+
+        owner = self.enterContext(objwire.connect())
+        with owner.publish("kettle", Kettle()):
+            kettle = self.node["kettle"]
+        with owner.publish("kettle", Plain()), self.assertRaises(objwire.NoSuchSelector):
+            _ = kettle.target
 
     def test_ctrl_c_interrupts_and_cancels_a_call(self):
         kettle = Kettle()

@@ -29,7 +29,7 @@ void ReceivedBindings::Add(std::string_view bind_frame) {
   bytes_ += serialized.size();
   if (number >= proto::kMaxBindings || bytes_ > proto::kMaxBindingBytes ||
       *live_bytes_ > 4 * proto::kMaxBindingBytes) {
-    throw Error(Code::kProtocol,
+    throw Error(Code::kProtocolError,
                 "the peer went past the limit of 4096 selector bindings, or 4 MiB of them");
   }
   if (number >= messages_.size()) messages_.resize(number + 1);
@@ -45,7 +45,7 @@ void ReceivedBindings::Add(std::string_view bind_frame) {
 const std::shared_ptr<const calls::WireMessage>& ReceivedBindings::Find(
     std::uint64_t number) const {
   if (number >= messages_.size() || messages_[number] == nullptr)
-    throw Error(Code::kProtocol, "a call names a selector that was not bound");
+    throw Error(Code::kProtocolError, "a call names a selector that was not bound");
   return messages_[number];
 }
 

@@ -40,7 +40,7 @@ class SentBindings {
   std::size_t bytes_ = 0;
 };
 
-// Both throw kProtocol.
+// Both throw kProtocolError.
 class ReceivedBindings {
  public:
   void Add(std::string_view bind_frame);

@@ -54,7 +54,7 @@ std::uint64_t ExportTable::Retain(const Ref& object) {
 std::size_t ExportTable::IndexOf(std::uint64_t id) const {
   const std::size_t index = id & ((std::size_t{1} << kIndexBits) - 1);
   if (index >= slots_.size() || IdOf(index) != id || slots_[index].sends == 0) {
-    throw Error(Code::kProtocol, "the peer named an object that it was not given");
+    throw Error(Code::kProtocolError, "the peer named an object that it was not given");
   }
   return index;
 }
@@ -65,7 +65,7 @@ Ref ExportTable::Release(std::uint64_t id, std::uint64_t count) {
   const std::size_t index = IndexOf(id);
   Slot& slot = slots_[index];
   if (id == kRootId || count > slot.sends)
-    throw Error(Code::kProtocol, "the peer released more than it was sent");
+    throw Error(Code::kProtocolError, "the peer released more than it was sent");
   slot.sends -= count;
   if (slot.sends != 0) return nullptr;
   if (slot.object) Unlink(index);
@@ -80,12 +80,10 @@ std::optional<std::uint64_t> ExportTable::IdIfHeld(const Ref& object) {
   return index != 0 ? std::optional(IdOf(index)) : std::nullopt;
 }
 
-std::optional<std::uint64_t> ExportTable::Revoke(const Ref& object) {
-  const std::uint32_t index = Locate(object);
-  if (index == 0) return std::nullopt;
+void ExportTable::Revoke(std::uint64_t id) {
+  const std::size_t index = IndexOf(id);
   Unlink(index);
   slots_[index].object = nullptr;
-  return IdOf(index);
 }
 
 std::vector<Ref> ExportTable::All() const {

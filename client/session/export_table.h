@@ -22,17 +22,17 @@ class ExportTable {
   // Counts one more send of `object`, which keeps its id while it is held.
   std::uint64_t Retain(const Ref& object);
 
-  // Undoes `count` sends; returns the object if none is left. Throws kProtocol, changing nothing,
-  // if the peer releases more than it was sent.
+  // Undoes `count` sends; returns the object if none is left. Throws kProtocolError, changing
+  // nothing, if the peer releases more than it was sent.
   [[nodiscard]] Ref Release(std::uint64_t id, std::uint64_t count);
 
-  // Nil if the object was revoked. Throws kProtocol for an id that the peer does not hold.
+  // Nil if the object was revoked. Throws kProtocolError for an id that the peer does not hold.
   const Ref& Find(std::uint64_t id) const;
 
-  // Lets go of `object`, whose id stays reserved until the peer releases it. The caller must hold
-  // a reference of its own.
-  std::optional<std::uint64_t> Revoke(const Ref& object);
   std::optional<std::uint64_t> IdIfHeld(const Ref& object);
+  // Lets go of an object that is held, whose id stays reserved until the peer releases it. The
+  // caller must have a reference of its own.
+  void Revoke(std::uint64_t id);
 
   [[nodiscard]] std::vector<Ref> Clear();
   // Not the root.

@@ -28,13 +28,12 @@ TEST(ExportTable, AgreesWithASimpleModelAndNeverRepeatsAnId) {
       continue;
     }
     const bool revoked = random() % 4 == 0;
-    if (revoked) {
-      ASSERT_EQ(table.Revoke(object), id);
-    }
+    ASSERT_EQ(table.IdIfHeld(object), id);
+    if (revoked) table.Revoke(id);
     ASSERT_EQ(table.Release(id, std::exchange(count, 0)), revoked ? Ref() : object);
-    ASSERT_FALSE(table.Revoke(object));
+    ASSERT_FALSE(table.IdIfHeld(object));
     if (step % 100 == 0) {
-      EXPECT_ERROR(kProtocol, "not given", table.Find(held[which].first));
+      EXPECT_ERROR(kProtocolError, "not given", table.Find(held[which].first));
     }
   }
 }

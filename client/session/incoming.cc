@@ -3,35 +3,9 @@
 #include "objwire/client/session/session.h"
 
 namespace objwire::session {
-namespace {
-
-constexpr std::size_t kMostModestCalls = 256;
-
-}  // namespace
-
-std::optional<Clock::duration> Session::TakeRestOwed() {
-  constexpr std::uint32_t kCallsPerRest = 256;
-  // About a round trip, so that even one modest caller keeps the flooder resting.
-  constexpr std::chrono::microseconds kRestPerModestCall{50};
-  constexpr std::uint64_t kLongestRest = 60;
-  if (trusted()) return std::nullopt;  // A broker speaks for many.
-  // A count that is lost between two lanes does no harm.
-  std::atomic<std::uint64_t>& of_all = context_->modest_calls;
-  if (const std::uint32_t own = std::exchange(modest_calls_, 0)) {
-    of_all.store(of_all.load(std::memory_order_relaxed) + own, std::memory_order_relaxed);
-    modest_calls_seen_ += own;
-  }
-  if (flooding_calls_ < kCallsPerRest) [[likely]]
-    return std::nullopt;
-  flooding_calls_ = 0;
-  const std::uint64_t now = of_all.load(std::memory_order_relaxed);
-  const auto of_others = static_cast<std::int64_t>(now - std::exchange(modest_calls_seen_, now));
-  return kRestPerModestCall * std::clamp<std::int64_t>(of_others, 0, kLongestRest);
-}
-
 void Session::OnCall(const proto::CallFrame& frame, Clock::time_point now) {
   if (frame.id >= proto::kMaxCallsInFlight)
-    throw Error(Code::kProtocol, "a call's id is out of range");
+    throw Error(Code::kProtocolError, "a call's id is out of range");
   calls::CallPtr call = calls::Call::FromPeer(*context_, received_bindings_.Find(frame.binding),
                                               shared_from_this(), frame.id);
   if ((frame.flags & wire::IN_PARTS) != 0) [[unlikely]] {
@@ -56,18 +30,18 @@ void Session::OnCall(const proto::CallFrame& frame, Clock::time_point now) {
   {
     const std::lock_guard lock(lock_);
     if (frame.id >= received_.size()) received_.resize(frame.id + 1);
-    if (received_[frame.id].call) throw Error(Code::kProtocol, "a call's id is in use");
+    if (received_[frame.id].call) throw Error(Code::kProtocolError, "a call's id is in use");
     if (!frame.references.empty()) ReadReferences(frame.references, call->arguments.references);
     if ((frame.flags & wire::PIPELINED) == 0) {
       target = exports_.Find(frame.target);
     } else if (const auto promise = promises_.find(frame.target); promise != promises_.end()) {
       target = promise->second;
     } else {
-      throw Error(Code::kProtocol, "a call is pipelined on a promise that is not held");
+      throw Error(Code::kProtocolError, "a call is pipelined on a promise that is not held");
     }
     if (call->promise && (promises_.size() >= ExportTable::kCapacity ||
                           !promises_.try_emplace(frame.promise, call->promise).second)) {
-      throw Error(Code::kProtocol, "the peer reused a promise, or holds too many");
+      throw Error(Code::kProtocolError, "the peer reused a promise, or holds too many");
     }
     overloaded = received_bytes_ >= proto::kMaxBytesInFlight;
     const std::size_t memory = sizeof(calls::Call) + call->arguments.bytes.capacity() +
@@ -91,11 +65,11 @@ void Session::OnCall(const proto::CallFrame& frame, Clock::time_point now) {
     call->Reject(
         Error(Code::kOverloaded, "this connection's unanswered calls exceed the limit of 128 MiB"));
   } else if (!target) {
-    call->Reject(Error(Code::kGone, "the object is gone; it was withdrawn, or its owner has left"));
+    call->Reject(calls::ObjectGone());
   } else if (frame.depth == 0 && refusing_.load(std::memory_order_relaxed) &&
              !(call->message().name() == "objwire.ping" && calls::Relays(target))) {
     // A ping is still relayed: its sender uses it to wait for the refusals of earlier calls.
-    call->Reject(Error(Code::kGone, "the object is gone; its node is closing"));
+    call->Reject(calls::ObjectGone("its node is closing"));
   } else {
     Dispatch(std::move(target), std::move(call));
     return;
@@ -103,8 +77,8 @@ void Session::OnCall(const proto::CallFrame& frame, Clock::time_point now) {
   calls::Drop(std::move(target));
 }
 
-void Session::Return(std::uint32_t id, const calls::Call& call, std::string_view result,
-                     std::span<const Ref> references, const Error* failure) {
+void Session::Answer(std::uint32_t id, const calls::Call& call, std::string_view result,
+                     std::span<const Ref> references, const Error* error) {
   std::vector<Ref> resolved = references.empty() ? std::vector<Ref>() : ResolveStandIns(references);
   const std::size_t bytes = result.size() + references.size() * proto::kMaxVarintBytes;
   std::optional<Error> refusal;
@@ -119,18 +93,18 @@ void Session::Return(std::uint32_t id, const calls::Call& call, std::string_view
     if (--orphans_ == 0) Charge(0);
   }
   if (id >= received_.size() || received_[id].call.get() != &call) return unlock();
-  if (failure == nullptr && !Fits(bytes, references.size())) [[unlikely]] {
-    failure = &refusal.emplace(Misfit(bytes).Within("the result").With(Ran::kMaybe));
-  } else if (failure == nullptr && out_.size() + result_bytes_in_parts_ > kMostUnreadBytes)
+  if (error == nullptr && !Fits(bytes, references.size())) [[unlikely]] {
+    error = &refusal.emplace(Misfit(bytes).Within("the result").With(Ran::kMaybe));
+  } else if (error == nullptr && out_.size() + result_bytes_in_parts_ > kMostUnreadBytes)
       [[unlikely]] {
-    failure = &refusal.emplace(Code::kOverloaded,
-                               "the result was dropped, as the caller has left 256 MiB unread",
-                               Ran::kMaybe);
+    error = &refusal.emplace(Code::kOverloaded,
+                             "the result was dropped, as the caller has left 256 MiB unread",
+                             Ran::kMaybe);
   }
-  if (failure == nullptr && result.size() > kLargestWhole) [[unlikely]] {
+  if (error == nullptr && result.size() > kLargestWhole) [[unlikely]] {
     QueueInParts(id, result, std::move(resolved));
   } else {
-    answered = WriteReturn(id, result, 0, resolved, failure, &claim);
+    answered = WriteAnswer(id, result, 0, resolved, error, &claim);
   }
   ChargeGrowth();
   const std::size_t unwritten = out_.size();
@@ -139,21 +113,21 @@ void Session::Return(std::uint32_t id, const calls::Call& call, std::string_view
   WantWrite(last ? Urgency::kNow : Urgency::kSoon, unwritten);
 }
 
-calls::CallPtr Session::WriteReturn(std::uint32_t id, std::string_view result, std::uint32_t flags,
-                                    std::span<const Ref> references, const Error* failure,
+calls::CallPtr Session::WriteAnswer(std::uint32_t id, std::string_view result, std::uint32_t flags,
+                                    std::span<const Ref> references, const Error* error,
                                     Claim* claim) {
-  if (failure == nullptr) [[likely]] {
+  if (error == nullptr) [[likely]] {
     WriteFrame(
-        proto::ReturnFrame{id,
+        proto::AnswerFrame{id,
                            references.empty() ? std::string_view() : WriteReferences(references),
                            {},
                            result,
                            flags},
         result, claim);
   } else {
-    ++context_->counters.failures.at(static_cast<std::size_t>(failure->code()));
-    const std::string serialized = proto::ToWire(*failure).SerializeAsString();
-    Write(proto::ReturnFrame{.id = id, .failure = serialized}, out_);
+    ++context_->counters.errors.at(static_cast<std::size_t>(error->code()));
+    const std::string serialized = proto::ToWire(*error).SerializeAsString();
+    Write(proto::AnswerFrame{.id = id, .error = serialized}, out_);
   }
   received_bytes_ -= received_[id].bytes;
   received_memory_ -= received_[id].memory;

@@ -43,7 +43,7 @@ void Link::Tick() {
   const Clock::time_point due = OnTimer(Clock::now());
   if (ended()) return;
   if (partial_.empty()) partial_ = {};
-  proto::Buffer::Free(proto::Buffer::Spares::kIdle);
+  proto::Buffer::FreeSpares(proto::Buffer::Spares::kIdle);
   NoteUnparsed(partial_.capacity());
   waits_->timer.expires_at(due);
   waits_->timer.async_wait([self = Self()](asio::error_code replaced) {

@@ -43,7 +43,7 @@ bool Link::ReadSocket() {
                                           : recv(socket_, into.data(), into.size(), 0);
   if (size < 0 && MayRetry()) return false;
 
-  const int failure = errno;
+  const int error = errno;
 
   if (reads_ring_) {
     AnswerBell(size <= 0);
@@ -54,7 +54,7 @@ bool Link::ReadSocket() {
   }
   if (size <= 0) {
     End(Error(Code::kPeerLost,
-              size == 0 ? "the peer went away" : std::generic_category().message(failure)));
+              size == 0 ? "the peer went away" : std::generic_category().message(error)));
   }
   return true;
 }
@@ -140,7 +140,7 @@ void Link::OfferMemoryIfBusy(std::size_t bytes) {
 
 void Link::OnOfferMemory() {
   if (offers_memory_ || std::exchange(offered_, true))
-    throw Error(Code::kProtocol, "the peer offered memory out of turn");
+    throw Error(Code::kProtocolError, "the peer offered memory out of turn");
   rings_ = io::Rings::Attach(passing_.Take());
   if (rings_ == nullptr) return;
   wants_ring_ = true;
@@ -149,7 +149,7 @@ void Link::OnOfferMemory() {
 
 void Link::OnUseMemory() {
   if (rings_ == nullptr || reads_ring_)
-    throw Error(Code::kProtocol, "the peer moved to memory that is not shared");
+    throw Error(Code::kProtocolError, "the peer moved to memory that is not shared");
   reads_ring_ = true;
   scheduler_->Forget(this);
   scheduler_->Rouse(this);

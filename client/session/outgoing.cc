@@ -32,15 +32,18 @@ bool Session::Start(Import& import, bool gone, CallPtr call, calls::Room room) {
     lock.unlock();
     if (claim.head != nullptr) WriteClaimed(claim.tail);
   };
-  // Refusals must come back in order, or a sender that tries again would reorder its calls.
+  // A relayed call is not refused ahead of those before it, or a sender that tries again would
+  // reorder them. It goes the same way as they did, or waits with them for the connection's end.
   const auto follows_others = [&] {
     return call->origin != nullptr && import.calls_in_flight.load(std::memory_order_relaxed) != 0;
   };
-  if ((gone && !call->past_gone && !follows_others()) || ended() || said_goodbye_) [[unlikely]] {
-    const std::string why = end_reason_ != nullptr ? "its connection ended: " + *end_reason_
-                                                   : "it was withdrawn, or its owner has left";
+  if (ended() || (((gone && !call->past_gone) || said_goodbye_) && !follows_others()))
+      [[unlikely]] {
+    Error refusal = end_reason_ != nullptr
+                        ? calls::ObjectGone("its connection ended: " + *end_reason_)
+                        : calls::ObjectGone();
     unlock();
-    call->Reject(Error(Code::kGone, "the object is gone; " + why));
+    call->Reject(std::move(refusal));
     return true;
   }
   if (room == calls::Room::kRequired && !import.has_room()) [[unlikely]] {
@@ -73,7 +76,7 @@ bool Session::Start(Import& import, bool gone, CallPtr call, calls::Room room) {
 }
 
 bool Session::CanTransmit() const {
-  return open() && sent_bytes_ < proto::kMaxBytesInFlight &&
+  return open() && !said_goodbye_ && sent_bytes_ < proto::kMaxBytesInFlight &&
          sent_.size() - free_ids_.size() + calls_in_parts_ < proto::kMaxCallsInFlight;
 }
 
@@ -168,16 +171,16 @@ void Session::Retire(Import& target, std::size_t bytes, Followup& followup) {
   if (!followup.write) followup.write = Urgency::kWhenever;
 }
 
-void Session::OnReturn(const proto::ReturnFrame& frame) {
-  std::optional<Error> failure;
-  if (!frame.failure.empty()) failure = proto::FromWire(proto::Parse<wire::Failure>(frame.failure));
+void Session::OnAnswer(const proto::AnswerFrame& frame) {
+  std::optional<Error> error;
+  if (!frame.error.empty()) error = proto::FromWire(proto::Parse<wire::Error>(frame.error));
   std::vector<Ref> references;
   CallPtr call;
   Followup followup;
   {
     const std::lock_guard lock(lock_);
     if (frame.id >= sent_.size() || !sent_[frame.id].call)
-      throw Error(Code::kProtocol, "the peer answered a call that was not made");
+      throw Error(Code::kProtocolError, "the peer answered a call that was not made");
     if (!frame.references.empty()) ReadReferences(frame.references, references);
     Sent& sent = sent_[frame.id];
     call = std::move(sent.call);
@@ -188,14 +191,14 @@ void Session::OnReturn(const proto::ReturnFrame& frame) {
   }
   call->MarkUnsent();
   if (!guarded_.empty()) RestoreGuards(references);
-  if (failure) {
-    call->Reject(*std::move(failure));
+  if (error) {
+    call->Reject(*std::move(error));
   } else if ((frame.flags & wire::IN_PARTS) != 0) [[unlikely]] {
     call->Answer(proto::Buffer(std::move(parts_in_)).view(), references);
   } else {
     call->Answer(frame.result, references);
   }
-  for (Ref& reference : references) calls::Drop(std::move(reference));
+  calls::Drop(references);
   Complete(followup);
 }
 

@@ -61,6 +61,8 @@ void Session::ContinueParts() {
     const bool large = item.payload().size() > kLargestWhole;
     const bool whole = !large || parts_->written == item.payload().size();
     if (!whole && !outgoing.call->interrupted()) break;
+    // So that the peer lets go of the pieces that it has.
+    if (!whole && parts_->written != 0) Write(proto::PartFrame{.first = true}, out_);
 
     if (outgoing.target != nullptr) {
       const auto order = parts_->orders.find(
@@ -75,7 +77,7 @@ void Session::ContinueParts() {
         const Error error =
             whole ? Misfit(0).With(Ran::kMaybe) : outgoing.call->InterruptionError(Ran::kMaybe);
         const bool fails = !whole || !Fits(0, outgoing.references.size());
-        followup.More().answered.push_back(WriteReturn(
+        followup.More().answered.push_back(WriteAnswer(
             item.answer_id, {}, wire::IN_PARTS, outgoing.references, fails ? &error : nullptr));
       }
     }
@@ -87,17 +89,15 @@ void Session::ContinueParts() {
   lock.unlock();
   followup.write.reset();  // The caller is the writer.
   Complete(followup);
-  for (Parts::Item& item : finished) {
-    for (Ref& reference : item.outgoing.references) calls::Drop(std::move(reference));
-  }
+  for (Parts::Item& item : finished) calls::Drop(item.outgoing.references);
 }
 
 void Session::OnPart(const proto::PartFrame& frame) {
   if (frame.first) parts_in_ = {};
   if (const std::size_t limit = context_->options().max_message_bytes;
       parts_in_.size() + frame.data.size() > limit) {
-    throw Error(Code::kProtocol, "a payload's parts are longer than the limit of " +
-                                     std::to_string(limit) + " bytes");
+    throw Error(Code::kProtocolError, "a payload's parts are longer than the limit of " +
+                                          std::to_string(limit) + " bytes");
   }
   parts_in_.Append(frame.data);
 }

@@ -29,9 +29,10 @@ Error Session::Misfit(std::size_t bytes) const {
   if (bytes <= max_message_bytes_)
     return {Code::kOverloaded,
             name_ + " holds the limit of " + std::to_string(ExportTable::kCapacity) + " objects"};
-  return {Code::kTooLarge, "a message of " + std::to_string(bytes) +
-                               " bytes is past the limit of " + std::to_string(max_message_bytes_) +
-                               "; send it in parts"};
+  return {Code::kTooLarge,
+          "a message of " + std::to_string(bytes) + " bytes is past the limit of " +
+              std::to_string(max_message_bytes_) +
+              "; split it over several calls, or raise max_message_bytes at both ends"};
 }
 
 std::string_view Session::WriteReferences(std::span<const Ref> references) {
@@ -51,7 +52,7 @@ std::string_view Session::WriteReferences(std::span<const Ref> references) {
   };
   for (const Ref& reference : references) {
     calls::Route* const route = calls::RouteOf(reference);
-    const auto* guard = BetweenBrokers() ? reference.As<calls::Guard>() : nullptr;
+    const auto* guard = BetweenBrokers() ? reference.If<calls::Guard>() : nullptr;
     if (const Import* import = import_of(guard != nullptr ? guard->target() : reference)) {
       if (guard != nullptr) {
         wire::Guarded guarded;
@@ -65,7 +66,7 @@ std::string_view Session::WriteReferences(std::span<const Ref> references) {
     }
     const std::uint64_t id = exports_.Retain(reference);
     pack(2 * id);
-    if (route != nullptr && route->MarkHandedOn()) gone_notices_.push_back(id);
+    if (route != nullptr && route->MarkHandedOn(*this)) gone_notices_.push_back(id);
   }
   return packed_references_;
 }
@@ -85,7 +86,7 @@ void Session::ReadReferences(std::string_view packed, std::vector<Ref>& out) {
     const std::uint64_t id = entry / 2;
     if (imports_.size() >= 2 * ExportTable::kCapacity ||
         out.size() * proto::kMaxVarintBytes > context_->options().max_message_bytes) {
-      throw Error(Code::kProtocol, "the peer sent too many references");
+      throw Error(Code::kProtocolError, "the peer sent too many references");
     }
     if (entry % 2 == 0) {
       out.push_back(imports_.ProxyFor(*this, id, false, id == ExportTable::kRootId ? 0 : 1));
@@ -93,9 +94,7 @@ void Session::ReadReferences(std::string_view packed, std::vector<Ref>& out) {
       out.push_back(own);
     } else {
       if (!lost) {
-        lost = BrokenProxy(
-            *context_,
-            Error(Code::kGone, "the object is gone; it was withdrawn, or its owner has left"));
+        lost = BrokenProxy(*context_, calls::ObjectGone());
       }
       out.push_back(lost);
     }
@@ -133,7 +132,7 @@ void Session::OnRelease(const proto::ReleaseFrame& frame) {
     } else if (const auto promise = promises_.extract(frame.id)) {
       released = std::move(promise.mapped());
     } else {
-      throw Error(Code::kProtocol, "the peer released a promise that it does not hold");
+      throw Error(Code::kProtocolError, "the peer released a promise that it does not hold");
     }
   }
   calls::Drop(std::move(released));
@@ -144,9 +143,9 @@ void Session::Revoke(const Ref& object) {
   const bool relays = calls::Relays(object);
   {
     const std::lock_guard lock(lock_);
-    const std::optional<std::uint64_t> id =
-        relays ? exports_.IdIfHeld(object) : exports_.Revoke(object);
+    const std::optional<std::uint64_t> id = exports_.IdIfHeld(object);
     if (!id) return;
+    if (!relays) exports_.Revoke(*id);
     gone_notices_.push_back(*id);
     WriteGoneNotices();
   }

@@ -53,7 +53,7 @@ void Session::WriteHello() {
   hello.set_node(context_->id());
   const auto silence =
       std::chrono::ceil<milliseconds>(context_->options().silence_timeout.duration());
-  hello.set_silence_ms(std::min<std::int64_t>(silence.count(), UINT32_MAX));
+  hello.set_silence_timeout_ms(std::min<std::int64_t>(silence.count(), UINT32_MAX));
   hello.set_max_message_bytes(context_->options().max_message_bytes);
   hello.set_takes_sockets(takes_sockets_);
   hello.set_shares_memory(shares_memory_);
@@ -70,7 +70,7 @@ std::size_t Session::Receive(std::string_view bytes, Clock::time_point now) {
           proto::ReadHeader(bytes.substr(used), open() ? limit : proto::kMaxHelloBytes);
       awaited_bytes_ = header ? header->header_bytes + header->body_bytes : proto::kMaxVarintBytes;
       if (bytes.size() - used < awaited_bytes_) break;
-      Handle(header->kind, bytes.substr(used + header->header_bytes, header->body_bytes), now);
+      OnFrame(header->kind, bytes.substr(used + header->header_bytes, header->body_bytes), now);
       used += awaited_bytes_;
       if (header->kind == Frame::kUseMemory) break;
     }
@@ -80,16 +80,16 @@ std::size_t Session::Receive(std::string_view bytes, Clock::time_point now) {
   return used;
 }
 
-void Session::Handle(proto::FrameKind kind, std::string_view body, Clock::time_point now) {
+void Session::OnFrame(proto::FrameKind kind, std::string_view body, Clock::time_point now) {
   if (kind != Frame::kGoodbye && open() == (kind == Frame::kHello)) {
-    throw Error(Code::kProtocol,
+    throw Error(Code::kProtocolError,
                 open() ? "the peer sent a second hello" : "the peer did not start with a hello");
   }
   switch (kind) {
     case Frame::kCall:
       return OnCall(proto::ReadCall(body), now);
     case Frame::kAnswer:
-      return OnReturn(proto::ReadReturn(body));
+      return OnAnswer(proto::ReadAnswer(body));
     case Frame::kRelease:
       return OnRelease(proto::ReadRelease(body));
     case Frame::kBind:
@@ -103,9 +103,12 @@ void Session::Handle(proto::FrameKind kind, std::string_view body, Clock::time_p
       return OnGone(proto::Parse<wire::Gone>(body).id());
     case Frame::kIntroduce:
       if (!takes_sockets_)
-        throw Error(Code::kProtocol, "the peer sent a socket that was not asked for");
+        throw Error(Code::kProtocolError, "the peer sent a socket that was not asked for");
       return OnIntroduce(proto::Parse<wire::Introduce>(body));
     case Frame::kGuarded:
+      if (guarded_.size() * proto::kMaxVarintBytes > context_->options().max_message_bytes)
+        throw Error(Code::kProtocolError,
+                    "the peer guarded more references than a message can hold");
       if (BetweenBrokers()) guarded_.push_back(proto::Parse<wire::Guarded>(body));
       return;
     case Frame::kOfferMemory:
@@ -134,9 +137,9 @@ void Session::Handle(proto::FrameKind kind, std::string_view body, Clock::time_p
     }
     case Frame::kGoodbye: {
       const auto goodbye = proto::Parse<wire::Goodbye>(body);
-      peer_said_goodbye_ = !goodbye.has_failure();
-      return End(goodbye.has_failure()
-                     ? proto::FromWire(goodbye.failure()).Within("the peer refused to go on")
+      peer_said_goodbye_ = !goodbye.has_error();
+      return End(goodbye.has_error()
+                     ? proto::FromWire(goodbye.error()).Within("the peer refused to go on")
                      : Error(Code::kPeerLost, "the peer closed the connection"));
     }
     default:
@@ -146,9 +149,9 @@ void Session::Handle(proto::FrameKind kind, std::string_view body, Clock::time_p
 
 void Session::OnHello(const wire::Hello& hello, Clock::time_point now) {
   if (hello.version() != proto::kVersion) {
-    throw Error(Code::kProtocol, "protocol versions " + std::to_string(hello.version()) + " and " +
-                                     std::to_string(proto::kVersion) +
-                                     " cannot talk to each other");
+    throw Error(Code::kProtocolError, "protocol versions " + std::to_string(hello.version()) +
+                                          " and " + std::to_string(proto::kVersion) +
+                                          " cannot talk to each other");
   }
   const Login login = greeting_->admit
                           ? greeting_->admit(*this, hello)
@@ -159,8 +162,8 @@ void Session::OnHello(const wire::Hello& hello, Clock::time_point now) {
   peer_takes_sockets_ = login.local && hello.takes_sockets();
   peer_shares_memory_ = hello.shares_memory();
   Clock::duration silence = context_->options().silence_timeout.duration();
-  if (hello.silence_ms() != 0)
-    silence = std::min<Clock::duration>(silence, milliseconds(hello.silence_ms()));
+  if (hello.silence_timeout_ms() != 0)
+    silence = std::min<Clock::duration>(silence, milliseconds(hello.silence_timeout_ms()));
   beat_ = std::max<Clock::duration>(silence / kBeatsPerSilence, milliseconds(10));
   next_beat_ = now + beat_;
 
@@ -232,7 +235,7 @@ void Session::SayGoodbye() { SendControl(Frame::kGoodbye, wire::Goodbye()); }
 
 void Session::Fail(const Error& reason) {
   wire::Goodbye goodbye;
-  *goodbye.mutable_failure() = proto::ToWire(reason);
+  *goodbye.mutable_error() = proto::ToWire(reason);
   SendControl(Frame::kGoodbye, goodbye);
   End(reason);
 }
@@ -293,7 +296,11 @@ void Session::End(const Error& reason) {
   for (const Received& one : received) {
     if (one.call && !one.call->oneway()) one.call->Interrupt(Code::kCancelled);
   }
-  for (Ref& object : exported) calls::Drop(std::move(object));
+  if (parts != nullptr) {
+    for (Parts::Item& item : parts->items) calls::Drop(item.outgoing.references);
+  }
+  for (Outgoing& one : backlog) calls::Drop(one.references);
+  calls::Drop(exported);
   context_->NoteRoom();
 }
 
@@ -315,30 +322,6 @@ void Session::Trust() {
   trusted_ = true;
 }
 
-std::shared_ptr<access::Account> Session::account() const {
-  const std::lock_guard lock(lock_);
-  return account_;
-}
-
-void Session::Charge(std::size_t bytes) {
-  if (account_ == nullptr) return;
-  if (ended()) bytes = orphans_ != 0 ? received_memory_ : 0;
-  const std::size_t before = std::exchange(charged_bytes_, bytes);
-  account_->AddBytes(static_cast<std::ptrdiff_t>(bytes - before));
-  if (bytes > before && account_->overdrawn()) context_->shed(account_);
-}
-
-void Session::Recharge() {
-  const std::lock_guard lock(lock_);
-  Charge(HeldBytes());
-}
-
-void Session::ChargeUnparsed(std::size_t bytes) {
-  const std::lock_guard lock(lock_);
-  unparsed_bytes_ = bytes + parts_in_.capacity();
-  ChargeGrowth();
-}
-
 Ref Session::RootProxy() {
   std::unique_lock lock(lock_);
   Ref proxy = imports_.ProxyFor(*this, ExportTable::kRootId, false, 0);
@@ -350,8 +333,8 @@ Ref Session::RootProxy() {
 void Session::Complete(Followup& followup) {
   if (followup.rare != nullptr) [[unlikely]] {
     for (auto& [promise, remote, guard] : followup.rare->promises) {
-      if (guard) remote = guard.As<calls::Guard>()->WrapResult(std::move(remote));
-      promise.As<calls::PromiseRoute>()->Bind(std::move(remote), *this);
+      if (guard) remote = guard.If<calls::Guard>()->WrapResult(std::move(remote));
+      promise.If<calls::PromiseRoute>()->Bind(std::move(remote), *this);
     }
     for (CallPtr& call : followup.rare->timed) context_->KeepDeadline(std::move(call));
     for (auto& [call, error] : followup.rare->rejected) call->Reject(std::move(error));
@@ -365,15 +348,15 @@ SessionStats Session::Stats() const {
   const std::lock_guard lock(lock_);
   SessionStats stats{.exports = exports_.size() + promises_.size(),
                      .imports = imports_.size(),
-                     .calls_sent = backlog_.size() + calls_in_parts_,
-                     .calls_received = unanswered_,
+                     .unanswered_sent = backlog_.size() + calls_in_parts_,
+                     .unanswered_received = unanswered_,
                      .unsent_calls = backlog_.size() + calls_in_parts_,
                      .queued_bytes = out_.size() + backlog_bytes_ + result_bytes_in_parts_,
                      .held_bytes = HeldBytes(),
                      .calls_ever_received = calls_ever_received_};
   for (const Sent& one : sent_) {
-    stats.calls_sent += one.call ? 1 : 0;
-    stats.oneway_calls_sent += one.call && one.call->oneway() ? 1 : 0;
+    stats.unanswered_sent += one.call ? 1 : 0;
+    stats.unanswered_oneway += one.call && one.call->oneway() ? 1 : 0;
   }
   return stats;
 }

@@ -1,7 +1,7 @@
 // The state machine of one connection; wire.proto is its specification. It takes bytes and the
 // time, and gives bytes, so it needs no socket. session.cc has its life cycle, outgoing.cc the
-// calls that it sends, incoming.cc those that it receives, references.cc the objects in them, and
-// parts.cc the payloads that are too large to go in one piece.
+// calls that it sends, incoming.cc those that it receives, references.cc the objects in them,
+// parts.cc the payloads that are too large to go in one piece, and accounting.cc what it all costs.
 //
 // Receive, OnTimer and End are for one thread at a time: the leader. The rest is thread-safe. No
 // call is answered, and no reference dropped, while the lock is held.
@@ -39,9 +39,9 @@ struct SessionOptions {
 struct SessionStats {
   std::size_t exports = 0;
   std::size_t imports = 0;
-  std::size_t calls_sent = 0;      // Unanswered, whether or not they have left.
-  std::size_t calls_received = 0;  // Unanswered.
-  std::size_t oneway_calls_sent = 0;
+  std::size_t unanswered_sent = 0;  // Calls, whether or not they have left.
+  std::size_t unanswered_received = 0;
+  std::size_t unanswered_oneway = 0;
   std::size_t unsent_calls = 0;
   std::size_t queued_bytes = 0;
   std::size_t held_bytes = 0;  // All that it is charged for.
@@ -57,6 +57,8 @@ class Session : public calls::Peer {
   Session(std::shared_ptr<calls::Context> context, SessionOptions options);
   virtual ~Session();
 
+  // Once, before Receive. Starts the hello's deadline, and sends the hello if this side speaks
+  // first.
   void Begin(Clock::time_point now);
   // Takes whole frames from the front of `bytes`, and returns their size. Bad input ends the
   // session.
@@ -107,8 +109,8 @@ class Session : public calls::Peer {
   bool Start(Import& import, bool gone, calls::CallPtr call, calls::Room room);
   void ProxyDestroyed(Import& import, const internal::Object* proxy);
 
-  void Return(std::uint32_t id, const calls::Call& call, std::string_view result,
-              std::span<const Ref> references, const Error* failure) override;
+  void Answer(std::uint32_t id, const calls::Call& call, std::string_view result,
+              std::span<const Ref> references, const Error* error) override;
   void ReportWaiting(std::uint32_t id, const calls::Call& call, const std::string& reason) override;
   void ReportTiming(std::uint32_t id, const calls::Call& call, wire::Timing timing) override;
   void Cancel(std::uint32_t id, const calls::Call& call) override;
@@ -154,6 +156,8 @@ class Session : public calls::Peer {
   static constexpr std::size_t kLargestWhole = 4 * kPartBytes;
   static constexpr std::size_t kSmallestUncopied = std::size_t{16} << 10;
   static constexpr std::size_t kChargeStep = std::size_t{16} << 10;
+  // With more of its calls unanswered than this, a peer is flooding.
+  static constexpr std::size_t kMostModestCalls = 256;
 
   struct Outgoing {
     calls::CallPtr call;
@@ -202,10 +206,10 @@ class Session : public calls::Peer {
   // What a locked section leaves to be done after it.
   struct Followup;
 
-  void Handle(proto::FrameKind kind, std::string_view body, Clock::time_point now);
+  void OnFrame(proto::FrameKind kind, std::string_view body, Clock::time_point now);
   void OnHello(const wire::Hello& hello, Clock::time_point now);
   void OnCall(const proto::CallFrame& frame, Clock::time_point now);
-  void OnReturn(const proto::ReturnFrame& frame);
+  void OnAnswer(const proto::AnswerFrame& frame);
   void OnRelease(const proto::ReleaseFrame& frame);
   void OnGone(std::uint64_t id);
   void OnPart(const proto::PartFrame& frame);
@@ -227,8 +231,8 @@ class Session : public calls::Peer {
   bool QueueInParts(Outgoing& outgoing);
   void QueueInParts(std::uint32_t id, std::string_view result, std::vector<Ref> references);
   // Returns the call, to be dropped outside the lock.
-  calls::CallPtr WriteReturn(std::uint32_t id, std::string_view result, std::uint32_t flags,
-                             std::span<const Ref> references, const Error* failure,
+  calls::CallPtr WriteAnswer(std::uint32_t id, std::string_view result, std::uint32_t flags,
+                             std::span<const Ref> references, const Error* error,
                              Claim* claim = nullptr);
   template <class Frame>
   void WriteFrame(const Frame& frame, std::string_view payload, Claim* claim);
@@ -272,7 +276,7 @@ class Session : public calls::Peer {
   std::unique_ptr<const SessionOptions> greeting_;  // Until the peer's hello.
   ReceivedBindings received_bindings_;
   proto::Buffer parts_in_;
-  std::vector<wire::Guarded> guarded_;  // For the next Call or Return.
+  std::vector<wire::Guarded> guarded_;  // For the next Call or Answer.
   Clock::duration beat_{};
   Clock::time_point next_beat_;
   Clock::duration silence_{};

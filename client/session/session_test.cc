@@ -2,7 +2,7 @@
 // the generated protobuf classes, so it also holds the hand-written frames to wire.proto.
 #include "objwire/client/session/session.h"
 
-#include "objwire/proto/schema.h"
+#include "objwire/proto/signature.h"
 #include "objwire/tests/support/errors.h"
 #include "objwire/tests/support/unplugged.h"
 
@@ -10,6 +10,7 @@ namespace objwire::session {
 namespace {
 
 using namespace std::chrono_literals;
+using ::testing::ElementsAre;
 using testing::Unplugged;
 using wire::Frame;
 
@@ -64,13 +65,18 @@ class Sessions : public ::testing::Test {
       session_->OnTimer(now_ += 100ms);
   }
 
+  void Bind(std::uint32_t number, const std::string& selector, const Signature& signature) {
+    Frame frame;
+    frame.mutable_bind()->set_number(number);
+    frame.mutable_bind()->mutable_message()->set_selector(selector);
+    *frame.mutable_bind()->mutable_message()->mutable_signature() = proto::ToWire(signature);
+    Give(frame);
+  }
+
   // Calls `kept` on the root, and returns the export that it answers with.
   std::uint64_t AskForKept() {
+    Bind(0, "kept", internal::SignatureOf<Ref>());
     Frame frame;
-    frame.mutable_bind()->mutable_message()->set_selector("kept");
-    *frame.mutable_bind()->mutable_message()->mutable_signature() =
-        proto::ToWire(internal::SignatureOf<Ref>());
-    Give(frame);
     frame.mutable_call();
     Give(frame);
     return Output().at(0).answer().references(0) / 2;
@@ -96,30 +102,68 @@ TEST_F(Sessions, PeerThatSendsNoHelloIsDropped) {
   EXPECT_TRUE(testing::IsError(session_->end.value(), Code::kDeadline, "no hello came within 5 s"));
 }
 
-TEST_F(Sessions, RelayRefusesNoCallAheadOfOneThatItHasPassedOn) {
-  const auto owner =
-      std::make_shared<Unplugged>(context_, SessionOptions{.name = "the owner", .root = kept_});
-  owner->Begin(now_);
-  Frame frame;
-  frame.mutable_hello()->set_version(proto::kVersion);
-  owner->Receive(frame.SerializeAsString(), now_);
-  context_->revoke = [this](const Ref& object) { session_->Revoke(object); };
-  kept_ = owner->RootProxy();
-  Greet();
-  frame.mutable_call()->set_target(AskForKept());
-  frame.mutable_call()->set_timeout_ms(60'000);
-  Give(frame);
+// The peer has called, through this node, an object whose owner has yet to answer.
+class Relays : public Sessions {
+ protected:
+  Relays() {
+    owner_->Begin(now_);
+    frame_.mutable_hello()->set_version(proto::kVersion);
+    owner_->Receive(frame_.SerializeAsString(), now_);
+    context_->revoke = [this](const Ref& object, const calls::Peer* holder) {
+      EXPECT_EQ(holder, session_.get());
+      session_->Revoke(object);
+    };
+    kept_ = owner_->RootProxy();
+    Greet();
+    frame_.mutable_call()->set_target(AskForKept());
+    frame_.mutable_call()->set_timeout_ms(60'000);
+    Give(frame_);
+  }
 
+  void CallAgain() {
+    frame_.mutable_call()->set_id(frame_.call().id() + 1);
+    Give(frame_);
+  }
+  // The ids of the answers that the owner's end brings.
+  std::vector<std::uint32_t> EndOwner() {
+    owner_->End(Error(Code::kPeerLost, "the test is over"));
+    std::vector<std::uint32_t> ids;
+    for (const Frame& frame : Output()) {
+      if (frame.has_answer()) ids.push_back(frame.answer().id());
+    }
+    return ids;
+  }
+
+  const std::shared_ptr<Unplugged> owner_ =
+      std::make_shared<Unplugged>(context_, SessionOptions{.name = "the owner", .root = kept_});
+  Frame frame_;
+};
+
+TEST_F(Relays, RefuseNoCallAheadOfAnEarlierOneWhenTheObjectGoes) {
   calls::RouteOf(kept_)->MarkGone();
-  frame.mutable_call()->set_id(1);
-  Give(frame);
+  CallAgain();
   const std::vector<Frame> told = Output();
   EXPECT_EQ(told.size(), 1U);
   EXPECT_TRUE(told.at(0).has_gone());
-  EXPECT_EQ(owner->Stats().calls_sent, 2U);
+  EXPECT_THAT(EndOwner(), ElementsAre(0, 1));
+}
 
-  owner->End(Error(Code::kPeerLost, "the test is over"));
-  EXPECT_EQ(Output().size(), 2U);
+TEST_F(Relays, RefuseNoCallAheadOfAnEarlierOneAfterSayingGoodbyeToTheOwner) {
+  owner_->SayGoodbye();
+  CallAgain();
+  EXPECT_TRUE(Output().empty());
+  EXPECT_THAT(EndOwner(), ElementsAre(0, 1));
+}
+
+TEST_F(Relays, ThatAreClosingStillPassOnThePingWithWhichASenderAwaitsEarlierCalls) {
+  session_->Refuse();
+  CallAgain();
+  EXPECT_EQ(Output().at(0).answer().error().code(), wire::Error::GONE);
+  Bind(1, "objwire.ping", internal::SignatureOf<void>());
+  frame_.mutable_call()->set_binding(1);
+  CallAgain();
+  EXPECT_TRUE(Output().empty());
+  EXPECT_THAT(EndOwner(), ElementsAre(0, 2));
 }
 
 TEST_F(Sessions, HeartbeatsKeepItAliveAndSilenceEndsIt) {
@@ -170,7 +214,7 @@ TEST_F(Sessions, ReleaseCrossingAResendKeepsTheExportAndIdsAreNotReused) {
   const std::uint64_t next = AskForKept();
   EXPECT_NE(next, id);
   Release(next, 2);
-  EXPECT_TRUE(testing::IsError(session_->end.value(), Code::kProtocol, "released more"));
+  EXPECT_TRUE(testing::IsError(session_->end.value(), Code::kProtocolError, "released more"));
 }
 
 TEST_F(Sessions, AnswersPassBetweenThePartsOfALargeCall) {
@@ -202,8 +246,10 @@ TEST_F(Sessions, LargeCallThatIsCancelledOnItsWayStopsAndDidNotRun) {
   large.Cancel();
   EXPECT_FALSE(large.TryGet().error().may_have_run());
   session_->ContinueParts();
-  EXPECT_TRUE(Output().empty());
-  EXPECT_EQ(session_->Stats().calls_sent, 0U);
+  const std::vector<Frame> rest = Output();
+  ASSERT_EQ(rest.size(), 1U);
+  EXPECT_TRUE(rest[0].part().first() && rest[0].part().data().empty());
+  EXPECT_EQ(session_->Stats().unanswered_sent, 0U);
 }
 
 TEST_F(Sessions, CallsThatNeverLeftDidNotRun) {

@@ -73,7 +73,7 @@ void DefineClasses() {
       .Method("newCounter", [] { return std::make_shared<Counter>(); })
       .Doc("A fresh counter, by reference.")
       .Method("countTo:progress:", &CountTo, {"limit", "progress"})
-      .Doc("Calls back with each number, and raises `counted`.")
+      .Doc("Calls back with each number, and emits `counted`.")
       .Method("caller", &objwire::Caller, {}, kIdempotent)
       .Doc("Who is calling.")
       .Property("level", &Demo::level)
@@ -92,13 +92,13 @@ int Main(int argc, char** argv) {
 
   DefineClasses();
   objwire::Node node = objwire::Node::Connect(std::move(options));
-  objwire::Handle lease;
+  objwire::Handle publication;
   {
     const objwire::CallScope until_the_broker_comes({.timeout = std::chrono::hours::max()});
-    lease = node.Publish(name, objwire::New<Demo>(),
-                         replica ? objwire::Sharing::kReplica : objwire::Sharing::kExclusive);
+    publication = node.Publish(name, objwire::New<Demo>(),
+                               replica ? objwire::Sharing::kReplica : objwire::Sharing::kExclusive);
   }
-  objwire::cli::DeferTermination();
+  objwire::cli::DeferSignals({SIGINT, SIGTERM});
   std::cout << "published " << name << '\n' << std::flush;
   objwire::WaitForTermination();
   return 0;

@@ -7,6 +7,6 @@ struct Greeter {  // A plain class: no IDL, no base class.
 int main() {
   objwire::Define<Greeter>("Greeter").Method("greet:", &Greeter::Greet);
   auto node = objwire::Node::Connect();
-  auto lease = node.Publish("greeter", objwire::New<Greeter>());
+  auto publication = node.Publish("greeter", objwire::New<Greeter>());
   objwire::WaitForTermination();
 }

@@ -39,9 +39,11 @@ int main() {
   std::cout << session.Summary() << '\n';
 
   std::promise<Reading> overload;
-  const auto watch = node.Watch(scope.ref, "overload", [&overload](const objwire::Update& update) {
-    if (update.value) overload.set_value(update.value->As<Reading>());
-  });
+  const auto watch = node.Watch(scope.ref, "overload",
+                                [&overload, first = true](const objwire::Update& update) mutable {
+                                  if (update.value && std::exchange(first, false))
+                                    overload.set_value(update.value->As<Reading>());
+                                });
   scope.Read(8);
   std::cout << "overload at " << overload.get_future().get().volts << " V\n";
 

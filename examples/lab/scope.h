@@ -47,11 +47,15 @@ class Scope {
   }
 
   // Takes 10 ms a step. Returns how many it finished.
-  int Sweep(int steps, const std::function<void(int)>& progress, const std::stop_token& stop) {
-    for (swept_ = 0; swept_ < steps && !stop.stop_requested(); progress(++swept_)) {
+  int Sweep(int steps, const std::function<void(int)>& progress,
+            const std::stop_token& stop) const {
+    int swept = 0;
+    while (swept < steps && !stop.stop_requested()) {
       std::this_thread::sleep_for(std::chrono::milliseconds(10));
+      ++swept;
+      if (progress) progress(swept);
     }
-    return swept_;
+    return swept;
   }
 
   std::shared_ptr<Session> Open(std::string user) const {
@@ -62,7 +66,6 @@ class Scope {
 
  private:
   double gain_ = 1;
-  int swept_ = 0;
 };
 
 }  // namespace lab

@@ -19,6 +19,6 @@ int main() {
       .Property("gain", &Scope::gain, &Scope::set_gain)
       .Event("overload", &Scope::on_overload);
   auto node = objwire::Node::Connect();
-  auto lease = node.Publish("lab.scope", objwire::New<Scope>());
+  auto publication = node.Publish("lab.scope", objwire::New<Scope>());
   objwire::WaitForTermination();
 }

@@ -80,7 +80,7 @@ struct Registry {
   std::mutex mutex;
   std::condition_variable initialized;
   std::map<std::string, ClassData*, std::less<>> by_name;  // Those awaiting a superclass too.
-  std::vector<ClassData*> unnamed;                         // Callbacks' and disposed classes.
+  std::vector<ClassData*> unnamed;  // Callbacks' and disposed classes, for leak checkers.
   std::uint64_t next_order = 0;
   Imp default_resolver;  // The root class's, which always says no and so need not be asked.
 };

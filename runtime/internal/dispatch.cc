@@ -88,7 +88,7 @@ void Dispatcher::RunImp(Invocation& invocation, ImpData& imp) {
   if (declared.result->kind == Kind::kVoid && wanted != Kind::kVoid && wanted != Kind::kValue) {
     ThrowMismatch(invocation, imp, Error(Code::kBadArguments, "it returns nothing"));
   }
-  const Values arguments(declared.arguments);
+  const TypedStorage arguments(declared.arguments);
   for (std::size_t i = 0; i < declared.arguments.size(); ++i) {
     try {
       Convert(*sent.arguments[i], invocation.arguments_[i], *declared.arguments[i], arguments[i]);
@@ -96,7 +96,7 @@ void Dispatcher::RunImp(Invocation& invocation, ImpData& imp) {
       ThrowMismatch(invocation, imp, std::move(error).Within("argument " + std::to_string(i + 1)));
     }
   }
-  const Values result(*declared.result);
+  const TypedStorage result(*declared.result);
   invocation.deferred_ =
       imp.code.frame_entry(invocation.target_, key.selector, &imp, arguments.data(), result[0]);
   if (invocation.deferred_) return;
@@ -170,7 +170,7 @@ void CallImp(ImpData& imp, Object* self, const Key* key, void* const* arguments,
 
 PromisePtr SendAsync(Object* self, const Key* key, void* const* arguments) {
   const Type& type = *key->signature->result;
-  const Values result(type);
+  const TypedStorage result(type);
   Invocation invocation(self, key, arguments, result[0], Mode::kAsync);
   try {
     if (self != nullptr) Dispatcher::Run(invocation, *FindSlot(IsaOf(self), key));

@@ -6,6 +6,7 @@
 #include <typeindex>
 
 #include "objwire/runtime/internal/dispatch.h"
+#include "objwire/runtime/internal/memory.h"
 
 namespace objwire::internal {
 namespace {
@@ -59,10 +60,6 @@ ClassData* FindBase(const ClassName& base) {
       found != TheRegistry().by_name.end())
     cls = found->second;
   return cls != nullptr && cls->registered ? cls : nullptr;
-}
-
-std::size_t AlignUp(std::size_t offset, std::size_t alignment) {
-  return (offset + alignment - 1) / alignment * alignment;
 }
 
 ClassData* NewPair(const Draft& draft) {
@@ -262,9 +259,14 @@ Class Submit(Draft draft) {
     return cls;
   } catch (...) {
     if (collector == nullptr) throw;
-    if (!collector->first) collector->first = Error::Current();
+    ThrowOrCollect(Error::Current());
     return {};
   }
+}
+
+void ThrowOrCollect(Error error) {
+  if (collector == nullptr) throw std::move(error);
+  if (!collector->first) collector->first = std::move(error);
 }
 
 FailureCollector::FailureCollector() : outer_(std::exchange(collector, this)) {}

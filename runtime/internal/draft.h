@@ -51,7 +51,10 @@ struct Draft {
 // null for a category that has to wait.
 Class Submit(Draft draft);
 
-// While one lives, a failed Submit on this thread is recorded instead of thrown.
+// For a faulty definition. Returns only while this thread has a FailureCollector.
+void ThrowOrCollect(Error error);
+
+// While one lives, a faulty definition on this thread is recorded instead of thrown.
 class FailureCollector {
  public:
   FailureCollector();

@@ -139,5 +139,7 @@ inline void MarkRevivable(Object* object) {
   object->count.fetch_or(kRevivable, std::memory_order_relaxed);
 }
 bool TryRetain(Object* object);
+// Returns false, and changes nothing, if that would be the last release.
+bool ReleaseIfShared(Object* object);
 
 }  // namespace objwire::internal

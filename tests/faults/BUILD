@@ -14,7 +14,6 @@ objwire_python_test(
 [
     objwire_python_test(
         name = name,
-        size = "medium",
         args = args,
         data = [
             "checker.py",
@@ -22,6 +21,7 @@ objwire_python_test(
             ":worker",
             "//broker:objwired",
             "//client/cli:objwire",
+            "//tests/support:programs.py",
         ],
         main = "faults_test.py",
         # It makes namespaces of its own.
@@ -39,3 +39,19 @@ objwire_python_test(
         ],
     }.items()
 ]
+
+objwire_python_test(
+    name = "manual_hosts_test",
+    data = [
+        "hosts.py",
+        "//:manual",
+        "//broker:objwired",
+        "//client/cli:objwire",
+        "//examples:objwire-demo",
+        "//tests/support:programs.py",
+    ],
+    tags = [
+        "local",
+        "no-sanitizer",
+    ],
+)

@@ -2,7 +2,7 @@
 
 import unittest
 
-from checker import History, check
+from checker import DOUBT_NANOSECONDS, History, check
 
 CALLER = """start 1.1 once a, start 1.2 once a, start 1.3 once a, start 1.4 again -, won prize,
     leaving prize, end 1.1 ok, end 1.2 ok, end 1.3 not-run, end 1.4 ok, holding 0 0"""
@@ -42,6 +42,11 @@ class Checker(unittest.TestCase):
         ]:
             with self.subTest(expected):
                 self.assertIn(expected, violations(old, new)[0])
+
+    def test_failure_long_after_the_last_fault_is_caught(self):
+        late = 2 * DOUBT_NANOSECONDS
+        events = [(late, text.split()) for text in ("start 1.1 once a", "end 1.1 not-run")]
+        self.assertIn("though all was well", check(History({1: events}, faults=[(0, 1)]))[0])
 
     def test_second_owner_in_etcd_is_caught(self):
         self.assertIn("second owner", violations(etcd=ETCD[:2] + ETCD[3:])[0])

@@ -3,6 +3,7 @@ pauses and partitions, and checks the history. Run it from the top of the build'
 
 import argparse
 import base64
+import functools
 import json
 import os
 import random
@@ -15,10 +16,12 @@ from collections import Counter
 from pathlib import Path
 
 import hosts
+import programs
 from checker import DOUBT_NANOSECONDS, History, check
 
 WORKERS = 12
 FOLDER = Path("/run")
+eventually = functools.partial(programs.eventually, seconds=90, pause=0.1)
 
 
 class Program:
@@ -64,7 +67,9 @@ class Cluster:
         ]  # fmt: skip
         (FOLDER / "token").write_text("secret")
         config = FOLDER / "objwired.toml"
-        config.write_text("insecure = true\ntokens.default = 'token'\nlimits.silence_time = '3s'\n")
+        config.write_text(
+            "insecure = true\ntokens.default = 'token'\nlimits.silence_timeout = '3s'\n"
+        )
         self.addresses = [f"tcp://{host.address}:7400" for host in self.hosts[3:6]]
         self.brokers = [
             Program(host.name, host, [
@@ -133,15 +138,6 @@ def rotated(items, by):
     return ",".join(items[by % len(items) :] + items[: by % len(items)])
 
 
-def eventually(condition, seconds=90):
-    give_up = time.monotonic() + seconds
-    while not condition():
-        if time.monotonic() > give_up:
-            return False
-        time.sleep(0.1)
-    return True
-
-
 def begin_fault(cluster, chance, busy, number):
     """Returns the fault's kind, its victim, and the function that heals it."""
     kind = chance.choice(["kill", "pause", "partition"])
@@ -198,7 +194,7 @@ def wind_down(cluster):
         lambda: all("serving" in worker.output() for worker in cluster.workers) and cluster.agrees()
     ):
         yield "the brokers never agreed on every worker's name"
-    eventually(holds_nothing, 30)
+    eventually(holds_nothing, seconds=30)
     for program in cluster.brokers + cluster.workers:
         for process, _ in program.lives:
             if process.poll() not in (None, -signal.SIGKILL):
@@ -210,7 +206,7 @@ def wind_down(cluster):
         lambda: all(
             references(at) == 2 and not cluster.ask(at, "list") for at in cluster.addresses
         ),
-        30,
+        seconds=30,
     ):
         yield "the brokers kept names or references after every client had gone"
 
@@ -226,9 +222,7 @@ def main():
     )
     parser.add_argument("--keep", type=Path, help="a folder for the logs")
     options = parser.parse_args()
-    if obstacle := hosts.enter():
-        print(f"[  SKIPPED ] network namespaces are not allowed here: {obstacle}")
-        return 0
+    hosts.enter()
 
     cluster, history = Cluster(options.seed, options.plant), History()
     if not eventually(lambda: all("serving" in worker.output() for worker in cluster.workers)):

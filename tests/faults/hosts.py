@@ -23,16 +23,17 @@ def shell(script):
 
 
 def enter():
-    """Runs this program again in new namespaces. Returns why that cannot be done, or None inside."""
+    """Runs this program again in new namespaces, and returns there. It is skipped if they are refused."""
     os.environ["PATH"] += ":/usr/sbin:/sbin"
     if INSIDE in os.environ:
         shell(f"{PREPARE}; ip address add 10.9.0.1/24 dev hub; ip link set hub up")
-        return None
+        return
     probe = subprocess.run(
         [*UNSHARE, "sh", "-c", f"{PREPARE} && {PROBE}"], capture_output=True, text=True
     )
     if probe.returncode != 0:
-        return probe.stderr.strip()
+        print(f"[  SKIPPED ] network namespaces are not allowed here: {probe.stderr.strip()}")
+        sys.exit(0)
     os.environ[INSIDE] = "1"
     os.execvp(UNSHARE[0], [*UNSHARE, sys.executable, *sys.argv])
 

@@ -112,8 +112,9 @@ void Compete(objwire::Node& node, const std::stop_token& stop) {
 
 objwire::Handle Insist(objwire::Node& node, const string& name, objwire::Sharing sharing) {
   for (;; std::this_thread::sleep_for(100ms)) {
-    auto lease = objwire::Try([&] { return node.Publish(name, objwire::New<Service>(), sharing); });
-    if (lease.ok()) return std::move(lease).value();
+    auto publication =
+        objwire::Try([&] { return node.Publish(name, objwire::New<Service>(), sharing); });
+    if (publication.ok()) return std::move(publication).value();
   }
 }
 

@@ -21,9 +21,9 @@ void Fuzz(std::string_view input) {
       break;
     }
     case wire::Frame::kAnswer: {
-      const proto::ReturnFrame ours = proto::ReadReturn(body);
-      proto::ToWire(proto::FromWire(proto::Parse<wire::Failure>(ours.failure)));
-      Require(ours.result == proto::Parse<wire::Return>(body).result(), "returns agree");
+      const proto::AnswerFrame ours = proto::ReadAnswer(body);
+      proto::ToWire(proto::FromWire(proto::Parse<wire::Error>(ours.error)));
+      Require(ours.result == proto::Parse<wire::Answer>(body).result(), "answers agree");
       break;
     }
     case wire::Frame::kRelease:

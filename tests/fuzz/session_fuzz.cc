@@ -1,7 +1,7 @@
 // The connection state machine, under well-formed frames in any order, mixed with local calls.
 #include "objwire/client/io/log.h"
 #include "objwire/client/session/session.h"
-#include "objwire/proto/schema.h"
+#include "objwire/proto/signature.h"
 #include "objwire/runtime/runtime.h"
 #include "objwire/tests/fuzz/fuzz.h"
 #include "objwire/tests/support/unplugged.h"
@@ -81,7 +81,7 @@ void Fuzz(std::string_view input) {
   const auto context = std::make_shared<calls::Context>(NodeOptions{});
   context->scheduler().Stop(0s);  // So that tasks run where they are posted.
   const Ref object = NewRoot();
-  Root& root = *object.As<Root>();
+  Root& root = *object.If<Root>();
   const auto session = std::make_shared<testing::Unplugged>(
       context, session::SessionOptions{.name = "the peer", .root = object});
   Clock::time_point now = Clock::now();

@@ -2,7 +2,8 @@
 #include <google/protobuf/descriptor.pb.h>
 
 #include "objwire/proto/codec.h"
-#include "objwire/proto/schema.h"
+#include "objwire/proto/descriptor.h"
+#include "objwire/proto/signature.h"
 #include "objwire/tests/fuzz/fuzz.h"
 
 namespace objwire::fuzz {

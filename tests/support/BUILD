@@ -41,7 +41,7 @@ objwire_library(
         ":process",
         "//broker",
         "//client/cli:authority",
-        "@system//:gmock_main",
+        "@objwire_system//:gmock_main",
     ],
 )
 

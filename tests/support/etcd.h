@@ -22,10 +22,9 @@ class Etcd {
   void Kill() { process_.reset(); }
   // With the data and the port that it had.
   void Restart();
-  Process& process() { return *process_; }
 
  private:
-  const TemporaryFolder folder_;
+  const TemporaryFolder folder_{"/dev/shm"};  // So that no write waits for a busy disk.
   const std::string certificate_;
   const std::vector<std::string> flags_;
   int port_ = 0;

@@ -3,12 +3,21 @@
 #include <thread>
 
 #include "objwire/client/cli/authority.h"
-#include "objwire/tests/support/etcd.h"
+#include "objwire/proto/frame.h"
 
 namespace objwire::testing {
 namespace {
 
 constexpr const char* kToken = "test-token";
+
+bool AllLinked(const std::vector<broker::Broker*>& brokers) {
+  const std::string wanted = "\nobjwire_broker_links " + std::to_string(brokers.size() - 1) + "\n";
+  return Eventually([&] {
+    return std::ranges::all_of(brokers, [&wanted](const broker::Broker* broker) {
+      return broker->Metrics().find(wanted) != std::string::npos;
+    });
+  });
+}
 
 }  // namespace
 
@@ -38,6 +47,12 @@ Builder<void> FreshClass() {
 
 Ref Instance(Class cls) { return cls.Send<Ref, "new">(); }
 
+Class Pinger() {
+  return FreshClass().Method("ping", [] { return 1; });
+}
+
+bool Answers(const Ref& proxy) { return proxy.TrySend<int, "ping">().ok(); }
+
 std::ostream& operator<<(std::ostream& out, Route route) {
   return out << std::array{"Direct",         "SharedMemory",      "Relayed",
                            "RelayedOverTls", "DirectUnderPolicy", "AcrossBrokers"}
@@ -66,25 +81,24 @@ bool MoveToSharedMemory(const Node& holder, const Ref& proxy) {
   });
 }
 
-bool AllLinked(const std::vector<broker::Broker*>& brokers) {
-  const std::string wanted = "\nobjwire_broker_links " + std::to_string(brokers.size() - 1) + "\n";
-  return Eventually([&] {
-    return std::ranges::all_of(brokers, [&wanted](const broker::Broker* broker) {
-      return broker->Metrics().find(wanted) != std::string::npos;
-    });
-  });
+std::string Hello(const std::string& token) {
+  wire::Frame frame;
+  frame.mutable_hello()->set_version(proto::kVersion);
+  frame.mutable_hello()->set_token(token);
+  return frame.SerializeAsString();
 }
 
 Network::Network()
     : ca_(cli::CreateAuthority(folder_.Path("ca"))),
-      identity_(cli::IssueIdentity(folder_.Path("ca"), "broker", {"127.0.0.1"})) {
+      certificate_(cli::IssueCertificate(folder_.Path("ca"), "broker", {"127.0.0.1"})) {
   if (GetParam() == Route::kAcrossBrokers) second_broker_.emplace(BrokerSettings());
   StartBroker();
 }
 
 broker::Settings Network::BrokerSettings() const {
-  broker::Settings settings{.listen = {"tcp://127.0.0.1:0"},
-                            .node = {.token = kToken, .ca_file = ca_, .identity_file = identity_}};
+  broker::Settings settings{
+      .listen = {"tcp://127.0.0.1:0"},
+      .node = {.token = kToken, .ca_file = ca_, .certificate_file = certificate_}};
   if (GetParam() >= Route::kDirectUnderPolicy) {
     using wire::Rights;
     settings.policy = {Allow(
@@ -96,13 +110,12 @@ broker::Settings Network::BrokerSettings() const {
   return settings;
 }
 
-void Network::StartBroker(const NodeOptions& options) {
+void Network::StartBroker(Timeout silence_timeout) {
   broker::Settings settings = BrokerSettings();
   settings.listen = {unix_address_, tcp_address_, tls_address_};
-  settings.node.silence_timeout = options.silence_timeout;
+  settings.node.silence_timeout = silence_timeout;
   broker_.emplace(std::move(settings));
-  tls_address_ = broker_->addresses().at(2);
-  tcp_address_ = broker_->addresses().at(1);
+
   if (second_broker_) {
     EXPECT_TRUE(AllLinked({&*broker_, &*second_broker_}));
   }
@@ -139,7 +152,7 @@ Network::Pair Network::Serve(Class cls, std::optional<NodeOptions> server_option
   const bool own_loop = server_options && server_options->executor;  // It is not running yet.
   Pair pair{Node::Connect(std::move(server_options).value_or(NextOptions())),
             Node::Connect(std::move(client_options).value_or(NextOptions())), Instance(cls)};
-  pair.lease = pair.server.Publish(cls.name(), pair.object);
+  pair.publication = pair.server.Publish(cls.name(), pair.object);
   pair.proxy = pair.client.Lookup(cls.name());
   if (GetParam() == Route::kSharedMemory && pair.client.Stats().connections == 2 && !own_loop) {
     EXPECT_TRUE(MoveToSharedMemory(pair.client, pair.proxy));

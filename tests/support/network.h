@@ -3,12 +3,16 @@
 
 #include <objwire/objwire.h>
 
+#include <atomic>
 #include <condition_variable>
+#include <functional>
 #include <mutex>
 #include <optional>
+#include <thread>
 
 #include "objwire/broker/broker.h"
 #include "objwire/tests/support/errors.h"
+#include "objwire/tests/support/etcd.h"
 #include "objwire/tests/support/process.h"
 
 namespace objwire::testing {
@@ -60,6 +64,9 @@ class Inbox {
 // Starts a class with a name of its own.
 Builder<void> FreshClass();
 Ref Instance(Class cls);
+// A class with `ping`, and whether a proxy answers that.
+Class Pinger();
+bool Answers(const Ref& proxy);
 
 // The last two have a policy that grants everything, so their references are guarded.
 enum class Route : std::uint8_t {
@@ -79,8 +86,8 @@ access::Rule Allow(const std::string& who, const std::vector<access::Action>& ac
 // Keeps the direct connection behind `proxy` busy until `holder` has it in shared memory.
 [[nodiscard]] bool MoveToSharedMemory(const Node& holder, const Ref& proxy);
 
-// Waits until each of the brokers has a link to all the others.
-[[nodiscard]] bool AllLinked(const std::vector<broker::Broker*>& brokers);
+// The first frame of a client, as bytes.
+std::string Hello(const std::string& token);
 
 // A test declares what its methods refer to before its nodes, so that the nodes close first.
 class Network : public ::testing::TestWithParam<Route> {
@@ -90,7 +97,7 @@ class Network : public ::testing::TestWithParam<Route> {
     Node server;
     Node client;
     Ref object;
-    Handle lease;
+    Handle publication;
     Ref proxy;
   };
 
@@ -105,8 +112,7 @@ class Network : public ::testing::TestWithParam<Route> {
   }
   Node Join() const { return Node::Connect(NextOptions()); }
   void StopBroker() { broker_.reset(); }
-  // Of the options, it heeds the silence timeout.
-  void StartBroker(const NodeOptions& options = {});
+  void StartBroker(Timeout silence_timeout = kPatience);
   // objwire-demo in a process of its own, once it has published `name`.
   std::unique_ptr<Process> StartDemo(const std::string& name = "demo", bool replica = false) const;
 
@@ -115,10 +121,10 @@ class Network : public ::testing::TestWithParam<Route> {
 
   TemporaryFolder folder_;
   std::string unix_address_ = "unix://" + folder_.Path("broker");
-  std::string tcp_address_ = "tcp://127.0.0.1:0";
-  std::string tls_address_ = "tls://127.0.0.1:0";
+  const std::string tcp_address_ = "tcp://127.0.0.1:" + std::to_string(FreePort());
+  const std::string tls_address_ = "tls://127.0.0.1:" + std::to_string(FreePort());
   std::string ca_;
-  std::string identity_;
+  std::string certificate_;
   std::optional<broker::Broker> broker_;
 
  private:

@@ -10,6 +10,7 @@
 #include <csignal>
 #include <filesystem>
 #include <fstream>
+#include <sstream>
 #include <system_error>
 #include <utility>
 
@@ -34,7 +35,9 @@ std::string ReadToEnd(int file) {
 
 }  // namespace
 
-TemporaryFolder::TemporaryFolder() { Require(mkdtemp(path_.data()) != nullptr, "mkdtemp"); }
+TemporaryFolder::TemporaryFolder(const std::string& parent) : path_(parent + "/objwire-XXXXXX") {
+  Require(mkdtemp(path_.data()) != nullptr, "mkdtemp");
+}
 
 TemporaryFolder::~TemporaryFolder() {
   std::error_code ignored;
@@ -44,6 +47,12 @@ TemporaryFolder::~TemporaryFolder() {
 std::string TemporaryFolder::Write(const std::string& name, const std::string& content) const {
   std::ofstream(Path(name), std::ios::binary) << content;
   return Path(name);
+}
+
+std::string ReadFile(const std::string& path) {
+  std::ostringstream text;
+  text << std::ifstream(path).rdbuf();
+  return text.str();
 }
 
 Process::Process(const std::vector<std::string>& command,
@@ -87,6 +96,11 @@ std::string Process::ReadLine() const {
     if (next == '\n') return line;
   }
   throw std::runtime_error("a child process ended before it printed a line");
+}
+
+std::string Process::ReadAddress() const {
+  const std::string line = ReadLine();
+  return line.substr(line.rfind(' ') + 1);
 }
 
 void Process::Signal(int signal) const {

@@ -8,10 +8,11 @@
 
 namespace objwire::testing {
 
-// Under /tmp, since the path of a Unix socket must be short. Removed with all that is in it.
+// Under /tmp by default, since the path of a Unix socket must be short. Removed with all that is in
+// it.
 class TemporaryFolder {
  public:
-  TemporaryFolder();
+  explicit TemporaryFolder(const std::string& parent = "/tmp");
   TemporaryFolder(const TemporaryFolder&) = delete;
   TemporaryFolder& operator=(const TemporaryFolder&) = delete;
   ~TemporaryFolder();
@@ -21,8 +22,10 @@ class TemporaryFolder {
   std::string Write(const std::string& name, const std::string& content) const;
 
  private:
-  std::string path_ = "/tmp/objwire-XXXXXX";
+  std::string path_;
 };
+
+std::string ReadFile(const std::string& path);
 
 struct Outcome {
   int status = 0;  // The exit status, or minus the signal.
@@ -44,6 +47,8 @@ class Process {
   pid_t id() const { return id_; }
   // The next line of standard output. Throws if there is none.
   std::string ReadLine() const;
+  // The address in the next line, which is a broker's "listening on ADDRESS".
+  std::string ReadAddress() const;
   void Signal(int signal) const;
   // Returns once it is stopped.
   void Suspend() const;

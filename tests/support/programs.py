@@ -1,8 +1,10 @@
 """A broker and the demo service in a folder of their own, for tests that are written in Python."""
 
 import os
+import re
 import subprocess
 import tempfile
+import textwrap
 import time
 import unittest
 from pathlib import Path
@@ -11,10 +13,10 @@ PATIENCE = 20
 PROGRAMS = [str(Path(folder).absolute()) for folder in ("client/cli", "broker", "examples")]
 
 
-def eventually(condition):
-    give_up = time.monotonic() + PATIENCE
+def eventually(condition, seconds=PATIENCE, pause=0.01):
+    give_up = time.monotonic() + seconds
     while not (result := condition()) and time.monotonic() < give_up:
-        time.sleep(0.01)
+        time.sleep(pause)
     return result
 
 
@@ -50,3 +52,13 @@ class WithDemo(unittest.TestCase):
         result = self.run_program("objwire", *words, **options)
         self.assertEqual(result.returncode, 0, result.stderr)
         return result.stdout
+
+
+def samples(language, *pages):
+    """The manual's fenced blocks of one language."""
+    pattern = re.compile(rf"^( *)```{language}\n(.*?)^\1```", re.M | re.S)
+    return [
+        textwrap.dedent(block)
+        for page in pages
+        for _, block in pattern.findall(Path(page).read_text())
+    ]

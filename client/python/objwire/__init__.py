@@ -4,7 +4,7 @@ import objwire
 objwire.connect()["demo"].add(2, 3)
 """
 
-from . import _errors, _exposing, _native
+from . import _errors, _native, _values
 from ._errors import (
     BadArguments,
     Cancelled,
@@ -24,13 +24,15 @@ from ._errors import (
     TooLarge,
     Unreachable,
 )
-from ._exposing import Event, changed, expose, method
-from ._native import caller, cancelled
+from ._exposing import Event, expose, method, notify_changed
+from ._native import Reference
 from ._node import Handle, Node, Update, connect, listen
-from ._objects import Method, Object, timeout
+from ._proxies import BoundSelector, Proxy, timeout
+from ._serving import caller, cancelled
 
 __all__ = [
     "BadArguments",
+    "BoundSelector",
     "Cancelled",
     "Deadline",
     "Denied",
@@ -38,29 +40,29 @@ __all__ = [
     "Event",
     "Gone",
     "Handle",
-    "Method",
     "Misuse",
     "NameTaken",
     "NoSuchName",
     "NoSuchSelector",
     "Node",
-    "Object",
     "Overloaded",
     "PeerLost",
     "ProtocolError",
+    "Proxy",
     "Raised",
+    "Reference",
     "TooDeep",
     "TooLarge",
     "Unreachable",
     "Update",
     "caller",
     "cancelled",
-    "changed",
     "connect",
     "expose",
     "listen",
     "method",
+    "notify_changed",
     "timeout",
 ]
 
-_native.set_hooks(Object, _exposing.lower, _errors.make, _errors.split)
+_native.set_hooks(Proxy, _values.lower, _errors.make, _errors.split)

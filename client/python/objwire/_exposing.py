@@ -1,20 +1,16 @@
-"""Python objects that other processes can call, and the conversions that the C++ side lacks."""
+"""Python objects that other processes can call."""
 
 from __future__ import annotations
 
-import array
-import dataclasses
-import datetime
-import enum
 import functools
 import inspect
-import sys
-from collections.abc import Callable, Mapping, Set
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 from . import _native
-from ._errors import BadArguments, Misuse
-from ._objects import Object
+from ._errors import Misuse
+from ._proxies import Proxy
+from ._serving import run_on_loop, running_loop
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -32,7 +28,7 @@ def method(
 
 
 class Event:
-    """Declares an event in a class body. `self.name(value)` raises it."""
+    """Declares an event in a class body. `self.name(value)` emits it."""
 
     def __init__(self, doc: str = "") -> None:
         self.doc, self.name = doc, ""
@@ -48,33 +44,38 @@ class Event:
         return emit
 
 
-def changed(instance: object, name: str) -> None:
+def notify_changed(instance: object, name: str) -> None:
     """Tells the watchers of a property that this process has changed it."""
     if reference := _native.find_exposed(instance):
-        reference.changed(name)
+        reference.notify_changed(name)
 
 
-def _blocking(function: Callable[..., Any], loop: Any) -> Callable[..., Any]:
-    """A coroutine function runs on the loop that exposed it, while the calling thread waits."""
-    if not inspect.iscoroutinefunction(function):
-        return function
-    if loop is None:
-        raise Misuse(
-            f"{function.__qualname__} is async, so it must be exposed from a running event loop"
-        )
-    return lambda *given: (
-        sys.modules["asyncio"].run_coroutine_threadsafe(function(*given), loop).result()
+def is_function(value: object) -> bool:
+    return inspect.isroutine(value) or isinstance(value, functools.partial)
+
+
+@functools.cache
+def _has_async(cls: type) -> bool:
+    return any(
+        inspect.iscoroutinefunction(inspect.getattr_static(cls, name))
+        for name in dir(cls)
+        if not name.startswith("_")
     )
 
 
-def _running_loop() -> Any:
-    try:
-        return sys.modules["asyncio"].get_running_loop()
-    except (KeyError, RuntimeError):
-        return None
+def _loop_for(instance: object) -> Any:
+    if loop := running_loop() or _native.loop_of(instance):
+        return loop
+    raise Misuse(f"{instance!r} is async, so it must be exposed from a running event loop")
 
 
-def _describe_method(name: str, function: Callable[..., Any], loop: Any) -> tuple[Any, ...]:
+def _blocking(method: Callable[..., Any]) -> Callable[..., Any]:
+    if not inspect.iscoroutinefunction(method):
+        return method
+    return lambda self, *given: run_on_loop(_native.loop_of(self), method, self, *given)
+
+
+def _describe_method(name: str, function: Callable[..., Any]) -> tuple[Any, ...]:
     parameters = list(inspect.signature(function).parameters.values())[1:]
     positional = [
         one for one in parameters if one.kind in (one.POSITIONAL_ONLY, one.POSITIONAL_OR_KEYWORD)
@@ -83,7 +84,7 @@ def _describe_method(name: str, function: Callable[..., Any], loop: Any) -> tupl
     names = [one.name for one in positional]
     return (
         selector or name,
-        _blocking(function, loop),
+        _blocking(function),
         names,
         idempotent,
         inspect.getdoc(function) or "",
@@ -91,7 +92,7 @@ def _describe_method(name: str, function: Callable[..., Any], loop: Any) -> tupl
 
 
 @functools.cache
-def _class_for(cls: type, loop: Any) -> _native.Class:
+def _class_for(cls: type) -> _native.Class:
     members = {
         name: inspect.getattr_static(cls, name) for name in dir(cls) if not name.startswith("_")
     }
@@ -101,7 +102,7 @@ def _class_for(cls: type, loop: Any) -> _native.Class:
             "doc": inspect.cleandoc(cls.__doc__ or ""),
             "concurrent": bool(getattr(cls, "_objwire_concurrent", False)),
             "methods": [
-                _describe_method(name, one, loop)
+                _describe_method(name, one)
                 for name, one in members.items()
                 if inspect.isfunction(one)
             ],
@@ -120,43 +121,14 @@ def expose(instance: object) -> _native.Reference:
     properties and events are exported; its plain attributes are not."""
     if isinstance(instance, _native.Reference):
         return instance
-    if isinstance(instance, Object):
+    if isinstance(instance, Proxy):
         return instance._reference
-    if inspect.isroutine(instance) or isinstance(instance, functools.partial):
-        return _native.expose_callback(_blocking(instance, _running_loop()))
+    if is_function(instance):
+        function: Any = instance
+        if inspect.iscoroutinefunction(function):
+            function = functools.partial(run_on_loop, _loop_for(function), function)
+        return _native.expose_callback(function)
     cls: Any = type(instance)
-    has_async = any(
-        inspect.iscoroutinefunction(one) for base in cls.__mro__ for one in vars(base).values()
-    )
-    return _native.expose(instance, _class_for(cls, _running_loop() if has_async else None))
-
-
-def lower(value: Any) -> Any:
-    """One step towards what the C++ side converts by itself."""
-    if (
-        isinstance(value, Object)
-        or inspect.isroutine(value)
-        or isinstance(value, functools.partial)
-    ):
-        return expose(value)
-    if isinstance(value, bytearray | memoryview):
-        return bytes(value)
-    if isinstance(value, enum.Enum):
-        return value.name
-    if isinstance(value, datetime.datetime):
-        value = value.astimezone(datetime.UTC) - datetime.datetime.fromtimestamp(0, datetime.UTC)
-    if isinstance(value, datetime.timedelta):
-        return value // datetime.timedelta(microseconds=1) * 1000
-    if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-    if isinstance(value, tuple) and hasattr(value, "_asdict"):
-        return value._asdict()
-    if isinstance(value, Mapping):
-        return dict(value)
-    if isinstance(value, tuple | range | array.array | Set):
-        return list(value)
-    if hasattr(value, "tolist"):  # NumPy's arrays and numbers.
-        return value.tolist()
-    raise BadArguments(
-        f"a {type(value).__name__} cannot travel by value; objwire.expose() sends it by reference"
+    return _native.expose(
+        instance, _class_for(cls), _loop_for(instance) if _has_async(cls) else None
     )

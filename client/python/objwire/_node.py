@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 
 from . import _native
 from ._exposing import expose
-from ._objects import Object, time_left
+from ._proxies import Proxy, time_left
 
 
 class Update(NamedTuple):
@@ -100,7 +100,7 @@ class Node:
 
 
 def _described(found: Any) -> Any:
-    if isinstance(found, Object):
+    if isinstance(found, Proxy):
         found._described()
     return found
 
@@ -110,15 +110,22 @@ def connect(
     *,
     token: str = "",
     ca: str | os.PathLike[str] = "",
-    identity: str | os.PathLike[str] = "",
+    certificate: str | os.PathLike[str] = "",
     insecure: bool = False,
     direct: bool = True,
-    timeout: float = 30,
+    call_timeout: float = 30,
 ) -> Node:
-    """Joins a broker: by default $OBJWIRE_BROKER, or else your own. `timeout` is for each call."""
+    """Joins a broker: by default $OBJWIRE_BROKER, or else your own. `call_timeout` is for each call."""
     return Node(
         _native.Connection(
-            None, broker, token, os.fspath(ca), os.fspath(identity), insecure, direct, timeout
+            None,
+            broker,
+            token,
+            os.fspath(ca),
+            os.fspath(certificate),
+            insecure,
+            direct,
+            call_timeout,
         )
     )
 
@@ -128,14 +135,21 @@ def listen(
     *,
     token: str = "",
     ca: str | os.PathLike[str] = "",
-    identity: str | os.PathLike[str] = "",
+    certificate: str | os.PathLike[str] = "",
     insecure: bool = False,
-    timeout: float = 30,
+    call_timeout: float = 30,
 ) -> Node:
     """Serves its own names, with no broker."""
     return Node(
         _native.Connection(
-            addresses, "", token, os.fspath(ca), os.fspath(identity), insecure, True, timeout
+            addresses,
+            "",
+            token,
+            os.fspath(ca),
+            os.fspath(certificate),
+            insecure,
+            True,
+            call_timeout,
         )
     )
 

@@ -10,14 +10,14 @@
 
 namespace objwire::calls {
 
-// A place in a Turn's queue.
+// A place in a CallQueue.
 class Ticket {
  public:
   // The turn is now this ticket's. May return a task for `scheduler`, which can be null, instead
   // of posting it.
   virtual io::Task* Granted(const io::Scheduler* scheduler) = 0;
 
-  // Under the turn's lock.
+  // Under the queue's lock.
   virtual void WaitedBehind(std::string_view /*selector*/, std::string_view /*caller*/,
                             std::size_t /*others*/) {}
 
@@ -25,7 +25,7 @@ class Ticket {
   ~Ticket() = default;
 
  private:
-  friend class Turn;
+  friend class CallQueue;
   Ticket* ahead_ = nullptr;
   Ticket* behind_ = nullptr;
   bool queued_ = false;
@@ -33,10 +33,10 @@ class Ticket {
 
 // Thread-safe. It hangs on its objects, so every connection and node of the process finds the same
 // one.
-class Turn final : public internal::Attachment {
+class CallQueue final : public internal::Attachment {
  public:
-  static Turn& Of(const Ref& object);
-  // Makes `object` use this turn. Throws kMisuse if it has used another.
+  static CallQueue& Of(const Ref& object);
+  // Makes `object` use this queue. Throws kMisuse if it has used another.
   void Share(const Ref& object);
 
   void Retain() { count_.fetch_add(1, std::memory_order_relaxed); }

@@ -1,4 +1,4 @@
-#include "objwire/client/options.h"
+#include "objwire/client/input/text_file.h"
 
 #include <array>
 #include <cerrno>
@@ -8,7 +8,7 @@
 
 #include "objwire/runtime/value.h"
 
-namespace objwire {
+namespace objwire::input {
 
 std::string ReadTextFile(const std::string& path, const std::string& what, std::size_t longest) {
   const auto fault = [&](const std::string& why) {
@@ -41,4 +41,4 @@ std::string ReadTokenFile(const std::string& path) {
   return token;
 }
 
-}  // namespace objwire
+}  // namespace objwire::input

@@ -1,31 +1,31 @@
-#include "objwire/client/calls/turn.h"
+#include "objwire/client/calls/call_queue.h"
 
 #include <memory>
 
 namespace objwire::calls {
 
-Turn& Turn::Of(const Ref& object) {
+CallQueue& CallQueue::Of(const Ref& object) {
   std::atomic<internal::Attachment*>& slot = SideOf(object.object()).attachment;
-  internal::Attachment* turn = slot.load(std::memory_order_acquire);
-  if (turn == nullptr) [[unlikely]] {
-    auto made = std::make_unique<Turn>();
-    if (slot.compare_exchange_strong(turn, made.get())) turn = made.release();
+  internal::Attachment* queue = slot.load(std::memory_order_acquire);
+  if (queue == nullptr) [[unlikely]] {
+    auto made = std::make_unique<CallQueue>();
+    if (slot.compare_exchange_strong(queue, made.get())) queue = made.release();
   }
-  return *static_cast<Turn*>(turn);
+  return *static_cast<CallQueue*>(queue);
 }
 
-void Turn::Share(const Ref& object) {
+void CallQueue::Share(const Ref& object) {
   internal::Attachment* existing = nullptr;
   if (SideOf(object.object()).attachment.compare_exchange_strong(existing, this)) return Retain();
   if (existing != this)
     throw Error(Code::kMisuse, "an object can join a queue only before its own is first used");
 }
 
-void Turn::Release() {
+void CallQueue::Release() {
   if (count_.fetch_sub(1, std::memory_order_acq_rel) == 1) delete this;
 }
 
-bool Turn::Enter(Ticket& ticket, bool curious) {
+bool CallQueue::Enter(Ticket& ticket, bool curious) {
   const std::lock_guard lock(lock_);
   if (!std::exchange(taken_, true)) return true;
   ticket.queued_ = true;
@@ -37,7 +37,7 @@ bool Turn::Enter(Ticket& ticket, bool curious) {
   return false;
 }
 
-void Turn::TellWaiters(std::string_view selector, std::string_view caller) {
+void CallQueue::TellWaiters(std::string_view selector, std::string_view caller) {
   const std::lock_guard lock(lock_);
   curious_ = false;
   std::size_t others = 0;
@@ -46,14 +46,14 @@ void Turn::TellWaiters(std::string_view selector, std::string_view caller) {
     ticket->WaitedBehind(selector, caller, others++);
 }
 
-void Turn::Unlink(Ticket& ticket) {
+void CallQueue::Unlink(Ticket& ticket) {
   ticket.ahead_->behind_ = ticket.behind_;
   ticket.behind_->ahead_ = ticket.ahead_;
   if (first_ == &ticket) first_ = ticket.behind_ != &ticket ? ticket.behind_ : nullptr;
   ticket.queued_ = false;
 }
 
-io::Task* Turn::Leave(const io::Scheduler* scheduler) {
+io::Task* CallQueue::Leave(const io::Scheduler* scheduler) {
   if (curious()) [[unlikely]]
     TellWaiters(running() ? running().name() : "the owner's own work", "");
   holder_.store(nullptr, std::memory_order_release);
@@ -66,14 +66,14 @@ io::Task* Turn::Leave(const io::Scheduler* scheduler) {
   return next->Granted(scheduler);
 }
 
-bool Turn::Withdraw(Ticket& ticket) {
+bool CallQueue::Withdraw(Ticket& ticket) {
   const std::lock_guard lock(lock_);
   if (!ticket.queued_) return false;
   Unlink(ticket);
   return true;
 }
 
-void Turn::Join() {
+void CallQueue::Join() {
   struct Joiner final : Ticket {
     io::Task* Granted(const io::Scheduler* /*scheduler*/) override {
       io::Thread& waiting = thread;  // This may be gone once `granted` is set.

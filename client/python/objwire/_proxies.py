@@ -30,7 +30,7 @@ def timeout(seconds: float) -> Iterator[None]:
         _deadline.reset(token)
 
 
-class Method:
+class BoundSelector:
     """A selector of one object. Calling it waits for the answer."""
 
     def __init__(
@@ -87,8 +87,8 @@ def _document(description: _native.Description, word: str) -> str:
     return "\n\n".join(f"{method.synopsis}\n{method.doc}".strip() for method in methods)
 
 
-class Object:
-    """A proxy. `proxy.add(2, 3)` sends the selector whose first keyword is add, and
+class Proxy:
+    """`proxy.add(2, 3)` sends the selector whose first keyword is add, and
     `proxy["add:to:"]` names one in full. Properties are attributes. Leaving a `with` block releases
     the reference at once."""
 
@@ -112,18 +112,19 @@ class Object:
         # The owner may have been restarted with more than it had.
         for afresh in [False, True] if self._description else [False]:
             description = self._described(afresh)
-            if name in vars(type(self)):
-                return getattr(self, name)
+            # Not by getattr, which would come back here if the owner has lost a property.
+            if member := vars(type(self)).get(name):
+                return member.__get__(self, type(self))
         kind = description.classes[0] if description.classes else "the object"
         raise NoSuchSelector(f"{kind} exports no {name}{description.suggest(name)}")
 
     def __setattr__(self, name: str, value: Any) -> None:
         self._reference.set(self._described(), name, value, time_left())
 
-    def __getitem__(self, selector: str) -> Method:
+    def __getitem__(self, selector: str) -> BoundSelector:
         if not isinstance(selector, str):
             raise TypeError("a proxy is indexed by selector")
-        return Method(self._reference, self._described(), selector)
+        return BoundSelector(self._reference, self._described(), selector)
 
     def __call__(self, /, *given: Any) -> Any:
         return self["call"](*given)
@@ -132,7 +133,7 @@ class Object:
         self._described()
         return [name for name in vars(type(self)) if not name.startswith("_")]
 
-    def __enter__(self) -> Object:
+    def __enter__(self) -> Proxy:
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -140,7 +141,7 @@ class Object:
 
     def __eq__(self, other: object) -> bool:
         return self is other or (
-            isinstance(other, Object) and self._reference.key == other._reference.key != 0
+            isinstance(other, Proxy) and self._reference.key == other._reference.key != 0
         )
 
     def __hash__(self) -> int:
@@ -156,7 +157,7 @@ class _Selector:
     def __init__(self, word: str, doc: str) -> None:
         self.__name__, self.__doc__ = word, doc
 
-    def __get__(self, proxy: Object | None, owner: type | None = None) -> Any:
+    def __get__(self, proxy: Proxy | None, owner: type | None = None) -> Any:
         if proxy is None:
             return self
         method = vars(proxy)[self.__name__] = proxy[self.__name__]
@@ -169,10 +170,10 @@ def _property(key: _native.Key) -> property:
     return property(lambda proxy: proxy._reference.get(name, time_left()), doc=doc)
 
 
-_classes: dict[tuple[Any, ...], type[Object]] = {}
+_classes: dict[tuple[Any, ...], type[Proxy]] = {}
 
 
-def _class_for(description: _native.Description) -> type[Object]:
+def _class_for(description: _native.Description) -> type[Proxy]:
     """A subclass with the object's members, which is what dir() and help() look at."""
     shape = (
         *description.classes,
@@ -193,5 +194,5 @@ def _class_for(description: _native.Description) -> type[Object]:
         members |= {"__doc__": (description.doc + events).strip(), "__module__": "objwire"}
         if len(_classes) > 1000:
             _classes.clear()
-        _classes[shape] = type(next(iter(description.classes), "Object"), (Object,), members)
+        _classes[shape] = type(next(iter(description.classes), "Proxy"), (Proxy,), members)
     return _classes[shape]

@@ -1,4 +1,5 @@
-// Apart, as the library's header is slow to compile.
+// Payloads are checked with simdjson's vector code, which the runtime's IsUtf8 does without. It is
+// apart, as that header is slow to compile.
 #include <simdjson.h>
 
 #include "objwire/proto/coder.h"

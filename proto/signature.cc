@@ -1,6 +1,4 @@
-#include "objwire/proto/schema.h"
-
-#include <google/protobuf/descriptor.pb.h>
+#include "objwire/proto/signature.h"
 
 #include <map>
 
@@ -9,20 +7,12 @@
 namespace objwire::proto {
 namespace {
 
-using google::protobuf::DescriptorProto;
-using google::protobuf::FieldDescriptorProto;
-using google::protobuf::FileDescriptorProto;
-
 constexpr int kMaxTypes = 1024;
 constexpr int kMaxArguments = 64;
 
 std::uint32_t AddType(const Type& type, wire::Signature& out,
                       std::map<const Type*, std::uint32_t>& indices) {
-  if (type.kind == Kind::kOpaque) {
-    throw Error(
-        Code::kBadArguments,
-        ToString(type) + " cannot travel to another process; declare it with OBJWIRE_STRUCT");
-  }
+  if (type.kind == Kind::kOpaque) ThrowCannotTravel(type);
   const auto [known, added] = indices.try_emplace(&type, out.types_size());
   if (!added) return known->second;
   wire::Type& entry = *out.add_types();
@@ -44,7 +34,7 @@ std::uint32_t AddType(const Type& type, wire::Signature& out,
 }
 
 void Require(bool condition, const char* what) {
-  if (!condition) throw Error(Code::kProtocol, std::string("a signature has ") + what);
+  if (!condition) throw Error(Code::kProtocolError, std::string("a signature has ") + what);
 }
 
 void CheckShape(const Type& type) {
@@ -60,85 +50,6 @@ void CheckShape(const Type& type) {
     Require(field.type->kind != Kind::kVoid, "a void field");
   }
 }
-
-class DescriptorWriter {
- public:
-  FileDescriptorProto Write(const Signature& signature) {
-    file_.set_name("objwire/method.proto");
-    file_.add_dependency(wire::Value::descriptor()->file()->name());
-    DescriptorProto& arguments = NewMessage("Arguments");
-    for (const Type* argument : signature.arguments) AddField(arguments, "", *argument);
-    DescriptorProto& result = NewMessage("Result");
-    if (signature.result->kind != Kind::kVoid) AddField(result, "", *signature.result);
-    return std::move(file_);
-  }
-
- private:
-  DescriptorProto& NewMessage(const std::string& name) {
-    DescriptorProto& message = *file_.add_message_type();
-    message.set_name(name);
-    return message;
-  }
-
-  // The message of a struct or tuple, or the wrapper of a list, map or optional.
-  std::string MessageFor(const Type& type) {
-    const auto [known, added] =
-        names_.try_emplace(&type, "Type" + std::to_string(names_.size() + 1));
-    if (!added) return known->second;
-    DescriptorProto& message = NewMessage(known->second);
-    if (IsFieldShape(type)) {
-      AddField(message, "", type);
-    } else {
-      for (const Field& field : type.fields) AddField(message, field.name, *field.type);
-    }
-    return known->second;
-  }
-
-  void AddField(DescriptorProto& message, const std::string& name, const Type& type) {
-    FieldDescriptorProto& field = *message.add_field();
-    field.set_number(message.field_size());
-    field.set_name(name.empty() ? "field" + std::to_string(field.number()) : name);
-    const Type& item = IsFieldShape(type) ? type.item() : type;
-    const bool repeats = type.kind == Kind::kList || type.kind == Kind::kMap;
-    field.set_label(repeats ? FieldDescriptorProto::LABEL_REPEATED
-                            : FieldDescriptorProto::LABEL_OPTIONAL);
-    if (repeats && IsPacked(item)) field.mutable_options()->set_packed(true);
-    field.set_type(FieldTypeOf(item));
-    if (field.type() != FieldDescriptorProto::TYPE_MESSAGE) return;
-    field.set_type_name(item.kind == Kind::kValue ? ".objwire.wire.Value" : MessageFor(item));
-  }
-
-  static FieldDescriptorProto::Type FieldTypeOf(const Type& type) {
-    switch (type.kind) {
-      case Kind::kBool:
-        return FieldDescriptorProto::TYPE_BOOL;
-      case Kind::kInt:
-      case Kind::kEnum:
-      case Kind::kDuration:
-      case Kind::kTime:
-        return FieldDescriptorProto::TYPE_INT64;
-      case Kind::kUint:
-      case Kind::kObject:
-      case Kind::kCallback:
-        return FieldDescriptorProto::TYPE_UINT64;
-      case Kind::kFloat:
-        return FieldDescriptorProto::TYPE_FLOAT;
-      case Kind::kDouble:
-        return FieldDescriptorProto::TYPE_DOUBLE;
-      case Kind::kString:
-      case Kind::kSelector:
-        return FieldDescriptorProto::TYPE_STRING;
-      case Kind::kBytes:
-      case Kind::kMessage:
-        return FieldDescriptorProto::TYPE_BYTES;
-      default:
-        return FieldDescriptorProto::TYPE_MESSAGE;
-    }
-  }
-
-  FileDescriptorProto file_;
-  std::map<const Type*, std::string> names_;
-};
 
 }  // namespace
 
@@ -186,10 +97,6 @@ ForeignSignature::ForeignSignature(const wire::Signature& description) {
     signature_.arguments.push_back(type_at(index));
     Require(signature_.arguments.back()->kind != Kind::kVoid, "a void argument");
   }
-}
-
-FileDescriptorProto DescriptorOf(const Signature& signature) {
-  return DescriptorWriter().Write(signature);
 }
 
 }  // namespace objwire::proto

@@ -1,0 +1,39 @@
+"""The conversions that the C++ side lacks."""
+
+import array
+import dataclasses
+import datetime
+import enum
+from collections.abc import Mapping, Set
+from typing import Any
+
+from ._errors import BadArguments
+from ._exposing import expose, is_function
+from ._proxies import Proxy
+
+
+def lower(value: Any) -> Any:
+    """One step towards what the C++ side converts by itself."""
+    if isinstance(value, Proxy) or is_function(value):
+        return expose(value)
+    if isinstance(value, bytearray | memoryview):
+        return bytes(value)
+    if isinstance(value, enum.Enum):
+        return value.name
+    if isinstance(value, datetime.datetime):
+        value = value.astimezone(datetime.UTC) - datetime.datetime.fromtimestamp(0, datetime.UTC)
+    if isinstance(value, datetime.timedelta):
+        return value // datetime.timedelta(microseconds=1) * 1000
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    if isinstance(value, tuple) and hasattr(value, "_asdict"):
+        return value._asdict()
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, tuple | range | array.array | Set):
+        return list(value)
+    if hasattr(value, "tolist"):  # NumPy's arrays and numbers.
+        return value.tolist()
+    raise BadArguments(
+        f"a {type(value).__name__} cannot travel by value; objwire.expose() sends it by reference"
+    )

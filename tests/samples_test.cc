@@ -1,0 +1,127 @@
+// The manual's C++ fragments, word for word, each with what it needs around it and a check of what
+// it does. manual_test.py holds the manual to this file.
+#include "objwire/tests/support/network.h"
+
+namespace {
+
+using namespace std::chrono_literals;
+using objwire::testing::Inbox;
+
+enum class Mode : std::uint8_t { kOff, kOn };
+
+struct Reading {
+  int channel;
+  double volts;
+};
+OBJWIRE_STRUCT(Reading, channel, volts)
+OBJWIRE_ENUM(Mode, kOff, kOn)
+
+struct Scope {
+  std::function<void(Reading)> on_overload;
+  Mode gain = Mode::kOn;
+};
+
+// A broker where the samples' nodes look for one.
+class Samples : public ::testing::Test {
+ protected:
+  Samples() { setenv("OBJWIRE_BROKER", broker_.addresses()[0].c_str(), 1); }
+
+  const objwire::testing::TemporaryFolder folder_;
+  const objwire::broker::Broker broker_{{.listen = {"unix://" + folder_.Path("socket")}}};
+};
+
+TEST_F(Samples, Calls) {
+  using objwire::testing::FreshClass;
+  using objwire::testing::Instance;
+  objwire::Node server = objwire::Node::Connect();
+  objwire::Node client = objwire::Node::Connect();
+  const auto open = [](const std::string& user) {
+    return Instance(FreshClass().Method("summary", [user] { return user; }));
+  };
+  const objwire::Handle publication =
+      server.Publish("adder", Instance(FreshClass()
+                                           .Method("add:to:", [](int a, int b) { return a + b; })
+                                           .Method("reset", [] {})
+                                           .Method("open:", open)));
+  const objwire::Ref adder = client.Lookup("adder");
+  const objwire::Ref& scope = adder;
+  const std::stop_token token;
+
+  int sum = adder.Send<int, "add:to:">(2, 3);
+  objwire::Result<int> result = adder.TrySend<int, "add:to:">(2, 3);
+  objwire::Future<int> future = adder.SendAsync<int, "add:to:">(2, 3);
+  adder.SendOneway<"reset">();
+
+  auto summary =
+      scope.SendAsync<objwire::Ref, "open:">("me").Pipeline().Send<std::string, "summary">();
+
+  adder.With({.timeout = 20s, .stop = token})->Send<int, "add:to:">(2, 3);
+  objwire::CallScope brief({.timeout = 20s});
+
+  EXPECT_EQ(sum + result.value() + future.Get(), 15);
+  EXPECT_EQ(summary, "me");
+}
+
+TEST_F(Samples, NamesAndEvents) {
+  Inbox<std::string> heard;
+  const auto callback = [&heard](const objwire::Update& update) { heard.Add(update.key); };
+
+  objwire::Define<Scope>("Scope")
+      .Property("gain", &Scope::gain)
+      .Event("overload", &Scope::on_overload)
+      .Event<std::string>("alarm");
+
+  auto node = objwire::Node::Connect();
+  auto publication = node.Publish("lab.scope", objwire::New<Scope>());
+  objwire::Ref scope = node.Lookup("lab.scope");
+
+  auto events = node.Watch(scope, "overload", callback);
+  auto changes = node.Watch(scope, "gain", callback);
+  auto topics = node.WatchTopic("lab.*.door", callback);
+  node.Emit("lab.north.door", true);
+
+  scope.If<Scope>()->on_overload({1, 20});
+  EXPECT_THAT(heard.Await(3),
+              ::testing::UnorderedElementsAre("gain", "overload", "lab.north.door"));
+}
+
+struct Animal {
+  std::string Sound() const { return "from " + name; }
+  int Legs() const { return 4; }
+  std::string name = "a stray";
+};
+struct Dog : Animal {};
+struct Logger {
+  objwire::Ref target;
+};
+
+TEST_F(Samples, Runtime) {
+  objwire::Define<Animal>("Animal")
+      .Method("sound", &Animal::Sound)
+      .Method<&Animal::Legs>("legs")
+      .ClassMethod("kingdom", [] { return "animals"; })
+      .Property("name", &Animal::name);
+  objwire::Define<Dog, Animal>("Dog").Method(
+      "sound", [](objwire::Self self) { return "woof " + self.Super<std::string, "sound">(); });
+
+  objwire::Ref dog = objwire::New<Dog>();
+  auto sound = dog.Send<std::string, "sound">();
+  EXPECT_EQ(sound, "woof from a stray");
+
+  objwire::Define<Logger>("Logger").LocalMethod(
+      "forwardInvocation:",
+      [](Logger& logger, objwire::Invocation& call) { call.InvokeWith(logger.target); });
+  EXPECT_EQ((objwire::New<Logger>(Logger{dog}).Send<int, "legs">()), 4);
+
+  ::testing::internal::CaptureStdout();
+  auto trace = objwire::Interpose(dog, "sound", objwire::When::kAfter,
+                                  [](objwire::Invocation& call) { std::cout << call.result(); });
+  auto observer =
+      objwire::Observe(dog, "name", [](const objwire::Value& name) { std::cout << name; });
+  dog.Set("name", "Rex");
+  dog.Send<std::string, "sound">();
+  EXPECT_THAT(::testing::internal::GetCapturedStdout(),
+              ::testing::EndsWith(R"("Rex""woof from Rex")"));
+}
+
+}  // namespace
