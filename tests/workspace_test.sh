@@ -14,9 +14,10 @@ git -C objwire add .
 git -C objwire -c user.name=test -c user.email=test@example.com commit --quiet -m objwire
 
 cd project
-sample() { sed -n "/^# $1\$/,/^\`\`\`/p" "$checkout/docs/install.md" | sed '$d'; }
-sample WORKSPACE | sed "s,OBJWIRE_URL,file://$TEST_TMPDIR/objwire,; s,COMMIT,$(git -C ../objwire rev-parse HEAD)," >WORKSPACE
-sample BUILD >BUILD
+for file in WORKSPACE BUILD; do
+  sed -n "/^# $file\$/,/^\`\`\`/p" "$checkout/docs/install.md" | sed '$d' >"$file"
+done
+sed -i "s,OBJWIRE_URL,file://$TEST_TMPDIR/objwire,; s,COMMIT,$(git -C ../objwire rev-parse HEAD)," WORKSPACE
 cat >main.cc <<'END'
 #include <objwire/objwire.h>
 

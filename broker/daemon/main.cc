@@ -105,6 +105,7 @@ int Main(int argc, char** argv) {
 
   SetUpLog(config);
   cli::RaiseDescriptorLimit();
+  mallopt(M_ARENA_MAX, 1);  // Only the first can be trimmed whole, and relaying seldom allocates.
   const sigset_t signals = cli::DeferSignals({SIGINT, SIGTERM, SIGHUP});
 
   Broker broker(config.settings);

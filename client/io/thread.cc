@@ -19,6 +19,7 @@ Thread& Thread::Adopt() {
     ~Lease() {
       current_->serving = nullptr;
       current_->executor_of = nullptr;
+      current_->spare_buffer = {};
       Pool& pool = OfThisProcess<Pool>();
       const std::lock_guard lock(pool.mutex);
       pool.spare.push_back(std::exchange(current_, nullptr));

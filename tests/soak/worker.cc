@@ -60,7 +60,7 @@ void DefineClasses() {
       .Method("forget",
               [](Server& server) {
                 server.kept.clear();
-                malloc_trim(0);  // The library leaves the heap to its program.
+                malloc_trim(0);
                 return live_counters.load();
               })
       .Event<int>("ticked");
@@ -172,6 +172,9 @@ int main(int argc, char** argv) try {
     const std::jthread second(RunClient, std::ref(node), ~seed);
     RunClient(node, seed);
   }
+  // The library leaves the heap to its program, and by default glibc would keep some megabytes free
+  // in each thread's arena, among which a leak could hide.
+  mallopt(M_TRIM_THRESHOLD, 128 << 10);
   const auto publication = node.Publish("soak", objwire::New<Server>());
   std::cout << "serving\n" << std::flush;
   objwire::WaitForTermination();
