@@ -6,6 +6,7 @@
 #include "objwire/bench/scale.h"
 #include "objwire/bench/workloads.h"
 #include "objwire/broker/broker.h"
+#include "objwire/broker/heap.h"
 #include "objwire/client/cli/authority.h"
 
 namespace objwire::bench {
@@ -30,6 +31,7 @@ int Play(Part part) {
   NodeOptions& options = part.options;
   options.token = kToken;
   if (part.role == "broker") {
+    broker::UseOneArena();
     broker::Settings settings{.listen = {options.broker}, .node = options};
     if (!part.etcd.empty()) settings.etcd.endpoints = {part.etcd};
     const broker::Broker broker(settings);

@@ -92,7 +92,7 @@ class Node {
 
   // Refuses new calls, lets running ones and queued output finish within `drain_timeout`, then ends
   // every connection. From one of the node's own methods it returns at once, and closes afterwards;
-  // from anywhere else it waits for the end.
+  // from anywhere else it waits for the end, and so for the published objects' destructors.
   void Close();
 
  private:

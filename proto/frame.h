@@ -100,6 +100,6 @@ Body Parse(std::string_view bytes) {
 
 // Escapes text that is not UTF-8, and cuts a very long message.
 wire::Error ToWire(const Error& error);
-Error FromWire(const wire::Error& error);
+Error FromWire(const wire::Error& wired);
 
 }  // namespace objwire::proto

@@ -39,7 +39,7 @@ make_deb() {
   depends=$(cd "$work" && dpkg-shlibdeps -O --warnings=0 "$root"/usr/{bin/*,lib/*.so} 2> >(grep -v "can't extract name" >&2))
   printf '%s\n' "Package: objwire" "Version: $version" "Architecture: $(dpkg --print-architecture)" \
     "Maintainer: The objwire project" "Section: net" "Priority: optional" \
-    "Depends: passwd, ${depends#shlibs:Depends=}" "Description: $summary" >"$root/DEBIAN/control"
+    "Depends: passwd, ${depends#shlibs:Depends=}" "Suggests: g++, pkg-config" "Description: $summary" >"$root/DEBIAN/control"
   dpkg-deb --root-owner-group -Zgzip --build "$root" "$dist" >/dev/null
 }
 

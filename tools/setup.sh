@@ -144,6 +144,7 @@ use_conda_toolchain() {
 }
 
 need_linters() {
+  local linter
   PATH=$PATH:$tools_folder/linters
   if ! have buildifier || ! have ruff; then
     conda_install "$tools_folder/lint" buildifier ruff ||
@@ -151,5 +152,5 @@ need_linters() {
     mkdir -p "$tools_folder/linters"
     ln -sf "$tools_folder"/lint/bin/{buildifier,ruff} "$tools_folder/linters"
   fi
-  need_programs "${lint_packages[*]}" "${lint_packages[@]}" git
+  for linter in "${lint_packages[@]}" git; do have "$linter" || need_programs "$linter" "$linter"; done
 }

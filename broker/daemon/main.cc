@@ -1,6 +1,5 @@
 // objwired: the broker daemon.
 
-#include <malloc.h>
 #include <systemd/sd-daemon.h>
 
 #include <CLI/CLI.hpp>
@@ -10,6 +9,7 @@
 #include "objwire/broker/broker.h"
 #include "objwire/broker/daemon/logging.h"
 #include "objwire/broker/daemon/metrics_server.h"
+#include "objwire/broker/heap.h"
 #include "objwire/client/cli/program.h"
 #include "objwire/client/input/text_file.h"
 #include "objwire/client/io/log.h"
@@ -17,7 +17,7 @@
 namespace objwire::broker {
 namespace {
 
-// What the command line gives, which counts before the config file.
+// What the command line gives, which replaces what the config file does.
 struct Flags {
   std::string config_file;
   std::string token_file;
@@ -81,9 +81,8 @@ void Reload(Broker& broker, const Flags& flags, const Config& first) {
     io::LogWarning("the reload has changed nothing: " + reloaded.error().message());
 }
 
-// Meanwhile it gives back to the system what a burst of traffic has left free in the heap.
 int AwaitSignal(const sigset_t& signals) {
-  for (constexpr timespec kBetweenTrims{.tv_sec = 10};; malloc_trim(0)) {
+  for (constexpr timespec kBetweenTrims{.tv_sec = 10};; TrimHeap()) {
     if (const int signal = sigtimedwait(&signals, nullptr, &kBetweenTrims); signal > 0)
       return signal;
   }
@@ -105,7 +104,7 @@ int Main(int argc, char** argv) {
 
   SetUpLog(config);
   cli::RaiseDescriptorLimit();
-  mallopt(M_ARENA_MAX, 1);  // Only the first can be trimmed whole, and relaying seldom allocates.
+  UseOneArena();
   const sigset_t signals = cli::DeferSignals({SIGINT, SIGTERM, SIGHUP});
 
   Broker broker(config.settings);

@@ -260,7 +260,12 @@ void Core::Close() {
                            (serving != nullptr && &serving->context() == context_.get());
   if (!context_->closed.exchange(true)) {
     if (!from_within) return Shutdown();
-    return std::thread([self = shared_from_this()] { self->Shutdown(); }).detach();
+    try {
+      return std::thread([self = shared_from_this()] { self->Shutdown(); }).detach();
+    } catch (const std::system_error&) {
+      context_->closed = false;
+      throw;
+    }
   }
   if (from_within) return;
   std::unique_lock lock(mutex_);

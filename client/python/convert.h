@@ -14,7 +14,7 @@ struct Reference {
   Ref object;
 };
 
-// The parts that are written in Python; see objwire/_objects.py.
+// The parts that are written in Python; see objwire/__init__.py.
 struct Hooks {
   py::object wrap;        // A Reference into a proxy.
   py::object lower;       // Any other object into one that converts.

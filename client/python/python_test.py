@@ -244,6 +244,40 @@ class Python(WithDemo):
         for _ in range(2):
             asyncio.run(main())
 
+    def test_async_method_keeps_its_turn_while_it_cleans_up_and_its_tasks_outlive_its_deadline(
+        self,
+    ):
+        demo, log = self.proxy, []
+
+        class Worker:
+            async def work(self):
+                self.background = asyncio.create_task(self._later())
+                try:
+                    await asyncio.Event().wait()
+                finally:
+                    await asyncio.sleep(0.1)  # Time for a call to slip in, if it could.
+                    log.append("cleaned up")
+
+            async def note(self):
+                log.append("next")
+                go.set()
+
+            async def _later(self):
+                await go.wait()
+                return await demo.add.aio(2, 3)
+
+        async def main():
+            worker = Worker()
+            proxy = self.serve(worker)
+            while not hasattr(worker, "background"):
+                with self.assertRaises(objwire.Deadline), objwire.timeout(0.2):
+                    await proxy.work.aio()
+            await proxy.note.aio()
+            self.assertEqual((log, await worker.background), (["cleaned up", "next"], 5))
+
+        go = asyncio.Event()
+        asyncio.run(main())
+
     def test_property_that_a_new_owner_lacks_is_an_error(self):
         class Plain:
             pass

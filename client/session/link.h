@@ -109,7 +109,8 @@ class Link final : public Session, public io::Channel {
   bool resting_ = false;
   bool rested_ = false;
   bool offered_ = false;
-  std::uint32_t bustle_ = 0;  // Weighted reads since the next; enough bring an offer of memory.
+  std::uint32_t bustle_ =
+      0;  // Weighted reads since `bustle_since_`; enough bring an offer of memory.
   Clock::time_point bustle_since_;
   std::atomic<bool> reads_ring_{false};
   std::atomic<std::uint64_t> bytes_in_{0};

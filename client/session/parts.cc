@@ -60,9 +60,8 @@ void Session::ContinueParts() {
     Outgoing& outgoing = item.outgoing;
     const bool large = item.payload().size() > kLargestWhole;
     const bool whole = !large || parts_->written == item.payload().size();
-    if (!whole && !outgoing.call->interrupted()) break;
-    // So that the peer lets go of the pieces that it has.
-    if (!whole && parts_->written != 0) Write(proto::PartFrame{.first = true}, out_);
+    const bool interrupted = outgoing.call->interrupted().has_value();
+    if (!whole && !interrupted) break;
 
     if (outgoing.target != nullptr) {
       const auto order = parts_->orders.find(
@@ -81,7 +80,9 @@ void Session::ContinueParts() {
             item.answer_id, {}, wire::IN_PARTS, outgoing.references, fails ? &error : nullptr));
       }
     }
-    parts_->written = 0;
+    // So that the peer lets go of any pieces that no frame has taken.
+    if (std::exchange(parts_->written, 0) != 0 && interrupted)
+      Write(proto::PartFrame{.first = true}, out_);
     finished.splice(finished.end(), parts_->items, parts_->items.begin());
     if (parts_->items.empty()) parts_.reset();
   }

@@ -5,17 +5,24 @@ from __future__ import annotations
 import contextlib
 import contextvars
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from . import _native
 from ._errors import NoSuchSelector
 
 _deadline: contextvars.ContextVar[float | None] = contextvars.ContextVar("deadline", default=None)
+# That of the call which an async method serves. The list is emptied when the call ends, as the tasks
+# that the method started have a copy of this variable.
+served_deadline: contextvars.ContextVar[Sequence[float]] = contextvars.ContextVar(
+    "served", default=()
+)
 
 
 def time_left() -> float | None:
     deadline = _deadline.get()
+    for served in served_deadline.get():
+        deadline = served if deadline is None else min(deadline, served)
     return None if deadline is None else deadline - time.monotonic()
 
 

@@ -4,12 +4,13 @@ import contextlib
 import contextvars
 import dataclasses
 import sys
+import time
 from collections.abc import Callable
 from typing import Any
 
 from . import _native
 from ._errors import Cancelled, Gone
-from ._proxies import timeout
+from ._proxies import served_deadline
 
 _SECONDS_BETWEEN_LOOKS = 0.05
 
@@ -18,6 +19,11 @@ _SECONDS_BETWEEN_LOOKS = 0.05
 class _AsyncCall:
     caller: str
     cancelled: bool = False
+    task: Any = None
+
+    def cancel_task(self) -> None:
+        if self.task:
+            self.task.cancel()
 
 
 # A coroutine is not on the thread that the C++ side knows its call by.
@@ -51,11 +57,18 @@ def run_on_loop(loop: Any, function: Callable[..., Any], *given: Any) -> Any:
     import concurrent.futures
 
     call, seconds = _AsyncCall(_native.caller()), _native.time_left()
+    deadline = [] if seconds is None else [time.monotonic() + seconds]
 
     async def serve() -> Any:
+        call.task = asyncio.current_task()
+        if call.cancelled:
+            raise asyncio.CancelledError
         _async_call.set(call)
-        with contextlib.nullcontext() if seconds is None else timeout(seconds):
+        served_deadline.set(deadline)
+        try:
             return await function(*given)
+        finally:
+            deadline.clear()
 
     if loop.is_closed():
         raise Gone("the object's event loop is closed")
@@ -64,9 +77,11 @@ def run_on_loop(loop: Any, function: Callable[..., Any], *given: Any) -> Any:
         concurrent.futures.wait([answer], _SECONDS_BETWEEN_LOOKS)
         if loop.is_closed() and not answer.done():
             raise Gone("the object's event loop was closed")
-        if _native.cancelled():
+        # The object keeps its turn until the task has ended.
+        if _native.cancelled() and not call.cancelled:
             call.cancelled = True
-            answer.cancel()
+            with contextlib.suppress(RuntimeError):  # The loop has just closed.
+                loop.call_soon_threadsafe(call.cancel_task)
     if answer.cancelled():
         raise Cancelled("the method's task was cancelled")
     return answer.result()
