@@ -246,12 +246,12 @@ TEST_P(Calls, BadTextIsRefusedOrEscapedAndTheLinkLives) {
 TEST_P(Calls, OversizeOrOverdeepMessagesFailOnlyThatCall) {
   NodeOptions small = Options();
   small.max_message_bytes = 1 << 20;
-  const Pair pair = Serve(
-      FreshClass()
-          .Method("grow:by:",
-                  [](Bytes bytes, int more) { return bytes.resize(bytes.size() + more), bytes; })
-          .Method("echo:", [](Value value) { return value; }),
-      small);
+  const Pair pair =
+      Serve(FreshClass()
+                .Method("grow:by:",
+                        [](const Bytes& bytes, int more) { return Bytes(bytes.size() + more); })
+                .Method("echo:", [](Value value) { return value; }),
+            small);
   const Error call = pair.proxy.TrySend<Bytes, "grow:by:">(Bytes(2 << 20), 0).error();
   EXPECT_TRUE(IsError(call, Code::kTooLarge, "limit of 1048576"));
   EXPECT_FALSE(call.may_have_run());
