@@ -137,10 +137,11 @@ Value ToValue(py::handle object) { return Lower(object.ptr(), 0); }
 py::object ToPython(const Value& value) { return Converter().Convert(value); }
 
 py::object ToException(const Error& error) {
-  return hooks().make_error(
-      static_cast<int>(error.code()),
-      IsUtf8(error.message()) ? error.message() : Printable(error.message(), 8192),
-      error.may_have_run(), error.application_code(), error.remote());
+  return CallPython(
+      hooks().make_error,
+      py::make_tuple(static_cast<int>(error.code()),
+                     IsUtf8(error.message()) ? error.message() : Printable(error.message(), 8192),
+                     error.may_have_run(), error.application_code(), error.remote()));
 }
 
 Error ToError(const py::error_already_set& raised) {

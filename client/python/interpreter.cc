@@ -1,6 +1,5 @@
 #include "objwire/client/python/interpreter.h"
 
-#include <cxxabi.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -10,19 +9,26 @@ namespace {
 
 std::atomic<bool> closed = false;
 
+// `body` calls only Python's C API, so nothing but the end of its thread can unwind it. A
+// destructor sees to that, as catching it would end the process if an exception is being handled
+// already.
 template <class Body>
 auto OrPark(Body body) {
-  try {
-    return body();
-  } catch (const abi::__forced_unwind&) {
-    for (;;) pause();
-  }
+  struct Parker {
+    ~Parker() {
+      while (!returned) pause();
+    }
+    bool returned = false;
+  } parker;
+  const auto result = body();
+  parker.returned = true;
+  return result;
 }
 
 }  // namespace
 
 void Reacquire(PyThreadState* state) {
-  OrPark([state] { PyEval_RestoreThread(state); });
+  OrPark([state] { return PyEval_RestoreThread(state), 0; });
 }
 
 Gil::Gil() {
@@ -30,7 +36,9 @@ Gil::Gil() {
   state_ = OrPark(PyGILState_Ensure);
 }
 
-Gil::~Gil() { PyGILState_Release(state_); }
+Gil::~Gil() {
+  OrPark([this] { return PyGILState_Release(state_), 0; });
+}
 
 void CloseInterpreter() { closed = true; }
 
@@ -41,11 +49,16 @@ py::object CallPython(py::handle function, const py::tuple& arguments) {
   return py::reinterpret_steal<py::object>(result);
 }
 
+void ReportUnraisable(py::error_already_set& raised, py::handle source) {
+  raised.restore();
+  OrPark([source] { return PyErr_WriteUnraisable(source.ptr()), 0; });
+}
+
 Shared Share(py::object object) {
   return {object.release().ptr(), [](PyObject* held) {
             static_cast<void>(Try([held] {
               const Gil gil;
-              OrPark([held] { Py_DECREF(held); });
+              OrPark([held] { return Py_DecRef(held), 0; });
             }));
           }};
 }

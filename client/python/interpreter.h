@@ -41,8 +41,9 @@ class Gil {
 // From now on no Gil is given. Call it from atexit.
 void CloseInterpreter();
 
-// With the GIL. Throws py::error_already_set.
+// With the GIL. Python code is run only through these two. The first throws py::error_already_set.
 py::object CallPython(py::handle function, const py::tuple& arguments);
+void ReportUnraisable(py::error_already_set& raised, py::handle source);
 
 // A reference that any thread may copy and drop.
 using Shared = std::shared_ptr<PyObject>;

@@ -74,7 +74,7 @@ void Notify(const Shared& callback, Arguments arguments) {
   try {
     CallPython(callback.get(), arguments());
   } catch (py::error_already_set& raised) {
-    raised.discard_as_unraisable(py::reinterpret_borrow<py::object>(callback.get()));
+    ReportUnraisable(raised, callback.get());
   }
 }
 

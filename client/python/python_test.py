@@ -298,6 +298,20 @@ class Python(WithDemo):
         proxy.greet("next")
         self.assertTrue(kettle.was_cancelled)
 
+    def test_interpreter_exits_cleanly_while_a_thread_is_making_an_exception(self):
+        child = self.script("""
+import time
+class Slow:
+    def __del__(self, sleep=time.sleep): sleep(0.1)  # Lets the thread want the GIL while Python ends.
+def stall(self, *_):
+    making.set()
+    while True: time.sleep(0.001)
+making, objwire.Raised.__init__, objwire.keep = threading.Event(), stall, Slow()
+threading.Thread(target=objwire.connect()['demo'].fail, args=['no'], daemon=True).start()
+making.wait()
+""")
+        self.assertEqual((child.communicate()[1], child.returncode), ("", 0))
+
     def test_interpreter_exits_cleanly_with_calls_in_flight_both_ways(self):
         child = self.script("""
 import time

@@ -165,6 +165,9 @@ void RunClient(objwire::Node& node, unsigned seed) noexcept {
 
 // Usage: worker [SEED], for a client; or with none, the server.
 int main(int argc, char** argv) try {
+  // The library leaves the heap to its program. By default glibc would keep some megabytes free in
+  // each thread's arena, among which a leak could hide.
+  mallopt(M_ARENA_MAX, 1);
   DefineClasses();
   auto node = objwire::Node::Connect();
   if (argc == 2) {
@@ -172,9 +175,6 @@ int main(int argc, char** argv) try {
     const std::jthread second(RunClient, std::ref(node), ~seed);
     RunClient(node, seed);
   }
-  // The library leaves the heap to its program, and by default glibc would keep some megabytes free
-  // in each thread's arena, among which a leak could hide.
-  mallopt(M_TRIM_THRESHOLD, 128 << 10);
   const auto publication = node.Publish("soak", objwire::New<Server>());
   std::cout << "serving\n" << std::flush;
   objwire::WaitForTermination();
