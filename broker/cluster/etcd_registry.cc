@@ -224,7 +224,7 @@ void EtcdRegistry::Run() {
         return Finish(batch[i],
                       batch[i].kind == Kind::kList ? answers.value() : answers.value().at(i));
       });
-      if (repeat.ok() ? repeat.value() : Fail(batch[i], repeat.error()))
+      if (repeat.ok() ? repeat.value() : Fail(batch[i], Error(repeat.error()).With(Ran::kMaybe)))
         again.push_back(std::move(batch[i]));
     }
     if (!answers.ok()) {
@@ -318,7 +318,8 @@ bool EtcdRegistry::Fail(Operation& operation, const Error& error) {
     case Kind::kClaim:
       operation.done(Error(error.code() == Code::kGone ? Code::kGone : Code::kUnreachable,
                            "the cluster cannot give out \"" + operation.name +
-                               "\" without a quorum of etcd: " + error.message()));
+                               "\" without a quorum of etcd: " + error.message(),
+                           error.may_have_run() ? Ran::kMaybe : Ran::kNo));
       return false;
     case Kind::kRead:
       operation.read(Claimants(operation.name));

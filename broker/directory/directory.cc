@@ -92,23 +92,23 @@ void Directory::Publish(const std::string& name, const Ref& object, bool replica
       });
     });
   }
-  registry_.Claim(name, claim, replica,
-                  [this, name, serial, earlier, done](const Result<void>& result) {
-                    {
-                      const Lock lock(mutex_);
-                      result.ok() ? Confirm(name, serial) : Retreat(name, serial, earlier);
-                    }
-                    done(result);
-                  });
+  registry_.Claim(
+      name, claim, replica, [this, name, serial, earlier, done](const Result<void>& result) {
+        {
+          const Lock lock(mutex_);
+          result.ok() ? Confirm(name, serial) : Retreat(name, serial, earlier, result.error());
+        }
+        done(result);
+      });
 }
 
 void Directory::Retreat(const std::string& name, std::uint64_t serial,
-                        std::optional<std::uint64_t> earlier) {
-  // A claim that failed is not held, unless it replaced an earlier one and only its answer was
-  // lost. Releasing every one would queue work for etcd at each retry during an outage.
+                        std::optional<std::uint64_t> earlier, const Error& refusal) {
   if (earlier) registry_.Release(name, *earlier, Ignore);
+  // Releasing a claim that never left would queue work for etcd at each retry during an outage.
   RemoveOwners(
-      name, [serial](const Owner& owner) { return owner.serial == serial; }, earlier.has_value());
+      name, [serial](const Owner& owner) { return owner.serial == serial; },
+      refusal.may_have_run());
   Prune(name);
 }
 

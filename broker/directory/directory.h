@@ -82,7 +82,8 @@ class Directory : public std::enable_shared_from_this<Directory> {
 
   // All these need the mutex.
   void Confirm(const std::string& name, std::uint64_t serial);
-  void Retreat(const std::string& name, std::uint64_t serial, std::optional<std::uint64_t> earlier);
+  void Retreat(const std::string& name, std::uint64_t serial, std::optional<std::uint64_t> earlier,
+               const Error& refusal);
   // With `release`, also gives their claims up. Returns how many it removed.
   template <class Matches>
   std::size_t RemoveOwners(const std::string& name, Matches matches, bool release);

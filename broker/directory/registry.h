@@ -42,6 +42,7 @@ class Registry {
 
   // Succeeds if the name is free, is held at any broker by a claim that this supersedes, or is
   // shared by replicas and this is one. Otherwise it fails with kNameTaken, or kUnreachable.
+  // If the error says that it may have run, release the claim.
   virtual void Claim(const std::string& name, std::uint64_t claim, bool replica, Done done) = 0;
   // Does nothing unless this broker holds that claim.
   virtual void Release(const std::string& name, std::uint64_t claim, Done done) = 0;

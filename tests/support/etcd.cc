@@ -2,6 +2,7 @@
 
 #include <netinet/in.h>
 #include <sys/socket.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 #include <random>
@@ -9,16 +10,30 @@
 
 namespace objwire::testing {
 
-// From below the kernel's own range, so that no outgoing connection takes it meanwhile.
+namespace {
+
+// Empty if the address is taken.
+template <class Address>
+std::optional<int> Bound(int family, const Address& address) {
+  const int bound = socket(family, SOCK_STREAM | SOCK_CLOEXEC, 0);
+  if (bind(bound, reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0) return bound;
+  close(bound);
+  return std::nullopt;
+}
+
+}  // namespace
+
+// From below the kernel's own range, so that no outgoing connection takes it meanwhile. An abstract
+// socket named after it, which is never closed, keeps every other test from choosing it too.
 int FreePort() {
   for (std::random_device random;;) {
     const auto port = static_cast<std::uint16_t>(10'000 + random() % 20'000);
+    sockaddr_un name{.sun_family = AF_UNIX};
+    ("objwire-test-port-" + std::to_string(port)).copy(name.sun_path + 1, sizeof name.sun_path - 1);
+    if (!Bound(AF_UNIX, name)) continue;
     const sockaddr_in address{
         .sin_family = AF_INET, .sin_port = htons(port), .sin_addr = {htonl(INADDR_LOOPBACK)}};
-    const int probe = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    const bool free = bind(probe, reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0;
-    close(probe);
-    if (free) return port;
+    if (const std::optional<int> probe = Bound(AF_INET, address)) return close(*probe), port;
   }
 }
 
