@@ -97,6 +97,8 @@ void Buffer::CloseLong(std::size_t start) {
 }
 
 void Reader::Skip(std::uint64_t tag) {
+  // Stock protobuf would drop the high bits, and take it for another field.
+  if (tag > UINT32_MAX) ThrowMalformed();
   switch (static_cast<WireType>(tag & 7)) {
     case WireType::kVarint:
       Varint();

@@ -90,7 +90,6 @@ void CheckText(std::string_view bytes, const google::protobuf::Descriptor& messa
   if (depth > kMaxNesting) Reader::ThrowMalformed();
   for (Reader in(bytes); !in.done();) {
     const std::uint64_t tag = in.Varint();
-    if (tag > UINT32_MAX) Reader::ThrowMalformed();
     const Field* field = message.FindFieldByNumber(static_cast<int>(tag >> 3));
     if (field == nullptr || tag != Delimited(field->number())) {
       in.Skip(tag);

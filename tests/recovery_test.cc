@@ -151,6 +151,7 @@ TEST_P(Recovery, JunkAndOversizeFramesCloseOnlyTheirOwnConnection) {
       {hello + hello, "second hello"},
       {hello + "\x22\xff\xff\xff\x7f", "longer than the limit"},
       {hello + "\x22\x01\xff", "malformed"},
+      {hello + "\x22\x06\x90\x80\x80\x80\x40\x01", "malformed"},
       {hello + "\x22\x02\x18\x07", "not bound"},
       {hello + "\x2a\x02\x08\x07", "call that was not made"},
       {hello + "\x32\x04\x08\x07\x10\x01", "not given"}};

@@ -86,7 +86,9 @@ class Dialer : public std::enable_shared_from_this<Dialer> {
   }
 
   void Fail(const std::string& why) {
-    Finish(Error(Code::kUnreachable, "cannot reach " + address_.ToString() + ": " + why));
+    const char* const remedy =
+        address_.IsDefault() ? "; start objwired, or set OBJWIRE_BROKER" : "";
+    Finish(Error(Code::kUnreachable, "cannot reach " + address_.ToString() + ": " + why + remedy));
   }
 
  private:
