@@ -106,11 +106,11 @@ TEST_P(HostProcess, ForkedChildGetsDeadNodesAndKeepsNoPortAlive) {
 TEST_P(HostProcess, CloseWaitsForOneThatAMethodHasBegun) {
   Latch closing;
   std::atomic<bool> answered = false;
-  Node* server = nullptr;
+  std::atomic<Node*> server = nullptr;
   Pair pair = Serve(FreshClass().Method("quit", [&] {
-    server->Close();
+    server.load()->Close();
     closing.Open();
-    EXPECT_TRUE(Eventually([&] { return !Try([&] { server->Names(); }).ok(); }));
+    EXPECT_TRUE(Eventually([&] { return !Try([&] { server.load()->Names(); }).ok(); }));
     return answered = true;
   }));
   server = &pair.server;

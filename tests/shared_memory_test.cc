@@ -119,6 +119,9 @@ TEST_P(SharedMemory, SocketServesWhereThePeerCannotTakeTheMemory) {
   int count = 0;
   ASSERT_TRUE(Eventually([&] {
     for (int i = 0; i < 100; ++i, ++count) counter.SendOneway<"increment">();
+    // Long answers, so that even a slow build is busy.
+    for (int i = 0; i < 30; ++i)
+      EXPECT_ERROR(kNoSuchSelector, "", counter.Get(std::string(1000, 'x')));
     return !MappedRings().empty();
   }));
   EXPECT_EQ((counter.Send<int, "count">()), count);
