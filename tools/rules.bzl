@@ -3,7 +3,6 @@
 VERSION = "0.1.0"
 
 _COPTS = [
-    "-std=c++20",
     "-Wall",
     "-Wextra",
     "-fno-plt",
@@ -16,6 +15,9 @@ def _copts():
     # headers to the warning that this sets off, as users may have it on.
     strict = native.package_name() in ("examples", "runtime")
     copts = _COPTS + ([] if strict else ["-Wno-missing-field-initializers"])
+
+    # Users may compile the public headers as C++20, so the examples do.
+    copts.append("-std=c++20" if native.package_name() == "examples" else "-std=c++23")
 
     # A new warning must not break another workspace's build.
     return copts + (["-Werror"] if native.repository_name() == "@" else [])
