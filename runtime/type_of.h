@@ -431,7 +431,7 @@ const Type& TypeOf() {
 
 template <class T>
 Value Value::From(const T& value) {
-  if constexpr (std::is_convertible_v<const T&, std::string_view>) {
+  if constexpr (std::is_null_pointer_v<T> || std::is_convertible_v<const T&, std::string_view>) {
     return Value(value);
   } else {
     static_assert(internal::Travels<T>(), "objwire: declare this type with OBJWIRE_STRUCT");
