@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "objwire/runtime/internal/dispatch.h"
+#include "objwire/runtime/internal/side.h"
 
 namespace objwire {
 
@@ -270,7 +271,9 @@ bool Class::AddProtocol(Protocol protocol) const {
 
 void Class::Dispose() const {
   ClassData& cls = Changeable(*this);
+  // These are destroyed after the lock is released, as that may run user code.
   std::vector<decltype(cls.methods)> doomed;
+  std::vector<decltype(internal::Extras::associations)> associations;
   const std::lock_guard lock(TheRegistry().mutex);
   const auto refuse = [&cls](const char* reason) {
     return Error(Code::kMisuse, "cannot dispose of " + cls.name + ": " + reason);
@@ -286,6 +289,10 @@ void Class::Dispose() const {
   for (ClassData* half : {&cls, cls.partner}) {
     Reparent(*half, nullptr);
     doomed.push_back(std::exchange(half->methods, {}));
+    if (internal::Side* side = half->side.load(std::memory_order_acquire)) {
+      const std::lock_guard side_lock(side->lock);
+      associations.push_back(std::exchange(side->EnsureExtras().associations, {}));
+    }
   }
 }
 

@@ -229,6 +229,21 @@ TEST_F(RunTimeClasses, IvarListOmitsInheritedOnesButLookupFindsThem) {
   EXPECT_ERROR(kMisuse, "has no ivar", ivar.In<int>(a_base_));
 }
 
+TEST(Lifetime, DisposingOfAClassReleasesItsAssociatedObjects) {
+  static const char kKey = 0;
+  const Class cls = Define(FreshName());
+  int released = 0;
+  for (const Class owner : {cls, cls.metaclass()}) {
+    // Finding a class takes the runtime's lock, which Dispose must have let go of.
+    SetAssociated(owner, &kKey,
+                  OnDealloc([&](Self) { released += Class::Find("Object") ? 1 : 0; }));
+  }
+  EXPECT_EQ(released, 0);
+  cls.Dispose();
+  EXPECT_EQ(released, 2);
+  EXPECT_FALSE(GetAssociated(cls, &kKey));
+}
+
 struct SelfAware : std::enable_shared_from_this<SelfAware> {};
 
 TEST(Lifetime, SharedPointersKeepTheirOwners) {
