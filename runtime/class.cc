@@ -12,6 +12,16 @@ using internal::ClassData;
 using internal::DataOf;
 using internal::TheRegistry;
 
+namespace {
+
+Method Snapshot(ClassData& owner, Selector selector) {
+  const internal::MethodRecord& record = owner.methods.at(selector);
+  return {Class(&owner),         selector,  record.imp, record.flags.value_or(kNoFlags),
+          record.argument_names, record.doc};
+}
+
+}  // namespace
+
 namespace internal {
 
 Registry& TheRegistry() {
@@ -28,6 +38,11 @@ MethodRecord& RecordFor(ClassData& cls, Selector selector) {
   const auto [entry, added] = cls.methods.try_emplace(selector);
   if (added) entry->second.order = TheRegistry().next_order++;
   return entry->second;
+}
+
+void Shadow(ClassData& cls, Selector selector) {
+  if (MethodRecord& record = RecordFor(cls, selector); record.imp)
+    record.shadowed.push_back(Snapshot(cls, selector));
 }
 
 namespace {
@@ -114,12 +129,6 @@ std::optional<Member> FindNamed(Class cls, std::vector<Member> (Class::*list)() 
   return std::nullopt;
 }
 
-Method Snapshot(ClassData& owner, Selector selector) {
-  const internal::MethodRecord& record = owner.methods.at(selector);
-  return {Class(&owner),         selector,  record.imp, record.flags.value_or(kNoFlags),
-          record.argument_names, record.doc};
-}
-
 ClassData& Changeable(Class cls) {
   if (!cls) throw Error(Code::kMisuse, "the null class cannot be changed");
   return *DataOf(cls);
@@ -173,9 +182,10 @@ std::vector<Method> Class::Methods() const {
   const std::lock_guard lock(TheRegistry().mutex);
   for (const auto& [selector, record] : cls.methods) {
     if (record.imp) methods.push_back(Snapshot(cls, selector));
+    methods.insert(methods.end(), record.shadowed.rbegin(), record.shadowed.rend());
   }
-  std::ranges::sort(methods, {},
-                    [&cls](const Method& method) { return cls.methods.at(method.selector).order; });
+  std::ranges::stable_sort(
+      methods, {}, [&cls](const Method& method) { return cls.methods.at(method.selector).order; });
   return methods;
 }
 

@@ -179,6 +179,18 @@ TEST_F(Methods, ListOmitsInheritedMethodsButLookupFindsThem) {
   EXPECT_THAT(names, ElementsAre("value", "other"));
 }
 
+TEST_F(Methods, ListHasShadowedMethodsAfterTheCategoriesThatOverrideThem) {
+  Extend(base_).Method("value", kReturns<5>);
+  Extend(base_).Method("value", kReturns<6>).Export("other");
+  base_.ReplaceMethod("other", kReturns<7>);
+  Extend(child_).Method("value", kReturns<8>);
+  std::vector<int> results;
+  for (const Method& method : base_.Methods())
+    results.push_back(method.imp.Call<int>(a_base_, method.selector));
+  EXPECT_THAT(results, ElementsAre(6, 5, 1, 7));
+  EXPECT_EQ(child_.Methods().size(), 1U);
+}
+
 TEST(Plugins, LoadingOneAddsClassesAndCategoriesThatTheNextSendSees) {
   const Ref host = Define("Host").Method("value", kReturns<1>).Register().Send<Ref, "new">();
   EXPECT_EQ(ValueOf(host), 1);

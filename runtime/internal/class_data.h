@@ -24,6 +24,7 @@ struct MethodRecord {
   std::vector<std::string> argument_names;
   std::string doc;
   std::vector<std::shared_ptr<const Interposer>> interposers;  // Oldest first.
+  std::vector<Method> shadowed;  // What categories have overridden, oldest first. Only listed.
   std::uint64_t order = 0;
 };
 
@@ -101,6 +102,9 @@ bool Inherits(const ClassData* cls, const ClassData* ancestor);
 // The rest need the registry's mutex.
 
 MethodRecord& RecordFor(ClassData& cls, Selector selector);
+
+// Keeps the class's own method, if it has one, for Class::Methods. A category is about to hide it.
+void Shadow(ClassData& cls, Selector selector);
 
 // Makes `cls` and its subclasses look `selector` up again; a null selector means all of them.
 void Invalidate(ClassData& cls, Selector selector);

@@ -125,7 +125,10 @@ void AddMembers(const Draft& draft, ClassData& cls, Aftermath& aftermath) {
     flags = flags | method.flags;
     if (method.local || IsHook(method.selector))
       flags = static_cast<MethodFlags>(flags & ~kExported);
-    if (imp) imp = Install(half(method), method.selector, imp);
+    if (imp) {
+      Shadow(half(method), method.selector);
+      imp = Install(half(method), method.selector, imp);
+    }
     MethodRecord& record = RecordFor(half(method), method.selector);
     record.flags = flags;
     if (!method.argument_names.empty()) record.argument_names = method.argument_names;
