@@ -244,6 +244,57 @@ TEST(Lifetime, DisposingOfAClassReleasesItsAssociatedObjects) {
   EXPECT_FALSE(GetAssociated(cls, &kKey));
 }
 
+std::string steps;  // A part's letter when it is built, and that in upper case when it goes.
+char failing_part = 0;
+
+template <char kLetter>
+struct Part {
+  Part() {
+    if (kLetter == failing_part) throw std::runtime_error("cannot build");
+    steps += kLetter;
+  }
+  ~Part() { steps += static_cast<char>(kLetter - 'a' + 'A'); }
+};
+
+// From the root down: an ivar, a C++ object, and two subclasses with an ivar each.
+const Class kTop = Define("Top").Ivar<Part<'a'>>("a");
+const Class kHolder = Define<Part<'b'>>("Holder", kTop);
+const Class kBelow = Define("Below", kHolder).Ivar<Part<'c'>>("c");
+const Class kBottom = Define("Bottom", kBelow).Ivar<Part<'d'>>("d");
+
+struct Derived : Part<'b'> {};
+const Class kDerived = Define<Derived, Part<'b'>>("Derived").Ivar<Part<'e'>>("e");
+
+class Construction : public ::testing::Test {
+ protected:
+  Construction() { steps.clear(); }
+  ~Construction() override { failing_part = 0; }
+};
+
+TEST_F(Construction, GoesFromTheRootDownAndDestructionBackUp) {
+  kBottom.Send<Ref, "new">();
+  EXPECT_EQ(std::exchange(steps, ""), "abcdDCBA");
+  New<Derived>();
+  EXPECT_EQ(steps, "abeEBA");
+}
+
+TEST_F(Construction, ThatThrowsDestroysWhatWasBuiltInReverse) {
+  for (const auto& [part, expected] :
+       {std::pair('a', ""), {'b', "aA"}, {'c', "abBA"}, {'d', "abcCBA"}}) {
+    failing_part = part;
+    EXPECT_THROW((kBottom.Send<Ref, "new">()), std::runtime_error);
+    EXPECT_EQ(std::exchange(steps, ""), expected);
+  }
+}
+
+TEST_F(Construction, OfAWrapperThatThrowsLetsGoOfTheCppObject) {
+  const auto instance = std::make_shared<Derived>();
+  failing_part = 'e';
+  EXPECT_THROW(Wrap(instance), std::runtime_error);
+  EXPECT_EQ(instance.use_count(), 1);
+  EXPECT_EQ(steps, "baA");
+}
+
 struct SelfAware : std::enable_shared_from_this<SelfAware> {};
 
 TEST(Lifetime, SharedPointersKeepTheirOwners) {

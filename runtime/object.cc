@@ -30,17 +30,36 @@ std::size_t OwnerOffset(const Storage& storage) {
   return AlignUp(storage.ivars_end, alignof(Owner));
 }
 
+// Destroys the ivars from `end - 1` down to `begin`.
 [[gnu::always_inline]] inline void DestroyIvars(Object* object, const Storage& storage,
-                                                std::size_t count) {
-  while (count-- > 0) {
-    const Ivar& ivar = storage.ivars[count];
+                                                std::size_t begin, std::size_t end) {
+  while (end-- > begin) {
+    const Ivar& ivar = storage.ivars[end];
     if (ivar.type->layout.destroy != nullptr) ivar.type->layout.destroy(At(object, ivar.offset));
   }
 }
 
-// A header and ivars, followed by whatever `finish` builds.
-template <class Finish>
-Ref Build(ClassData& cls, std::size_t size, Finish finish) {
+// Builds the ivars from `begin` up to `end - 1`, or none of them if one throws.
+[[gnu::always_inline]] inline void BuildIvars(Object* object, const Storage& storage,
+                                              std::size_t begin, std::size_t end) {
+  std::size_t next = begin;
+  try {
+    for (; next < end; ++next)
+      storage.ivars[next].type->layout.construct(At(object, storage.ivars[next].offset));
+  } catch (...) {
+    DestroyIvars(object, storage, begin, next);
+    throw;
+  }
+}
+
+[[gnu::always_inline]] inline void DestroyInstance(Object* object, const Storage& storage) {
+  if (storage.layout.destroy != nullptr) storage.layout.destroy(At(object, storage.instance_start));
+}
+
+// Builds an object from the root class down. `attach` gives it its C++ object, and `detach` undoes
+// that if a subclass's ivar then throws.
+template <class Attach, class Detach>
+Ref Build(ClassData& cls, std::size_t size, Attach attach, Detach detach) {
   const Storage& storage = cls.storage;
   void* memory = storage.alignment <= alignof(std::max_align_t)
                      ? std::malloc(size)
@@ -48,13 +67,16 @@ Ref Build(ClassData& cls, std::size_t size, Finish finish) {
   if (memory == nullptr) throw std::bad_alloc();
   auto* object = new (memory) Object{{&cls}, {kOneCount}, nullptr, {nullptr}};
   std::size_t built = 0;
+  bool attached = false;
   try {
-    for (; built < storage.ivars.size(); ++built) {
-      storage.ivars[built].type->layout.construct(At(object, storage.ivars[built].offset));
-    }
-    finish(object);
+    BuildIvars(object, storage, 0, storage.early_ivars);
+    built = storage.early_ivars;
+    attach(object);
+    attached = true;
+    BuildIvars(object, storage, built, storage.ivars.size());
   } catch (...) {
-    DestroyIvars(object, storage, built);
+    if (attached) detach(object);
+    DestroyIvars(object, storage, 0, built);
     std::free(memory);
     throw;
   }
@@ -127,7 +149,7 @@ Ref Allocate(Class cls, void (*construct)(void*, void*), void* context) {
     if (data.is_metaclass) throw Error(Code::kMisuse, "a metaclass has no instances but its class");
     Initialize(data);
   }
-  return Build(data, storage.size, [&](Object* object) {
+  const auto attach = [&](Object* object) {
     if (storage.type == nullptr) return;
     std::byte* const memory = At(object, storage.instance_start);
     object->instance = memory - storage.type->offset;
@@ -135,7 +157,9 @@ Ref Allocate(Class cls, void (*construct)(void*, void*), void* context) {
     if (storage.layout.construct != nullptr) return storage.layout.construct(memory);
     throw Error(Code::kMisuse,
                 data.name + " has no default constructor; make one with New<T>(arguments...)");
-  });
+  };
+  return Build(data, storage.size, attach,
+               [&](Object* object) { DestroyInstance(object, storage); });
 }
 
 Ref WrapInstance(const InstanceType& type, void* address, Owner owner) {
@@ -145,11 +169,19 @@ Ref WrapInstance(const InstanceType& type, void* address, Owner owner) {
   Wrappers& wrappers = AllWrappers();
   const std::lock_guard lock(wrappers.mutex);
   if (Ref existing = FindWrapper(instance, cls)) return existing;
-  Ref wrapper = Build(cls, OwnerOffset(cls.storage) + sizeof(Owner), [&](Object* object) {
-    new (At(object, OwnerOffset(cls.storage))) Owner(std::move(owner));
+  const std::size_t offset = OwnerOffset(cls.storage);
+  const auto attach = [&](Object* object) {
+    new (At(object, offset)) Owner(std::move(owner));
     object->instance = instance;
     object->count.store(kOneCount | kWrapped | kRevivable, std::memory_order_relaxed);
-  });
+  };
+  // The C++ object's destructor may need the mutex, so its owner is handed back and not dropped.
+  const auto detach = [&](Object* object) {
+    Owner& held = Cast<Owner>(At(object, offset));
+    owner.swap(held);
+    held.~Owner();
+  };
+  Ref wrapper = Build(cls, offset + sizeof(Owner), attach, detach);
   wrappers.by_instance.emplace(instance, wrapper.object());
   return wrapper;
 }
@@ -176,12 +208,13 @@ void Deallocate(Object* object) noexcept {
   if (const Slot* hook = FindHook<void, "dealloc">(object)) SendThrough<void>(object, hook);
 
   const Storage& storage = birth->storage;
+  DestroyIvars(object, storage, storage.early_ivars, storage.ivars.size());
   if (wrapped) {
     Cast<Owner>(At(object, OwnerOffset(storage))).~Owner();
-  } else if (storage.layout.destroy != nullptr) {
-    storage.layout.destroy(At(object, storage.instance_start));
+  } else {
+    DestroyInstance(object, storage);
   }
-  DestroyIvars(object, storage, storage.ivars.size());
+  DestroyIvars(object, storage, 0, storage.early_ivars);
   if (object->side.load(std::memory_order_relaxed) != nullptr) DestroySide(object, *birth);
   if (object->count.load(std::memory_order_acquire) >= kDeallocating + 2 * kOneCount) [[unlikely]] {
     std::fprintf(stderr, "objwire: dealloc of %s kept a reference to the object\n",

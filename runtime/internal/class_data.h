@@ -32,6 +32,8 @@ struct MethodRecord {
 // C++ object. Fixed at registration.
 struct Storage {
   std::vector<Ivar> ivars;
+  // How many are built before the C++ object: those down to the first class that has a C++ type.
+  std::size_t early_ivars = 0;
   std::size_t ivars_end = sizeof(Object);
   const InstanceType* type = nullptr;
   Layout layout;

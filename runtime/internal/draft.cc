@@ -90,6 +90,7 @@ Storage LayOut(const Draft& draft, ClassData& cls, const ClassData* parent) {
     storage.alignment = std::max(storage.alignment, ivar.type->layout.alignment);
     storage.ivars.push_back(std::move(ivar));
   }
+  if (storage.type == nullptr) storage.early_ivars = storage.ivars.size();
   if (draft.type != nullptr) {
     storage.type = draft.type;
     storage.layout = draft.layout;
