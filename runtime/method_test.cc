@@ -191,6 +191,51 @@ TEST_F(Methods, ListHasShadowedMethodsAfterTheCategoriesThatOverrideThem) {
   EXPECT_EQ(child_.Methods().size(), 1U);
 }
 
+using RootMethods = testing::Family;
+
+TEST_F(RootMethods, SelfIsTheReceiver) {
+  EXPECT_EQ((a_child_.Send<Ref, "self">()), a_child_);
+  EXPECT_EQ((child_.Send<Class, "self">()), child_);
+}
+
+TEST_F(RootMethods, PerformSelectorSendsWithUpToTwoArguments) {
+  Extend(base_)
+      .Method("same:", [](const Ref& object) { return object; })
+      .Method("take:from:", [](int a, int b) { return b - a; })
+      .ClassMethod("nothing", [] {});
+  EXPECT_EQ((a_child_.Send<int, "performSelector:">(Selector("other"))), 2);
+  EXPECT_EQ((a_child_.Send<Ref, "performSelector:withObject:">(Selector("same:"), a_base_)),
+            a_base_);
+  EXPECT_EQ(
+      (a_child_.Send<int, "performSelector:withObject:withObject:">(Selector("take:from:"), 2, 7)),
+      5);
+  EXPECT_FALSE((child_.Send<Ref, "performSelector:">(Selector("nothing"))));
+  EXPECT_ERROR(kNoSuchSelector, " absent]",
+               a_child_.Send<void, "performSelector:">(Selector("absent")));
+  EXPECT_ERROR(kNoSuchSelector, " ]", a_child_.Send<void, "performSelector:">(Selector()));
+}
+
+TEST_F(RootMethods, MethodForSelectorGivesTheImpThatASendWouldRun) {
+  Extend(base_).ClassMethod("value", kReturns<5>);
+  const auto imp_for = [](const Ref& object, Selector selector) {
+    return object.Send<Imp, "methodForSelector:">(selector);
+  };
+  EXPECT_EQ(imp_for(a_child_, "value").Call<int>(a_child_, "value"), 1);
+  EXPECT_EQ(imp_for(child_, "value").Call<int>(child_, "value"), 5);
+  EXPECT_FALSE(imp_for(a_child_, "absent"));
+  EXPECT_FALSE(imp_for(a_child_, Selector()));
+}
+
+TEST_F(RootMethods, ThoseThatReachAnyMethodStayLocalEvenAfterExport) {
+  for (const Selector selector : {"self", "performSelector:", "performSelector:withObject:",
+                                  "performSelector:withObject:withObject:", "methodForSelector:"}) {
+    EXPECT_TRUE(a_child_.RespondsTo(selector)) << selector.name();
+    EXPECT_EQ(base_.FlagsOf(selector), kNoFlags) << selector.name();
+    Extend(child_).Export(selector);
+    EXPECT_EQ(child_.FlagsOf(selector), kNoFlags) << selector.name();
+  }
+}
+
 TEST(Plugins, LoadingOneAddsClassesAndCategoriesThatTheNextSendSees) {
   const Ref host = Define("Host").Method("value", kReturns<1>).Register().Send<Ref, "new">();
   EXPECT_EQ(ValueOf(host), 1);

@@ -59,6 +59,15 @@ void SetValueForKey(Self self, const Value& value, std::string_view key) {
   ivar.type->layout.move(ivar.AddressIn(self, *ivar.type->layout.identity), checked[0]);
 }
 
+template <class... Values>
+Value PerformSelector(Self self, Selector selector, const Values&... arguments) {
+  if (!selector) {
+    self.Send<void, "doesNotRecognizeSelector:">(selector);
+    ThrowUnrecognized(self.object(), selector);
+  }
+  return self.Perform(selector, std::vector<Value>{arguments...});
+}
+
 Class DefineObject() {
   const auto decline = [](Selector /*selector*/) { return false; };
   const Class root =
@@ -75,6 +84,7 @@ Class DefineObject() {
           .LocalClassMethod("resolveClassMethod:", decline)
           .LocalMethod("init", [](Self self) { return self.ref(); })
           .LocalMethod("dealloc", [] {})
+          .LocalMethod("self", [](Self self) { return self.ref(); })
           .LocalMethod("class", [](Self self) { return self.cls(); })
           .LocalMethod("superclass", [](Self self) { return self.cls().superclass(); })
           .LocalMethod("description", &Describe)
@@ -84,6 +94,13 @@ Class DefineObject() {
                        [](Self self, Selector selector) {
                          return Responds(*IsaOf(self.object()), selector);
                        })
+          .LocalMethod("methodForSelector:",
+                       [](Self self, Selector selector) {
+                         return selector ? Isa(self).ImpFor(selector) : Imp();
+                       })
+          .LocalMethod("performSelector:", &PerformSelector<>)
+          .LocalMethod("performSelector:withObject:", &PerformSelector<Value>)
+          .LocalMethod("performSelector:withObject:withObject:", &PerformSelector<Value, Value>)
           .LocalMethod("conformsToProtocol:", &Conforms)
           .LocalMethod("valueForKey:", &ValueForKey)
           .LocalMethod("setValue:forKey:", &SetValueForKey)

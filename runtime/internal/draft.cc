@@ -54,6 +54,15 @@ bool IsHook(Selector selector) {
   return std::ranges::find(kHooks, selector.name()) != std::end(kHooks);
 }
 
+// `Export` leaves these methods of the root class local, as most would let another process reach
+// every method. A class may still export a method of its own that has one of these names.
+bool IsReflection(Selector selector) {
+  constexpr std::string_view kReflection[] = {
+      "self", "methodForSelector:", "performSelector:", "performSelector:withObject:",
+      "performSelector:withObject:withObject:"};
+  return std::ranges::contains(kReflection, selector.name());
+}
+
 ClassData* FindBase(const ClassName& base) {
   ClassData* cls = base.type != nullptr ? base.type->cls.load() : DataOf(base.cls);
   if (const auto found = TheRegistry().by_name.find(base.name);
@@ -124,7 +133,7 @@ void AddMembers(const Draft& draft, ClassData& cls, Aftermath& aftermath) {
                             ? Search(half(method), method.selector).flags
                             : kExported;
     flags = flags | method.flags;
-    if (method.local || IsHook(method.selector))
+    if (method.local || IsHook(method.selector) || (!imp && IsReflection(method.selector)))
       flags = static_cast<MethodFlags>(flags & ~kExported);
     if (imp) {
       Shadow(half(method), method.selector);
