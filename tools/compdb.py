@@ -1,4 +1,7 @@
-"""Turns `bazel aquery --output=jsonproto` on standard input into a compilation database."""
+"""Turns `bazel aquery --output=jsonproto` on standard input into a compilation database.
+
+Usage: compdb.py EXECUTION_ROOT [OPTION...], where each OPTION is added to every command.
+"""
 
 import json
 import sys
@@ -8,7 +11,7 @@ from pathlib import Path
 GCC_ONLY = {"-fno-canonical-system-headers"}
 
 
-def main(execution_root: str) -> None:
+def main(execution_root: str, options: list[str]) -> None:
     commands: dict[str, dict[str, object]] = {}
     for action in json.load(sys.stdin)["actions"]:
         arguments = [word for word in action["arguments"] if word not in GCC_ONLY]
@@ -20,10 +23,10 @@ def main(execution_root: str) -> None:
         commands[source] = {
             "directory": execution_root,
             "file": arguments[position],
-            "arguments": arguments,
+            "arguments": arguments + options,
         }
     json.dump(list(commands.values()), sys.stdout, indent=1)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(sys.argv[1], sys.argv[2:])

@@ -9,7 +9,7 @@ mapfile -t shell < <(files '*.sh' dev .ci/run tools/debian/postinst)
 mapfile -t python < <(files '*.py' '*.pyi')
 
 if [[ ${1-} == --fix ]]; then
-  clang-format-19 -i "${cpp[@]}"
+  clang-format-22 -i "${cpp[@]}"
   buildifier "${starlark[@]}"
   ruff format --quiet "${python[@]}"
 fi
@@ -21,7 +21,7 @@ check() {
   echo "lint: $1"
   "$@" || status=1
 }
-check clang-format-19 --dry-run --Werror "${cpp[@]}"
+check clang-format-22 --dry-run --Werror "${cpp[@]}"
 # The build uses Bazel's built-in C++ rules on purpose; see .bazelrc.
 check buildifier -mode=check -lint=warn \
   -warnings=-native-cc-binary,-native-cc-library,-native-cc-test,-native-cc-import,-native-cc-toolchain,-native-cc-toolchain-suite,-native-sh-test "${starlark[@]}"
@@ -30,7 +30,7 @@ check ruff check --quiet "${python[@]}"
 check ruff format --quiet --check "${python[@]}"
 mapfile -t typed < <(files '*.py' '*.pyi' ':!tests' ':!*_test.py')
 check mypy --strict --no-error-summary "${typed[@]}"
-echo "lint: clang-tidy-19"
-xargs -d '\n' -n 1 -P "$(nproc)" clang-tidy-19 -p . --quiet \
+echo "lint: clang-tidy-22"
+xargs -d '\n' -n 1 -P "$(nproc)" clang-tidy-22 -p . --quiet \
   < <(printf '%s\n' "${compiled[@]}") 2> >(grep -v ' generated\.$' >&2) || status=1
 exit $status

@@ -36,7 +36,8 @@ make_deb() {
   echo "activate-noawait ldconfig" >"$root/DEBIAN/triggers"
   touch "$work/debian/control"
   # Its warnings are about our own libraries, which have no version in their names.
-  depends=$(cd "$work" && dpkg-shlibdeps -O --warnings=0 "$root"/usr/{bin/*,lib/*.so} 2> >(grep -v "can't extract name" >&2))
+  # GCC's libraries belong to no package where GCC 16 is newer than the system's.
+  depends=$(cd "$work" && dpkg-shlibdeps -O --ignore-missing-info --warnings=0 "$root"/usr/{bin/*,lib/*.so} 2> >(grep -v "can't extract name" >&2))
   printf '%s\n' "Package: objwire" "Version: $version" "Architecture: $(dpkg --print-architecture)" \
     "Maintainer: The objwire project" "Section: net" "Priority: optional" \
     "Depends: passwd, ${depends#shlibs:Depends=}" "Suggests: g++, pkg-config" "Description: $summary" >"$root/DEBIAN/control"

@@ -4,18 +4,21 @@
 tools_folder=${XDG_CACHE_HOME:-$HOME/.cache}/objwire/tools
 bazel_version=$(<.bazelversion)
 bazel_command=()
+gcc_version=16
+cmake_version=4.4
 
-build_packages=(g++ pkg-config python3 libasio-dev libprotobuf-dev protobuf-compiler libspdlog-dev
+# GCC and CMake are not among these, as Debian's are too old.
+build_packages=(pkg-config python3 libasio-dev libprotobuf-dev protobuf-compiler libspdlog-dev
   libcli11-dev nlohmann-json3-dev libutfcpp-dev libgtest-dev libgmock-dev libbenchmark-dev
   librapidcheck-dev libssl-dev libtomlplusplus-dev libcpp-httplib-dev libsystemd-dev libsimdjson-dev
   libedit-dev python3-dev pybind11-dev)
-test_packages=(etcd-server iproute2 nftables netbase cmake make git python3-pip python3-protobuf)
+test_packages=(etcd-server iproute2 nftables netbase make git python3-pip python3-protobuf)
 package_packages=(help2man patchelf dpkg-dev python3-wheel)
 peer_packages=(make libgrpc++-dev protobuf-compiler-grpc capnproto libcapnp-dev libzeroc-ice-dev
   zeroc-ice-compilers libomniorb4-dev omniidl nats-server libnats-dev gobjc libgnustep-base-dev)
-conda_packages=(gxx asio libprotobuf protobuf spdlog gtest gmock benchmark cli11 nlohmann_json utfcpp
+conda_packages=("gxx>=$gcc_version" asio libprotobuf protobuf spdlog gtest gmock benchmark cli11 nlohmann_json utfcpp
   rapidcheck openssl tomlplusplus cpp-httplib libsystemd0 simdjson libedit python pybind11 zlib)
-lint_packages=(clang-format-19 clang-tidy-19 shellcheck mypy)
+lint_packages=(clang-format-22 clang-tidy-22 shellcheck mypy)
 
 say() { echo "dev: $*" >&2; }
 die() { say "$@" && exit 1; }
@@ -49,13 +52,61 @@ need_programs() {
 }
 
 need_peers() { need_programs "omniidl slice2cpp capnp nats-server" "${peer_packages[@]}" "$@"; }
-need_clang() { need_programs clang-19 clang-19 libclang-rt-19-dev; }
+
+# Usage: at_least VERSION MINIMUM
+at_least() { printf '%s\n' "$2" "$1" | sort --check=quiet --version-sort; }
+
+# Usage: write_launcher FILE COMMAND... Unlike a link, it lets a compiler find its own files.
+write_launcher() {
+  local file=$1 words=("${@:2}")
+  mkdir -p "$(dirname "$file")"
+  printf '#!/usr/bin/env bash\nexec %s "$@"\n' "${words[*]@Q}" >"$file.$$"
+  chmod +x "$file.$$"
+  mv "$file.$$" "$file"
+}
+
+need_gcc() {
+  local compiler found
+  for compiler in gcc g++; do
+    found=$("$compiler" -dumpfullversion 2>/dev/null) || found=
+    at_least "$found" "$gcc_version" ||
+      die "objwire needs GCC $gcc_version or later, but $compiler is ${found:-missing}." \
+        "Put a newer gcc and g++ first on PATH; conda-forge has them as gxx."
+  done
+}
+
+# By itself Clang takes the libstdc++ in /usr, which may be older than that of g++.
+clang_library_option() { echo "--gcc-install-dir=$(dirname "$(g++ -print-libgcc-file-name)")"; }
+
+need_clang() {
+  need_programs clang-22 clang-22 libclang-rt-22-dev
+  write_launcher "$tools_folder/clang/objwire-clang" "$(type -P clang-22)" "$(clang_library_option)"
+  PATH=$PATH:$tools_folder/clang
+}
+
+need_cmake() {
+  local folder=$tools_folder/cmake
+  cmake_fits() { at_least "$(cmake --version 2>/dev/null | sed -n 's/^cmake version //p')" "$cmake_version"; }
+  cmake_fits && return
+  PATH=$folder/bin:$PATH
+  cmake_fits || conda_install "$folder" "cmake>=$cmake_version" ||
+    die "the tests need CMake $cmake_version or later; put it on PATH, or install micromamba so that it can come from conda-forge"
+  hash -r
+}
+
+# Prints the PATH for tests: the system's programs, but the compiler and CMake that were checked.
+test_path() {
+  local folder=$tools_folder/test-path name
+  for name in gcc g++ cmake; do write_launcher "$folder/$name" "$(type -P "$name")"; done
+  write_launcher "$folder/c++" "$(type -P g++)"
+  echo "$folder:/usr/bin:/bin:/usr/local/bin"
+}
 
 libraries_present() {
   have protoc && have python3 && have pkg-config &&
     pkg-config --exists openssl protobuf spdlog CLI11 nlohmann_json gmock_main benchmark tomlplusplus cpp-httplib \
       libsystemd python3 pybind11 &&
-    printf '#include <%s>\n' asio/version.hpp utf8.h simdjson.h histedit.h rapidcheck/Seq.h | "${CXX:-c++}" -E -x c++ - >/dev/null 2>&1
+    printf '#include <%s>\n' asio/version.hpp utf8.h simdjson.h histedit.h rapidcheck/Seq.h | g++ -E -x c++ - >/dev/null 2>&1
 }
 
 # Installs conda-forge packages into a folder of their own. Fails if there is no conda tool.
@@ -111,6 +162,7 @@ need_bazel() {
 }
 
 need_build_tools() {
+  need_gcc
   if ! libraries_present; then
     have apt-get || die "install your system's equivalents of these Debian packages: ${build_packages[*]}"
     apt_install "${build_packages[@]}"
@@ -120,7 +172,8 @@ need_build_tools() {
 
 need_test_tools() {
   PATH=$PATH:/usr/sbin
-  need_programs "etcd ip nft cmake git" "${test_packages[@]}"
+  need_programs "etcd ip nft git" "${test_packages[@]}"
+  need_cmake
 }
 
 need_package_tools() { need_programs "help2man patchelf" "${package_packages[@]}"; }
