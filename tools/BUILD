@@ -1,3 +1,5 @@
+load(":rules.bzl", "objwire_python_test")
+
 filegroup(
     name = "install",
     srcs = [
@@ -13,4 +15,13 @@ filegroup(
     visibility = ["//:__pkg__"],
 )
 
-exports_files(["python.sh"])
+exports_files([
+    "python.sh",
+    "run_python_test.py",
+])
+
+objwire_python_test(
+    name = "test_report_test",
+    size = "small",
+    data = ["test_report.py"],
+)

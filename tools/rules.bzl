@@ -73,6 +73,6 @@ def objwire_python_test(name, main = None, args = [], data = [], size = "medium"
         size = size,
         srcs = ["//tools:python.sh"],
         args = ["$(rootpath %s)" % main] + args,
-        data = [main] + data,
+        data = [main, "//tools:run_python_test.py"] + data,
         **kwargs
     )

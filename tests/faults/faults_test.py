@@ -222,7 +222,9 @@ def main():
     )
     parser.add_argument("--keep", type=Path, help="a folder for the logs")
     options = parser.parse_args()
-    hosts.enter()
+    if refusal := hosts.enter():
+        print(f"{refusal}\n[  SKIPPED ] faults (0 ms)")
+        return 0
 
     cluster, history = Cluster(options.seed, options.plant), History()
     if not eventually(lambda: all("serving" in worker.output() for worker in cluster.workers)):

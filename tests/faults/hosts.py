@@ -23,19 +23,21 @@ def shell(script):
 
 
 def enter():
-    """Runs this program again in new namespaces, and returns there. It is skipped if they are refused."""
+    """Runs this program again in new namespaces, and returns None there.
+
+    If they are refused, it returns the reason for which to skip the test.
+    """
     os.environ["PATH"] += ":/usr/sbin:/sbin"
     if INSIDE in os.environ:
         shell(f"{PREPARE}; ip address add 10.9.0.1/24 dev hub; ip link set hub up")
-        return
+        return None
     probe = subprocess.run(
         [*UNSHARE, "sh", "-c", f"{PREPARE} && {PROBE}"], capture_output=True, text=True
     )
     if probe.returncode != 0:
-        print(f"[  SKIPPED ] network namespaces are not allowed here: {probe.stderr.strip()}")
-        sys.exit(0)
+        return f"network namespaces are not allowed here: {probe.stderr.strip()}"
     os.environ[INSIDE] = "1"
-    os.execvp(UNSHARE[0], [*UNSHARE, sys.executable, *sys.argv])
+    os.execvp(UNSHARE[0], [*UNSHARE, sys.executable, *sys.orig_argv[1:]])
 
 
 class Host:

@@ -63,5 +63,6 @@ class ManualOnHosts(unittest.TestCase):
 
 
 if __name__ == "__main__":
-    hosts.enter()
+    if refusal := hosts.enter():
+        unittest.skip(refusal)(ManualOnHosts)
     unittest.main()
