@@ -21,6 +21,12 @@ exports_files([
 ])
 
 objwire_python_test(
+    name = "check_deps_test",
+    size = "small",
+    data = ["check_deps.py"],
+)
+
+objwire_python_test(
     name = "test_report_test",
     size = "small",
     data = ["test_report.py"],
