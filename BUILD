@@ -20,7 +20,7 @@ filegroup(
         "//runtime:libobjwire-runtime.so",
         "//tools:install",
     ],
-    visibility = ["//tests:__pkg__"],
+    visibility = ["//tests:__subpackages__"],
 )
 
 filegroup(
