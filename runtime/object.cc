@@ -56,8 +56,23 @@ std::size_t OwnerOffset(const Storage& storage) {
   if (storage.layout.destroy != nullptr) storage.layout.destroy(At(object, storage.instance_start));
 }
 
-// Builds an object from the root class down. `attach` gives it its C++ object, and `detach` undoes
-// that if a subclass's ivar then throws.
+// Builds an object's parts from the root class down, or none if one throws. `attach` gives it its
+// C++ object, and `detach` undoes that.
+template <class Attach, class Detach>
+void BuildWithIvars(Object* object, const Storage& storage, Attach attach, Detach detach) {
+  BuildIvars(object, storage, 0, storage.early_ivars);
+  bool attached = false;
+  try {
+    attach(object);
+    attached = true;
+    BuildIvars(object, storage, storage.early_ivars, storage.ivars.size());
+  } catch (...) {
+    if (attached) detach(object);
+    DestroyIvars(object, storage, 0, storage.early_ivars);
+    throw;
+  }
+}
+
 template <class Attach, class Detach>
 Ref Build(ClassData& cls, std::size_t size, Attach attach, Detach detach) {
   const Storage& storage = cls.storage;
@@ -66,17 +81,13 @@ Ref Build(ClassData& cls, std::size_t size, Attach attach, Detach detach) {
                      : std::aligned_alloc(storage.alignment, AlignUp(size, storage.alignment));
   if (memory == nullptr) throw std::bad_alloc();
   auto* object = new (memory) Object{{&cls}, {kOneCount}, nullptr, {nullptr}};
-  std::size_t built = 0;
-  bool attached = false;
   try {
-    BuildIvars(object, storage, 0, storage.early_ivars);
-    built = storage.early_ivars;
-    attach(object);
-    attached = true;
-    BuildIvars(object, storage, built, storage.ivars.size());
+    if (storage.ivars.empty()) {
+      attach(object);
+    } else {
+      BuildWithIvars(object, storage, attach, detach);
+    }
   } catch (...) {
-    if (attached) detach(object);
-    DestroyIvars(object, storage, 0, built);
     std::free(memory);
     throw;
   }
@@ -208,7 +219,8 @@ void Deallocate(Object* object) noexcept {
   if (const Slot* hook = FindHook<void, "dealloc">(object)) SendThrough<void>(object, hook);
 
   const Storage& storage = birth->storage;
-  DestroyIvars(object, storage, storage.early_ivars, storage.ivars.size());
+  if (!storage.ivars.empty())
+    DestroyIvars(object, storage, storage.early_ivars, storage.ivars.size());
   if (wrapped) {
     Cast<Owner>(At(object, OwnerOffset(storage))).~Owner();
   } else {
