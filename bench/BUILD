@@ -11,6 +11,7 @@ objwire_library(
     copts = ["-falign-loops=64"],
     deps = [
         "//broker",
+        "//client:api",
         "//client/cli:authority",
         "//tests/support:process",
     ],
@@ -22,6 +23,7 @@ objwire_binary(
     visibility = ["//:__subpackages__"],
     deps = [
         ":workloads",
+        "//client",
         "//client/cli:program",
     ],
 )

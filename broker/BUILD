@@ -1,4 +1,4 @@
-load("//tools:rules.bzl", "objwire_binary", "objwire_library")
+load("//tools:rules.bzl", "objwire_binary", "objwire_unit")
 
 package(default_visibility = [
     "//:__pkg__",
@@ -18,7 +18,7 @@ _PARTS = [
     "directory/",
 ]
 
-objwire_library(
+objwire_unit(
     name = "broker",
     srcs = glob([part + "*.cc" for part in _PARTS]),
     hdrs = glob([part + "*.h" for part in _PARTS]),
@@ -30,7 +30,7 @@ objwire_library(
     ],
 )
 
-objwire_library(
+objwire_unit(
     name = "daemon",
     srcs = glob(
         ["daemon/*.cc"],
@@ -39,6 +39,7 @@ objwire_library(
     hdrs = glob(["daemon/*.h"]),
     deps = [
         ":broker",
+        "//client:internals",
         "//client/cli:program",
         "@objwire_system//:spdlog",
         "@objwire_system//:toml",
@@ -49,7 +50,11 @@ objwire_binary(
     name = "objwired",
     srcs = ["daemon/main.cc"],
     deps = [
+        ":broker",
         ":daemon",
+        "//client",
+        "//client:internals",
+        "//client/cli:program",
         "@objwire_system//:systemd",
     ],
 )

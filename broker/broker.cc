@@ -7,7 +7,7 @@
 
 #include "objwire/broker/cluster/etcd_registry.h"
 #include "objwire/broker/root.h"
-#include "objwire/client/calls/ask.h"
+#include "objwire/client/calls/send.h"
 #include "objwire/client/hosted.h"
 #include "objwire/client/queue.h"
 
@@ -66,7 +66,7 @@ std::function<void(Args...)> Weakly(const std::shared_ptr<Part>& part,
 void Assemble(const std::shared_ptr<Parts>& shared, const Settings& settings) {
   Parts& parts = *shared;
   nodes::Core& core = *parts.core;
-  calls::Context& context = core.context();
+  calls::NodeContext& context = core.context();
   core.acceptor().Bind(AddressesOf(settings), MakeGate(settings));
 
   parts.mesh = std::make_shared<Mesh>(core);
@@ -91,8 +91,9 @@ void Assemble(const std::shared_ptr<Parts>& shared, const Settings& settings) {
   parts.directory->lost_here = [&core](const std::string& name) { core.publisher().Lost(name); };
   parts.topics = std::make_shared<Topics>(context, *parts.mesh);
   parts.root = MakeRoot(shared);
-  core.ActAsBroker(parts.root, settings.io_threads != 0 ? settings.io_threads : UsableCores(),
-                   Weakly(parts.topics, &Topics::LinkEnded));
+  core.ActAsBroker(parts.root, RootPermissions());
+  core.sessions().SpreadOver(settings.io_threads != 0 ? settings.io_threads : UsableCores());
+  core.sessions().WhenEnded(Weakly(parts.topics, &Topics::SessionEnded));
 
   parts.mesh->Start({.linked =
                          [directory = Weakly(parts.directory, &Directory::Linked),
@@ -137,7 +138,7 @@ Broker::Broker(Settings settings)
 Broker::~Broker() { Stop(); }
 
 void Broker::Stop() {
-  if (parts_->core->context().closed) return;
+  if (parts_->core->context().closing()) return;
   // This only stops the dialling; calls on the links still finish.
   if (parts_->mesh != nullptr) parts_->mesh->Close();
   node_.Close();
@@ -177,9 +178,9 @@ std::vector<std::string> Broker::Reload(Settings settings) {
     core.acceptor().Replace(gate);
   }
   parts_->mesh->SetCredentials(settings.node);
-  for (const auto& link : core.AllLinks()) {
-    if (!link->usable() || !link->peer_takes_sockets()) continue;
-    calls::Ask<void, "reconsider">(core.context(), link->RootProxy(), std::chrono::minutes(1),
+  for (const auto& session : core.sessions().All()) {
+    if (!session->usable() || !session->peer().takes_sockets) continue;
+    calls::Ask<void, "reconsider">(core.context(), session->RootProxy(), std::chrono::minutes(1),
                                    [](const Result<void>& /*answer*/) {});
   }
   return waiting;
@@ -188,7 +189,7 @@ std::vector<std::string> Broker::Reload(Settings settings) {
 std::vector<std::string> Broker::addresses() const { return node_.addresses(); }
 
 std::optional<std::string> Broker::Trouble() const {
-  if (parts_->core->context().closed) return "stopping";
+  if (parts_->core->context().closing()) return "stopping";
   const std::optional<Error> trouble = parts_->etcd_trouble ? parts_->etcd_trouble() : std::nullopt;
   return trouble ? std::optional(trouble->message()) : std::nullopt;
 }

@@ -25,10 +25,10 @@ std::string Broker::Metrics() const {
     }
   };
 
-  const nodes::Core& core = *parts_->core;
-  const calls::Counters& counters = core.context().counters;
-  const NodeStats now = core.Stats();
-  const nodes::Traffic traffic = core.TotalTraffic();
+  nodes::Core& core = *parts_->core;
+  const calls::Counters& counters = core.context().counters();
+  const NodeStats now = core.sessions().Stats();
+  const nodes::Traffic traffic = core.sessions().TotalTraffic();
   one("connections", "Open connections.", now.connections);
   one("connections_total", "Connections made.", counters.connections);
   by_code("connections_closed_total", "Connections ended, by cause.", counters.closures);

@@ -1,8 +1,7 @@
 #include "objwire/broker/root.h"
 
-#include "objwire/client/calls/ask.h"
-#include "objwire/client/calls/guard.h"
-#include "objwire/client/node/holders.h"
+#include "objwire/client/calls/holders.h"
+#include "objwire/client/calls/send.h"
 
 namespace objwire::broker {
 namespace {
@@ -10,9 +9,6 @@ namespace {
 using calls::RightsOfCaller;
 using std::string;
 using wire::Rights;
-
-// The name that stands for the broker itself in a policy.
-constexpr const char* kOwnName = "objwire.broker";
 
 struct PeerStatus {
   string identity;
@@ -34,18 +30,19 @@ struct ClusterStatus {
 OBJWIRE_STRUCT(ClusterStatus, etcd, members)
 
 // Null for the broker's own process.
-Directory::LinkPtr CallersLink() {
-  return std::static_pointer_cast<session::Link>(calls::Call::Current()->origin);
+Directory::SessionPtr CallersSession() {
+  calls::Connection* const origin = calls::Call::Current()->origin();
+  if (origin == nullptr) return nullptr;
+  return std::static_pointer_cast<session::Session>(origin->shared_from_this());
 }
 
-void RequireBroker() {
-  if (const auto link = CallersLink(); link == nullptr || !link->trusted())
-    throw Error(Code::kDenied, "only another broker of the cluster may send that");
-}
-
-void Require(access::Action action, const string& name) {
-  nodes::CheckName(name);
-  RightsOfCaller().Require(action, name);
+// Whether the two can have a direct connection.
+bool CanMeet(const session::Session* a, const session::Session* b) {
+  const auto takes_sockets = [](const session::Session* client) {
+    return client != nullptr && client->role() == calls::PeerRole::kClient &&
+           client->peer().takes_sockets;
+  };
+  return a != b && takes_sockets(a) && takes_sockets(b);
 }
 
 template <class T>
@@ -73,31 +70,29 @@ class Root {
 
   void Lookup(const string& name, Reply<nodes::LookupResult> reply) const {
     Answer(std::move(reply), [&](const auto& done) {
-      Require(Rights::LOOKUP, name);
+      nodes::CheckName(name);
       const auto all = parts();
-      all->directory->Lookup(
-          name, [done, name, asker = CallersLink(), restricted = RightsOfCaller().restricted(),
-                 core = all->core](const Result<Directory::Found>& result) {
-            if (!result.ok()) return done(result.error());
-            const auto& [object, owner] = result.value();
-            done(nodes::LookupResult{
-                restricted ? calls::Guard::Wrap(core->context(), name, object) : object,
-                owner != nullptr ? owner->peer_node() : 0,
-                owner != nullptr && asker != nullptr && owner != asker &&
-                    owner->peer_takes_sockets() && asker->peer_takes_sockets()});
-          });
+      all->directory->Lookup(name, [done, name, asker = CallersSession(),
+                                    core = all->core](const Result<Directory::Found>& result) {
+        if (!result.ok()) return done(result.error());
+        const auto& [object, owner] = result.value();
+        done(nodes::LookupResult{
+            asker != nullptr ? core->context().membrane().Grant(asker->rights(), name, object)
+                             : object,
+            owner != nullptr ? owner->peer().node : 0, CanMeet(asker.get(), owner.get())});
+      });
     });
   }
 
   void Await(const string& name, Reply<void> reply, const std::stop_token& stop) const {
-    if (const Result<void> allowed = Try([&] { Require(Rights::LOOKUP, name); }); !allowed.ok())
-      return reply.Fail(allowed.error());
+    if (const Result<void> checked = Try([&] { nodes::CheckName(name); }); !checked.ok())
+      return reply.Fail(checked.error());
     parts()->directory->Await(name, std::move(reply), stop);
   }
 
   void Names(Reply<std::vector<string>> reply) const {
     parts()->registry->List(
-        [done = Answering(std::move(reply)), asker = CallersLink()](std::vector<string> names) {
+        [done = Answering(std::move(reply)), asker = CallersSession()](std::vector<string> names) {
           std::erase_if(names, [&asker](const string& name) {
             return asker != nullptr && !asker->rights().Allows(Rights::LOOKUP, name);
           });
@@ -108,86 +103,81 @@ class Root {
   void Publish(const string& name, const Ref& object, bool replica, std::uint64_t secret,
                Reply<void> reply) const {
     Answer(std::move(reply), [&](const auto& done) {
-      Require(Rights::PUBLISH, name);
+      nodes::CheckName(name);
       // Only a digest goes into the registry, so whoever reads etcd cannot take the node's names.
       const std::uint64_t node = NodeOf(secret) != 0 ? NodeOf(secret) : io::RandomSecret();
       const std::uint64_t claim = MakeClaim(access::NumberFrom(std::to_string(node)), secret);
-      parts()->directory->Publish(name, object, replica, claim, CallersLink(),
+      parts()->directory->Publish(name, object, replica, claim, CallersSession(),
                                   calls::Call::Current()->Payer()->Take(access::Item::kNames),
                                   done);
     });
   }
 
   void Withdraw(const string& name, const Ref& object, Reply<void> reply) const {
-    parts()->directory->Withdraw(name, object, CallersLink().get(), Answering(std::move(reply)));
+    parts()->directory->Withdraw(name, object, CallersSession().get(), Answering(std::move(reply)));
   }
 
   void Introduce(std::uint64_t node) const {
-    const auto asker = CallersLink();
+    const auto asker = CallersSession();
     const auto owner = parts()->core->acceptor().Find(node);
-    if (asker == nullptr || owner == nullptr || owner == asker || asker->trusted() ||
-        owner->trusted() || !asker->usable() || !owner->peer_takes_sockets() ||
-        !asker->peer_takes_sockets()) {
+    if (!CanMeet(asker.get(), owner.get()) || !asker->usable())
       throw Error(Code::kUnreachable, "that node cannot be reached directly");
-    }
     // Until both have read their sockets, those are the broker's to hold.
     const auto charge =
         std::make_shared<Handle>(asker->account()->Take(access::Item::kIntroductions));
-    const auto introduce = [&charge](session::Link& to, const session::Link& other,
+    const auto introduce = [&charge](session::Session& to, const session::Session& other,
                                      io::Descriptor socket, bool speaks_first) {
       wire::Introduce introduction;
-      introduction.set_node(other.peer_node());
+      introduction.set_node(other.peer().node);
       introduction.set_speaks_first(speaks_first);
-      *introduction.mutable_rights() = other.rights().description();
+      *introduction.mutable_rights() = other.rights().ShownTo(to.rights());
       introduction.set_peer(other.account()->peer());
       to.Introduce(introduction, std::move(socket));
-      calls::Ask<void, "objwire.ping">(to.context(), to.RootProxy(), Timeout::kLongest,
+      calls::Ask<void, "objwire.ping">(to.node(), to.RootProxy(), Timeout::kLongest,
                                        [charge](const Result<void>& /*read*/) {});
     };
-    auto [for_owner, for_asker] = io::SocketPair();
+    auto [for_owner, for_asker] = asker->scheduler().network().SocketPair();
     introduce(*owner, *asker, std::move(for_owner), false);
     introduce(*asker, *owner, std::move(for_asker), true);
   }
 
   wire::Rights RightsOf(std::uint64_t node) const {
-    const auto link = parts()->core->acceptor().Find(node);
-    if (link == nullptr) throw Error(Code::kUnreachable, "that node is not connected");
-    return link->rights().description();
+    const auto session = parts()->core->acceptor().Find(node);
+    if (session == nullptr) throw Error(Code::kUnreachable, "that node is not connected");
+    const access::Rights& askers = RightsOfCaller();
+    if (askers.Allows(Rights::ADMINISTER, access::kBrokerName))
+      return session->rights().description();
+    if (!CanMeet(CallersSession().get(), session.get()))
+      throw Error(Code::kDenied, "only a node that can talk to it directly may ask for its rights");
+    return session->rights().ShownTo(askers);
   }
 
   void Emit(const string& topic, Value value) const {
     nodes::CheckTopic(topic);
-    RightsOfCaller().Require(Rights::PUBLISH, topic);
-    parts()->topics->Emit(topic, std::move(value), CallersLink().get());
+    parts()->topics->Emit(topic, std::move(value), CallersSession().get());
   }
 
   template <Topics::Subscriber kSubscriber>
   void Subscribe(const string& pattern, const Ref& sink, bool resumed, Reply<Ref> reply) const {
     Answer(std::move(reply), [&](const auto& done) {
       nodes::CheckTopicPattern(pattern);
-      if (kSubscriber == Topics::Subscriber::kBroker) RequireBroker();
-      RightsOfCaller().Require(Rights::WATCH, pattern);
       parts()->topics->Subscribe(pattern, sink, resumed, kSubscriber, done);
     });
   }
 
   void Link(std::uint64_t broker, const string& secret) const {
-    parts()->mesh->Accept(broker, secret, CallersLink());
+    parts()->mesh->Accept(broker, secret, CallersSession());
   }
 
-  Ref Resolve(const string& name) const {
-    RequireBroker();
-    return parts()->directory->Resolve(name);
-  }
+  Ref Resolve(const string& name) const { return parts()->directory->Resolve(name); }
 
   std::vector<PeerStatus> Peers() const {
-    Require(Rights::ADMINISTER, kOwnName);
     std::vector<PeerStatus> peers;
-    for (const auto& link : parts()->core->AllLinks()) {
-      if (!link->open()) continue;
-      const session::SessionStats stats = link->Stats();
-      const auto account = link->account();
-      peers.push_back({link->rights().identity(), link->name(),
+    for (const auto& session : parts()->core->sessions().All()) {
+      if (!session->open()) continue;
+      const session::SessionStats stats = session->Stats();
+      const auto account = session->account();
+      peers.push_back({session->rights().identity(), session->name(),
                        account != nullptr ? account->count(access::Item::kNames) : 0,
                        account != nullptr ? account->count(access::Item::kWatches) : 0,
                        stats.exports + stats.imports, stats.unanswered_received,
@@ -198,11 +188,10 @@ class Root {
   }
 
   std::vector<Holding> Holders() const {
-    return nodes::HoldersAt(*parts()->core, CallersLink().get());
+    return calls::HoldersAt(parts()->core->context(), CallersSession().get());
   }
 
   ClusterStatus Cluster() const {
-    Require(Rights::ADMINISTER, kOwnName);
     const auto all = parts();
     if (!all->etcd_trouble) return {"not used"};
     const std::optional<Error> trouble = all->etcd_trouble();
@@ -218,27 +207,45 @@ class Root {
   const std::weak_ptr<Parts> parts_;
 };
 
+calls::Permissions DefineRootClass() {
+  using calls::kAnyPeer;
+  using calls::kBrokersOnly;
+  using enum Topics::Subscriber;
+  constexpr auto kNamed = calls::Permission::Subject::kFirstArgument;
+  constexpr calls::Permission kAdminister = calls::Needs(Rights::ADMINISTER);
+  calls::Permissions all;
+  Builder<Root> root = Define<Root>("objwire.Broker");
+  all.Declare(root, "lookup:", Needs(Rights::LOOKUP, kNamed), &Root::Lookup, kIdempotent);
+  all.Declare(root, "await:", Needs(Rights::LOOKUP, kNamed), &Root::Await, kIdempotent);
+  all.Declare(root, "publish:object:replica:claim:", Needs(Rights::PUBLISH, kNamed), &Root::Publish,
+              kIdempotent);
+  all.Declare(root, "emit:value:", Needs(Rights::PUBLISH, kNamed), &Root::Emit);
+  all.Declare(root, "watchTopic:sink:resumed:", Needs(Rights::WATCH, kNamed),
+              &Root::Subscribe<kClient>, kIdempotent);
+  all.Declare(root, "holders", calls::kPublishersOnly, &Root::Holders, kIdempotent);
+  all.Declare(root, "peers", kAdminister, &Root::Peers, kIdempotent);
+  all.Declare(root, "cluster", kAdminister, &Root::Cluster, kIdempotent);
+  all.Declare(root, "watchTopicHere:sink:resumed:", kBrokersOnly, &Root::Subscribe<kBroker>,
+              kIdempotent);
+  all.Declare(root, "resolve:", kBrokersOnly, &Root::Resolve, kIdempotent);
+  // Each of these gives a peer only what is its own, or what its rights or a secret allow.
+  all.Declare(root, "names", kAnyPeer, &Root::Names, kIdempotent);
+  all.Declare(root, "withdraw:object:", kAnyPeer, &Root::Withdraw, kIdempotent);
+  all.Declare(root, "introduce:", kAnyPeer, &Root::Introduce);
+  all.Declare(root, "rightsOf:", kAnyPeer, &Root::RightsOf, kIdempotent);
+  all.Declare(root, "link:secret:", kAnyPeer, &Root::Link);
+  return all;
+}
+
 }  // namespace
 
+const calls::Permissions& RootPermissions() {
+  static const auto& permissions = *new calls::Permissions(DefineRootClass());
+  return permissions;
+}
+
 Ref MakeRoot(const std::weak_ptr<Parts>& parts) {
-  using enum Topics::Subscriber;
-  [[maybe_unused]] static const Class cls =
-      Define<Root>("objwire.Broker")
-          .Method("lookup:", &Root::Lookup, {}, kIdempotent)
-          .Method("await:", &Root::Await, {}, kIdempotent)
-          .Method("names", &Root::Names, {}, kIdempotent)
-          .Method("publish:object:replica:claim:", &Root::Publish, {}, kIdempotent)
-          .Method("withdraw:object:", &Root::Withdraw, {}, kIdempotent)
-          .Method("introduce:", &Root::Introduce)
-          .Method("rightsOf:", &Root::RightsOf, {}, kIdempotent)
-          .Method("emit:value:", &Root::Emit)
-          .Method("watchTopic:sink:resumed:", &Root::Subscribe<kClient>, {}, kIdempotent)
-          .Method("watchTopicHere:sink:resumed:", &Root::Subscribe<kBroker>, {}, kIdempotent)
-          .Method("link:secret:", &Root::Link)
-          .Method("resolve:", &Root::Resolve, {}, kIdempotent)
-          .Method("holders", &Root::Holders, {}, kIdempotent)
-          .Method("peers", &Root::Peers, {}, kIdempotent)
-          .Method("cluster", &Root::Cluster, {}, kIdempotent);
+  RootPermissions();
   return New<Root>(parts);
 }
 

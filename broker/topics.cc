@@ -1,7 +1,7 @@
 #include "objwire/broker/topics.h"
 
 #include "objwire/client/access/pattern.h"
-#include "objwire/client/calls/ask.h"
+#include "objwire/client/calls/send.h"
 #include "objwire/client/node/names.h"
 
 namespace objwire::broker {
@@ -18,7 +18,7 @@ Topics::Emitted::~Emitted() {
   if (account != nullptr) account->AddBytes(-charged_bytes);
 }
 
-void Topics::Emitted::Add(const std::string& topic, const session::Link& emitter) {
+void Topics::Emitted::Add(const std::string& topic, const session::Session& emitter) {
   constexpr std::size_t kMostTopics = 1024;
   constexpr std::ptrdiff_t kBytesPerEntry = 80;
   if (too_many || topics.contains(topic)) return;
@@ -157,21 +157,21 @@ void Topics::DeliverFromAfar(const std::string& pattern, const std::vector<Updat
   }
 }
 
-void Topics::Emit(const std::string& topic, Value value, const session::Link* emitter) {
+void Topics::Emit(const std::string& topic, Value value, const session::Session* emitter) {
   Deliver({topic, std::move(value)});
   if (emitter == nullptr) return;
   std::unique_lock lock(mutex_);
   if (!emitter->ended()) return emitted_[emitter].Add(topic, *emitter);
   lock.unlock();
-  // This ran after LinkEnded, so the gap must come again, behind it.
+  // This ran after SessionEnded, so the gap must come again, behind it.
   if (!emitter->peer_said_goodbye()) Deliver({topic, std::nullopt, true});
 }
 
-void Topics::LinkEnded(const session::Link& link) {
+void Topics::SessionEnded(const session::Session& session) {
   std::unique_lock lock(mutex_);
-  const auto emitted = emitted_.extract(&link);
+  const auto emitted = emitted_.extract(&session);
   lock.unlock();
-  if (emitted.empty() || link.peer_said_goodbye()) return;
+  if (emitted.empty() || session.peer_said_goodbye()) return;
   if (emitted.mapped().too_many) return MarkGapEverywhere(true);
   for (const std::string& topic : emitted.mapped().topics) Deliver({topic, std::nullopt, true});
 }

@@ -11,7 +11,7 @@
 
 #include "objwire/broker/cluster/mesh.h"
 #include "objwire/client/calls/feed.h"
-#include "objwire/client/session/link.h"
+#include "objwire/client/session/session.h"
 
 namespace objwire::broker {
 
@@ -21,23 +21,27 @@ class Topics : public std::enable_shared_from_this<Topics> {
   enum class Subscriber : bool { kClient, kBroker };
   using Answer = std::function<void(const Result<Ref>&)>;
 
-  Topics(calls::Context& context, const Mesh& mesh)
+  Topics(calls::NodeContext& context, const Mesh& mesh)
       : context_(context.shared_from_this()), mesh_(mesh) {}
 
   // Answers with the subscription object, once the other brokers know of it.
   void Subscribe(const std::string& pattern, const Ref& sink, bool resumed, Subscriber subscriber,
                  const Answer& answer);
   // `emitter` is null for the broker's own process.
-  void Emit(const std::string& topic, Value value, const session::Link* emitter);
+  void Emit(const std::string& topic, Value value, const session::Session* emitter);
 
   // What an emitter had on its way when its connection broke is lost, so its topics get a gap.
-  void LinkEnded(const session::Link& link);
+  void SessionEnded(const session::Session& session);
   // Whatever that broker's clients emit while there is no link is lost too.
   void Linked(std::uint64_t broker);
   void Unlinked();
 
  private:
-  using Feeds = std::set<std::shared_ptr<calls::Feed>>;
+  // By age and not by address, so that subscribers are served in the same order in every run.
+  struct OlderFeed {
+    bool operator()(const auto& a, const auto& b) const { return a->serial() < b->serial(); }
+  };
+  using Feeds = std::set<std::shared_ptr<calls::Feed>, OlderFeed>;
   struct Upstream;
   struct Audience {
     Feeds clients;
@@ -52,7 +56,7 @@ class Topics : public std::enable_shared_from_this<Topics> {
     Emitted(const Emitted&) = delete;
     Emitted& operator=(const Emitted&) = delete;
     ~Emitted();
-    void Add(const std::string& topic, const session::Link& emitter);
+    void Add(const std::string& topic, const session::Session& emitter);
 
     std::set<std::string> topics;
     bool too_many = false;  // Its loss is then a gap on all topics.
@@ -69,12 +73,12 @@ class Topics : public std::enable_shared_from_this<Topics> {
   void DeliverFromAfar(const std::string& pattern, const std::vector<Update>& batch);
   void MarkGapEverywhere(bool for_brokers_too);
 
-  const std::shared_ptr<calls::Context> context_;
+  const std::shared_ptr<calls::NodeContext> context_;
   const Mesh& mesh_;
   std::mutex mutex_;
   Table exact_;
   Table wildcards_;
-  std::unordered_map<const session::Link*, Emitted> emitted_;
+  std::unordered_map<const session::Session*, Emitted> emitted_;
 };
 
 }  // namespace objwire::broker

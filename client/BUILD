@@ -1,58 +1,65 @@
-load("//tools:rules.bzl", "objwire_library", "objwire_shared_library", "objwire_test")
+load("//tools:rules.bzl", "objwire_library", "objwire_shared_library", "objwire_unit")
 
-_PUBLIC_HEADERS = glob(
-    ["*.h"],
-    exclude = ["objwire.h"],
-)
-
-_PARTS = [
-    "access",
-    "calls",
-    "io",
-    "node",
-    "session",
+# From the bottom up. Each folder's own BUILD file says what it may include.
+_LAYERS = [
+    "//client/input",
+    "//client/io",
+    "//client/access",
+    "//client/calls",
+    "//client/session",
+    "//client/node",
 ]
 
 objwire_library(
     name = "public_headers",
-    hdrs = _PUBLIC_HEADERS,
+    hdrs = glob(
+        ["*.h"],
+        exclude = ["objwire.h"],
+    ),
+    visibility = ["//:__subpackages__"],
     deps = ["//runtime"],
 )
 
-# What the programs and the Python module share for reading people's input.
-objwire_library(
-    name = "input",
-    hdrs = glob(["input/*.h"]),
-    visibility = [":__subpackages__"],
-    deps = ["//runtime"],
-)
-
-objwire_library(
-    name = "internal_headers",
-    hdrs = glob([part + "/*.h" for part in _PARTS]),
+objwire_unit(
+    name = "code",
+    srcs = glob(["*.cc"]),
     deps = [
-        ":input",
         ":public_headers",
+        "//client/calls",
+        "//client/input",
+        "//client/node",
+        "//proto",
         "//proto:headers",
-        "@objwire_system//:asio",
-    ],
+        "//runtime",
+    ] + [layer + ":code" for layer in _LAYERS],
+    alwayslink = True,
 )
 
 objwire_shared_library(
     name = "libobjwire.so",
-    srcs = glob(
-        [
-            "*.cc",
-            "input/*.cc",
-        ] + [part + "/*.cc" for part in _PARTS],
-        exclude = ["**/*_test.cc"],
-    ),
     visibility = ["//:__pkg__"],
+    exports = "exports.lds",
+    deps = [":code"],
+)
+
+objwire_library(
+    name = "main_header",
+    hdrs = ["objwire.h"],
+    include_prefix = "objwire",
     deps = [
-        ":internal_headers",
-        "//proto",
-        "@objwire_system//:openssl",
-        "@objwire_system//:spdlog",
+        ":public_headers",
+        "//runtime",
+    ],
+)
+
+# Declares the public API, for code that leaves the choice of library to its program.
+objwire_library(
+    name = "api",
+    visibility = ["//:__subpackages__"],
+    deps = [
+        ":main_header",
+        ":public_headers",
+        "//runtime",
     ],
 )
 
@@ -60,22 +67,32 @@ objwire_shared_library(
 objwire_library(
     name = "client",
     srcs = [":libobjwire.so"],
-    hdrs = ["objwire.h"],
-    include_prefix = "objwire",
     visibility = ["//visibility:public"],
-    deps = [":public_headers"],
+    deps = [":api"],
 )
 
+# The same code with nothing hidden, for tests. A program links this or :client, never both.
+objwire_library(
+    name = "static",
+    testonly = True,
+    visibility = ["//:__subpackages__"],
+    deps = [
+        ":api",
+        ":code",
+    ],
+)
+
+# The headers of every layer, for what is built on all of them.
 objwire_library(
     name = "internals",
     visibility = [
-        ":__subpackages__",
+        "//bench:__pkg__",
         "//broker:__pkg__",
         "//tests:__subpackages__",
     ],
-    deps = [
-        ":client",
-        ":internal_headers",
+    deps = _LAYERS + [
+        ":api",
+        "//proto:headers",
     ],
 )
 
@@ -83,14 +100,4 @@ filegroup(
     name = "installed_headers",
     srcs = glob(["*.h"]),
     visibility = ["//:__pkg__"],
-)
-
-objwire_test(
-    name = "session_test",
-    srcs = glob(["session/*_test.cc"]),
-    deps = [
-        ":internals",
-        "//tests/support:errors",
-        "//tests/support:unplugged",
-    ],
 )

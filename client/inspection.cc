@@ -1,14 +1,15 @@
 #include "objwire/client/inspection.h"
 
-#include "objwire/client/io/thread.h"
+#include "objwire/client/calls/chain.h"
+#include "objwire/client/calls/sink.h"
 #include "objwire/runtime/runtime.h"
 
 namespace objwire {
 
 void Explain(const std::function<void()>& send, Explanation& explanation) {
-  io::Thread& thread = io::Thread::Current();
-  thread.explanation = &explanation;
-  const Handle done([&thread] { thread.explanation = nullptr; });
+  calls::CallingThread& thread = calls::CallingThread::Current();
+  thread.wanted_explanation = &explanation;
+  const Handle done([&thread] { thread.wanted_explanation = nullptr; });
   send();
 }
 
@@ -24,10 +25,9 @@ std::vector<Holding> Holders(const Ref& object) {
 
 Ref Trace(const Ref& object, std::string_view selector,
           std::function<void(const Update&)> callback) {
-  const auto sink = [callback = std::move(callback)](const std::vector<Update>& batch) {
-    for (const Update& update : batch) callback(update);
-  };
-  return object.SendAsync<Ref, "objwire.trace:sink:">(selector, sink).Get();
+  return object
+      .SendAsync<Ref, "objwire.trace:sink:">(selector, calls::MakeSink(std::move(callback)))
+      .Get();
 }
 
 Ref Inject(const Ref& object, std::string_view selector, const Fault& fault) {

@@ -2,7 +2,6 @@
 
 #include "objwire/client/input/text_file.h"
 #include "objwire/client/node/core.h"
-#include "objwire/client/node/names.h"
 #include "objwire/client/node/revocable.h"
 #include "objwire/client/node/watcher.h"
 
@@ -85,24 +84,28 @@ Handle Node::WatchTopic(std::string_view pattern, std::function<void(const Updat
                             std::move(callback));
 }
 
-void Node::Emit(std::string_view topic, const Value& value) {
-  nodes::CheckTopic(topic);
-  core().finder().BrokerRoot().SendOneway<"emit:value:">(topic, value);
+void Node::Emit(std::string_view topic, const Value& value) { core().emitter().Emit(topic, value); }
+
+void Node::Flush() {
+  calls::NodeContext& context = core().context();
+  context.oneway_calls().AwaitDelivery(context.Deadline(), CallScope::StopToken());
+  if (std::optional<Error> failure = context.oneway_calls().TakeFailure())
+    throw *std::move(failure);
 }
 
 Ref Node::BrokerRoot() { return core().finder().BrokerRoot(); }
-NodeStats Node::Stats() const { return core().Stats(); }
+NodeStats Node::Stats() const { return core().sessions().Stats(); }
 
 void Node::Close() {
   if (core_ != nullptr) core_->Close();
 }
 
 Handle WhenGone(const Ref& proxy, std::function<void()> notice) {
-  calls::Route* const route = calls::RouteOf(calls::Underlying(proxy, calls::Guards::kKeep));
+  calls::Route* const route = calls::RouteOf(calls::Nearest(proxy));
   if (route == nullptr) return {};
   const auto guarded = std::make_shared<nodes::Revocable<>>(std::move(notice));
   const auto registration = std::make_shared<Handle>(
-      route->WhenGone([guarded, context = route->context().shared_from_this()] {
+      route->WhenGone([guarded, context = route->node().shared_from_this()] {
         context->Execute([guarded] { (*guarded)(); });
       }));
   return Handle([guarded, registration] { guarded->Revoke(); });
@@ -114,9 +117,6 @@ WhileWaiting::WhileWaiting(std::function<void()> check)
 
 WhileWaiting::~WhileWaiting() { io::Thread::Current().while_waiting = outer_; }
 
-std::string Caller() {
-  const calls::Call* call = calls::Call::Current();
-  return call != nullptr ? std::string(call->Caller()) : std::string();
-}
+std::string Caller() { return std::string(CallScope::context().caller.value_or("")); }
 
 }  // namespace objwire

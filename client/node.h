@@ -83,15 +83,21 @@ class Node {
   // Topics are dotted names at the broker. In a pattern, `*` matches one part and a final `**`
   // matches the rest.
   Handle WatchTopic(std::string_view pattern, std::function<void(const Update&)> callback);
-  // One-way. Throws if the broker is absent; a denial by the policy is only logged.
+  // One-way. Throws if the broker is absent, or its policy denies the topic. To learn that, the
+  // first emit on each topic waits for the answer of a broker that has a policy.
   void Emit(std::string_view topic, const Value& value = {});
+
+  // Waits until each one-way call sent so far has reached its object, from where it runs even if
+  // this process ends. Throws the error of the first one that has failed since the last Flush.
+  void Flush();
 
   NodeStats Stats() const;
   // The broker's own object; wire.proto lists what it answers.
   Ref BrokerRoot();
 
-  // Refuses new calls, lets running ones and queued output finish within `drain_timeout`, then ends
-  // every connection. From one of the node's own methods it returns at once, and closes afterwards;
+  // Delivers the one-way calls that have been sent, for as long as their data keeps moving. Then
+  // refuses new calls, lets running ones finish within `drain_timeout`, and ends every connection.
+  // From one of the node's own methods it returns at once, and closes afterwards;
   // from anywhere else it waits for the end, and so for the published objects' destructors.
   void Close();
 
@@ -109,7 +115,8 @@ class Node {
 // For an object of this process it never does.
 Handle WhenGone(const Ref& proxy, std::function<void()> notice);
 
-// In a method that is serving a remote call: who sent it, as verified by this node or its broker.
+// In a method that is serving a remote call, and in the coroutines and completions that the method
+// starts: who sent the call, as verified by this node or its broker.
 // That is "user:NAME" for a Unix user, "token:NAME", "cert:NAME", "anonymous" on an insecure
 // listener, or "broker" for the node that this one connected to. Empty for this process itself.
 std::string Caller();

@@ -56,7 +56,7 @@ struct NodeOptions {
   Timeout connect_timeout = std::chrono::seconds(5);
   // A connection that is silent for this long is given up. Heartbeats keep a live one talking.
   Timeout silence_timeout = std::chrono::seconds(10);
-  // How long Close waits for methods that are running, and for what is queued to leave.
+  // How long Close waits for methods that are running, and for one-way calls that are not moving.
   Timeout drain_timeout = std::chrono::seconds(2);
 
   // For the arguments or the result of one call; at most 1 GiB.

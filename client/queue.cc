@@ -16,7 +16,7 @@ calls::CallQueue& QueueOf(const Ref& object) {
 
 Handle JoinQueue(const Ref& object) {
   calls::CallQueue& queue = QueueOf(object);
-  if (queue.holder() == &io::Thread::Current()) return {};
+  if (queue.holder() == &calls::CallingThread::Current()) return {};
   queue.Join();
   return Handle([&queue, object] { static_cast<void>(queue.Leave(nullptr)); });
 }

@@ -1,4 +1,4 @@
-load("//tools:rules.bzl", "objwire_binary", "objwire_library", "objwire_test")
+load("//tools:rules.bzl", "INLINE_MORE", "objwire_binary", "objwire_library", "objwire_test")
 
 package(default_visibility = [
     "//client:__subpackages__",
@@ -51,8 +51,10 @@ objwire_library(
         "value.pb.cc",
         "wire.pb.cc",
     ],
+    copts = INLINE_MORE,
     deps = [
         ":headers",
+        "//runtime",
         "@objwire_system//:simdjson",
     ],
     alwayslink = True,
@@ -61,7 +63,9 @@ objwire_library(
 objwire_test(
     name = "codec_test",
     deps = [
+        ":headers",
         ":proto",
+        "//runtime",
         "//tests/support:errors",
         "@objwire_system//:rapidcheck",
     ],
@@ -71,7 +75,9 @@ objwire_binary(
     name = "codec_benchmark",
     srcs = ["codec_benchmark.cc"],
     deps = [
+        ":headers",
         ":proto",
+        "//runtime",
         "@objwire_system//:benchmark",
     ],
 )

@@ -104,7 +104,7 @@ void CheckText(std::string_view bytes, const google::protobuf::Descriptor& messa
 
 }  // namespace
 
-std::optional<FrameHeader> ReadHeader(std::string_view bytes, std::size_t limit) {
+std::optional<FrameHeader> ReadAnyHeader(std::string_view bytes, std::size_t limit) {
   if (bytes.size() < 2) return std::nullopt;
   std::uint32_t tag = static_cast<std::uint8_t>(bytes[0]);
   const std::size_t start = tag < 0x80 ? 1 : 2;

@@ -33,7 +33,18 @@ struct FrameHeader {
 
 // Empty if `bytes` ends within the header. Throws kProtocolError if it is none, or announces more
 // than `limit`.
-std::optional<FrameHeader> ReadHeader(std::string_view bytes, std::size_t limit);
+std::optional<FrameHeader> ReadAnyHeader(std::string_view bytes, std::size_t limit);
+
+// The same, and quicker for a tag and a length of one byte each.
+inline std::optional<FrameHeader> ReadHeader(std::string_view bytes, std::size_t limit) {
+  if (bytes.size() >= 2) [[likely]] {
+    const auto tag = static_cast<std::uint8_t>(bytes[0]);
+    const auto length = static_cast<std::uint8_t>(bytes[1]);
+    if ((tag | length) < 0x80 && tag == Tag(tag >> 3, WireType::kDelimited) && length <= limit)
+      return FrameHeader{static_cast<FrameKind>(tag >> 3), 2, length};
+  }
+  return ReadAnyHeader(bytes, limit);
+}
 
 // The views of a frame that was read point into its bytes. `references` holds packed varints.
 struct CallFrame {

@@ -1,4 +1,4 @@
-load("//tools:rules.bzl", "objwire_library", "objwire_shared_library", "objwire_test")
+load("//tools:rules.bzl", "INLINE_MORE", "objwire_library", "objwire_shared_library", "objwire_test")
 
 _HEADERS = glob(
     ["**/*.h"],
@@ -26,7 +26,9 @@ objwire_shared_library(
             "testdata/**",
         ],
     ),
+    copts = INLINE_MORE,
     visibility = ["//:__pkg__"],
+    exports = "exports.lds",
     deps = [
         ":headers",
         "@objwire_system//:utfcpp",
@@ -60,6 +62,7 @@ objwire_shared_library(
         data = [":plugin.so"] if source == "method_test.cc" else [],
         deps = [
             ":family",
+            ":runtime",
             "//tests/support:errors",
         ],
     )

@@ -4,17 +4,20 @@
 
 namespace objwire {
 
-constinit thread_local CallScope* CallScope::current_ = nullptr;
+constinit const Clock::time_point* internal::fake_time = nullptr;
 
-CallScope::CallScope(const CallOptions& options) : CallScope(activity(), Deadline()) {
-  if (options.timeout) deadline_ = std::min(deadline_, Clock::now() + options.timeout->duration());
-  stop_ = options.stop.stop_possible() || outer_ == nullptr ? options.stop : outer_->stop_;
+constinit thread_local CallScope* CallScope::current_ = nullptr;
+constinit const internal::CallContext CallScope::kOutsideAnyScope{};
+
+CallScope::CallScope(const CallOptions& options) : CallScope(served(), context()) {
+  if (options.timeout)
+    context_.deadline = std::min(Deadline(), internal::Now() + options.timeout->duration());
+  if (options.stop.stop_possible()) context_.stop = options.stop;
 }
 
 std::stop_token CallScope::StopToken() {
-  if (current_ == nullptr) return {};
-  if (current_->stop_.stop_possible() || current_->activity_ == nullptr) return current_->stop_;
-  return current_->activity_->StopToken();
+  if (context().stop) return *context().stop;
+  return served() != nullptr ? served()->StopToken() : std::stop_token();
 }
 
 }  // namespace objwire

@@ -5,11 +5,10 @@
 #include <optional>
 #include <stop_token>
 
+#include "objwire/runtime/call_context.h"
 #include "objwire/runtime/ref.h"
 
 namespace objwire {
-
-using Clock = std::chrono::steady_clock;
 
 // Takes any duration; one too long for the clock, such as `hours::max()`, means a century.
 class Timeout {
@@ -42,12 +41,12 @@ namespace internal {
 class CoroutineScope;
 
 // The remote call that a thread is serving.
-class Activity {
+class ServedCall {
  public:
   virtual std::stop_token StopToken() = 0;
 
  protected:
-  ~Activity() = default;
+  ~ServedCall() = default;
 };
 
 }  // namespace internal
@@ -59,34 +58,37 @@ class Activity {
 class [[nodiscard]] CallScope {
  public:
   explicit CallScope(const CallOptions& options);
-  // Inherits nothing.
-  CallScope(internal::Activity* activity, Clock::time_point deadline)
-      : outer_(std::exchange(current_, this)), activity_(activity), deadline_(deadline) {}
+  // For the library: inherits nothing from the enclosing scope. `served` may be null.
+  CallScope(internal::ServedCall* served, const internal::CallContext& context)
+      : outer_(std::exchange(current_, this)), served_(served), context_(context) {}
   CallScope(const CallScope&) = delete;
   CallScope& operator=(const CallScope&) = delete;
   ~CallScope() { current_ = outer_; }
 
   static constexpr Clock::time_point kNoDeadline = Clock::time_point::max();
 
-  static Clock::time_point Deadline() {
-    return current_ != nullptr ? current_->deadline_ : kNoDeadline;
-  }
+  static Clock::time_point Deadline() { return context().deadline.value_or(kNoDeadline); }
   // What a method's std::stop_token parameter receives.
   static std::stop_token StopToken();
-  static internal::Activity* activity() {
-    return current_ != nullptr ? current_->activity_ : nullptr;
-  }
   static bool Active() { return current_ != nullptr; }
+
+  // For the library: the innermost scope's.
+  static const internal::CallContext& context() {
+    return current_ != nullptr ? current_->context_ : kOutsideAnyScope;
+  }
+  static internal::ServedCall* served() {
+    return current_ != nullptr ? current_->served_ : nullptr;
+  }
 
  private:
   friend internal::CoroutineScope;
 
   static constinit thread_local CallScope* current_;
+  static constinit const internal::CallContext kOutsideAnyScope;
 
   CallScope* outer_;
-  internal::Activity* activity_;
-  Clock::time_point deadline_;
-  std::stop_token stop_;
+  internal::ServedCall* served_;
+  internal::CallContext context_;
 };
 
 // The result of Ref::With; it lives for one expression.

@@ -47,7 +47,8 @@ class Class : public Receiver<Class> {
   // True of the class itself too.
   bool IsSubclassOf(Class ancestor) const;
 
-  // The lists omit what is inherited; the lookups find it.
+  // The lists omit what is inherited; the lookups find it. A method that a category shadows is
+  // listed after the category's.
   std::vector<Method> Methods() const;
   std::vector<Ivar> Ivars() const;
   std::vector<Property> Properties() const;

@@ -3,6 +3,7 @@
 
 #include <coroutine>
 #include <stop_token>
+#include <string>
 
 #include "objwire/runtime/call_scope.h"
 #include "objwire/runtime/future.h"
@@ -34,6 +35,7 @@ class CoroutineScope {
 
   std::stop_source stop_;
   std::stop_callback<Stopper> with_creator_;
+  const std::string caller_;  // A copy, as the coroutine may outlive the call.
   CallScope outermost_;
   CallScope* innermost_ = nullptr;  // Null while it runs.
   PromisePtr promise_;

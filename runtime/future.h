@@ -45,9 +45,10 @@ class [[nodiscard]] Future {
   }
 
   // `callback(Result<T>)` runs when the call ends: for a remote call on the node's executor or
-  // one of its threads, where two callbacks may overlap.
+  // one of its threads, where two callbacks may overlap. Caller() is the same in it as here.
   template <class F>
   void Then(F callback) {
+    Shared()->KeepCaller();
     internal::Promise::Then(
         Take(), [callback = std::move(callback)](internal::Promise& done) mutable {
           if (done.error() != nullptr) return void(callback(Result<T>(*done.error())));
@@ -62,7 +63,8 @@ class [[nodiscard]] Future {
   }
 
   // Stands for the object that the call will return. Messages to it leave at once, so a chain of
-  // dependent calls costs one round trip. For a local call, this waits for the result.
+  // dependent calls costs one round trip, and they start before any later message to the result
+  // itself. For a local call, this waits for the result.
   Ref Pipeline() const {
     static_assert(internal::KindOf<T>() == Kind::kObject,
                   "objwire: only a call that returns an object can be pipelined");
@@ -74,14 +76,14 @@ class [[nodiscard]] Future {
       internal::PromisePtr promise;
       bool await_ready() const { return promise->done(); }
       void await_suspend(std::coroutine_handle<> coroutine) const {
+        promise->KeepCaller();
         internal::Promise::Then(promise, [coroutine](internal::Promise&) { coroutine.resume(); });
       }
       T await_resume() const { return internal::TakeResult<T>(*promise); }
     };
     return Awaiter{Take()};
   }
-  // Name the future first. GCC 12 destroys the temporaries of an awaited expression twice, and
-  // a `With` in one would outlast the wait.
+  // Name the future first. A `With` in an awaited expression would outlast the wait.
   void operator co_await() && = delete;
 
  private:

@@ -31,6 +31,18 @@ constexpr bool kAwaitable =
 static_assert(kAwaitable<Future<int>&> && !kAwaitable<Future<int>>,
               "only a named future may be awaited");
 
+struct CounterApi : Interface {
+  Stub<int(), "count"> Count{ref};
+};
+
+TEST(Interfaces, OneWithNoObjectFailsEveryKindOfCall) {
+  const CounterApi empty;
+  EXPECT_ERROR(kMisuse, "count was sent through an Interface that has no object", empty.Count());
+  EXPECT_ERROR(kMisuse, "no object", empty.Count.Try().value());
+  EXPECT_ERROR(kMisuse, "no object", empty.Count.Async().Get());
+  EXPECT_ERROR(kMisuse, "no object", empty.Count.Oneway());
+}
+
 TEST(Timeouts, NeverOverflow) {
   EXPECT_EQ(Timeout(std::chrono::hours::max()).duration(), Timeout::kLongest);
   EXPECT_EQ(Timeout(std::chrono::hours::min()).duration(), Clock::duration::zero());

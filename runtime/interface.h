@@ -7,6 +7,7 @@
 //   Reading now = scope.Read(2);
 //
 // An interface is itself a value that travels as its object, so a Stub may take or return one.
+// Unlike a send to nil, a call through an interface that has no object fails with kMisuse.
 #pragma once
 
 #include "objwire/runtime/send.h"
@@ -28,19 +29,27 @@ class Stub<R(Params...), Name> {
   explicit Stub(Ref ref) : ref_(std::move(ref)) {}
 
   R operator()(const std::decay_t<Params>&... arguments) const {
-    return ref_.Send<R, Name>(arguments...);
+    return object().template Send<R, Name>(arguments...);
   }
   Result<R> Try(const std::decay_t<Params>&... arguments) const {
-    return ref_.TrySend<R, Name>(arguments...);
+    return objwire::Try([&]() -> R { return (*this)(arguments...); });
   }
   Future<R> Async(const std::decay_t<Params>&... arguments) const {
-    return ref_.SendAsync<R, Name>(arguments...);
+    return object().template SendAsync<R, Name>(arguments...);
   }
   void Oneway(const std::decay_t<Params>&... arguments) const {
-    ref_.SendOneway<Name>(arguments...);
+    object().template SendOneway<Name>(arguments...);
   }
 
  private:
+  const Ref& object() const {
+    if (!ref_) [[unlikely]]
+      throw Error(Code::kMisuse, std::string(Name.text) +
+                                     " was sent through an Interface that has no object; construct "
+                                     "it from one, as in Api api{node.Lookup(name)}");
+    return ref_;
+  }
+
   Ref ref_;
 };
 

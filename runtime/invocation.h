@@ -3,6 +3,7 @@
 
 #include <memory>
 
+#include "objwire/runtime/call_context.h"
 #include "objwire/runtime/internal/promise.h"
 #include "objwire/runtime/type.h"
 
@@ -17,7 +18,7 @@ struct Plan;
 // until the hook that received it returns.
 class Invocation {
  public:
-  enum class Mode : std::uint8_t { kBlocking, kAsync, kOneway };
+  using Mode = internal::CallMode;  // kBlocking, kAsync or kOneway.
 
   Invocation(internal::Object* target, const internal::Key* key, void* const* arguments,
              void* result, Mode mode)

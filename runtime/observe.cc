@@ -7,7 +7,10 @@
 
 namespace objwire {
 
-using Observer = std::function<void(const Value&)>;
+struct internal::Observer {
+  std::function<void(const Value&)> changed;
+  std::function<void()> missed;  // Empty if a failure to read the value should reach the setter.
+};
 
 struct internal::Observers {
   using List = std::vector<std::shared_ptr<const Observer>>;
@@ -22,6 +25,7 @@ struct internal::Observers {
 
 namespace {
 
+using internal::Observer;
 using internal::Observers;
 
 std::shared_ptr<Observers> ObserversOf(const Ref& object) {
@@ -47,13 +51,21 @@ Error NoSuchKey(const Ref& object, std::string_view what, std::string_view key) 
 
 }  // namespace
 
-Handle Observe(const Ref& object, std::string_view key, Observer observer) {
+Handle Observe(const Ref& object, std::string_view key,
+               std::function<void(const Value&)> observer) {
+  return internal::ObserveQuietly(object, key, std::move(observer), nullptr);
+}
+
+Handle internal::ObserveQuietly(const Ref& object, std::string_view key,
+                                std::function<void(const Value&)> observer,
+                                std::function<void()> missed) {
   if (!object) return {};
   const std::optional<Property> property = object.GetClass().FindProperty(key);
   if (!property && !object.GetClass().FindEvent(key))
     throw NoSuchKey(object, "property or event", key);
   const std::shared_ptr<Observers> observers = ObserversOf(object);
-  const auto added = std::make_shared<const Observer>(std::move(observer));
+  const auto added =
+      std::make_shared<const Observer>(Observer{std::move(observer), std::move(missed)});
   const std::lock_guard lock(observers->mutex);
   const auto [entry, is_first] = observers->by_key.try_emplace(std::string(key));
   if (is_first && property && property->setter()) {
@@ -79,7 +91,7 @@ Handle Observe(const Ref& object, std::string_view key, Observer observer) {
 void Emit(const Ref& object, std::string_view event, const Value& value) {
   if (!object) return;
   if (const auto list = ListOf(object, event)) {
-    for (const auto& observer : *list) (*observer)(value);
+    for (const auto& observer : *list) observer->changed(value);
   } else if (!object.GetClass().FindEvent(event)) {
     throw NoSuchKey(object, "event", event);
   }
@@ -89,9 +101,10 @@ void NotifyChanged(const Ref& object, std::string_view property) {
   if (!object) return;
   if (!object.GetClass().FindProperty(property)) throw NoSuchKey(object, "property", property);
   if (ListOf(object, property) == nullptr) return;
-  const Value value = object.Get(property);
+  const Result<Value> value = Try([&] { return object.Get(property); });
   if (const auto list = ListOf(object, property)) {
-    for (const auto& observer : *list) (*observer)(value);
+    for (const auto& observer : *list)
+      !value.ok() && observer->missed ? observer->missed() : observer->changed(value.value());
   }
 }
 

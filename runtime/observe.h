@@ -23,6 +23,13 @@ void NotifyChanged(const Ref& object, std::string_view property);
 
 namespace internal {
 
+struct Observer;
+
+// As Observe, for an observer that must make no difference to the object's callers. If the
+// property cannot be read after a change, `missed` is called, and the setter does not fail.
+Handle ObserveQuietly(const Ref& object, std::string_view key,
+                      std::function<void(const Value&)> observer, std::function<void()> missed);
+
 // Leads from a C++ object's callback member to whichever object now stands for it.
 class EventSource {
  public:

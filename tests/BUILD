@@ -1,20 +1,41 @@
-load("//tools:rules.bzl", "objwire_python_test", "objwire_shared_library", "objwire_test")
+load("//tools:rules.bzl", "objwire_binary", "objwire_python_test", "objwire_shared_library", "objwire_test")
+
+_TAGS = {
+    "allocation_test.cc": ["no-sanitizer"],  # A sanitizer has its own malloc.
+    "pipelining_test.cc": ["concurrency"],
+    "threads_test.cc": ["concurrency"],
+}
 
 [
     objwire_test(
         name = source.removesuffix(".cc"),
         timeout = "long",
         data = [
+            ":exits_early",
             ":hosted.so",
             "//client/cli:objwire",
             "//examples",
         ],
-        # A sanitizer has its own malloc.
-        tags = ["no-sanitizer"] if source == "allocation_test.cc" else [],
-        deps = ["//tests/support:network"],
+        tags = _TAGS.get(source, []),
+        deps = [
+            "//broker",
+            "//client:internals",
+            "//client:static",
+            "//client/cli:authority",
+            "//tests/support:errors",
+            "//tests/support:network",
+            "//tests/support:process",
+        ],
     )
     for source in glob(["*_test.cc"])
 ]
+
+objwire_binary(
+    name = "exits_early",
+    testonly = True,
+    srcs = ["testdata/exits_early.cc"],
+    deps = ["//client"],
+)
 
 objwire_shared_library(
     name = "hosted.so",

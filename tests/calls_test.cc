@@ -380,5 +380,33 @@ TEST_P(Calls, LargeMessagesKeepTheirPlaceAndContentAmongSmallOnes) {
   EXPECT_EQ(sizes.items(), sent);
 }
 
+Future<void> TellCallerLater(Ref other, Reply<std::string> reply) {
+  Future<void> pause = other.SendAsync<void, "gate">();
+  co_await pause;
+  reply.Send(Caller());
+}
+
+TEST_P(Calls, CallerIsTheSameAfterAnAwaitAndInACompletion) {
+  Latch gate;
+  const Pair other = Serve(FreshClass().Method("gate", [&gate] { gate.Wait(); }));
+  const Pair pair = Serve(
+      FreshClass()
+          .Method("now", [] { return Caller(); })
+          .Method("awaited",
+                  [&other](Reply<std::string> reply) {
+                    static_cast<void>(TellCallerLater(other.proxy, std::move(reply)));
+                  })
+          .Method("completed", [&other](Reply<std::string> reply) {
+            other.proxy.SendAsync<void, "gate">().Then(
+                [reply = std::move(reply)](const Result<void>&) mutable { reply.Send(Caller()); });
+          }));
+  std::array later{pair.proxy.SendAsync<std::string, "awaited">(),
+                   pair.proxy.SendAsync<std::string, "completed">()};
+  const auto caller = pair.proxy.Send<std::string, "now">();
+  gate.Open();
+  EXPECT_EQ(caller, "token:default");
+  for (Future<std::string>& answer : later) EXPECT_EQ(answer.Get(), caller);
+}
+
 }  // namespace
 }  // namespace objwire::testing

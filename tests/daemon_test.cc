@@ -108,7 +108,7 @@ TEST_F(Daemon, ReloadIsAllOrNothingSaysWhatNeedsARestartAndLogsNoSecret) {
   folder_.Write("ci", "second-secret\n");
   broker_->Signal(SIGHUP);
   EXPECT_TRUE(
-      Eventually([&] { return Failed(Try([&] { ci.Lookup("b"); }), Code::kDenied, "user:"); }));
+      Eventually([&] { return Failed(Try([&] { ci.Lookup("b"); }), Code::kDenied, "token"); }));
   EXPECT_THAT(Log(), Not(HasSubstr("-secret")));
 }
 

@@ -8,6 +8,7 @@ namespace {
 using ::testing::ElementsAre;
 
 ON_EVERY_ROUTE(Events);
+ON_EVERY_ROUTE_TO_A_BROKER(Topics);
 
 // Updates as text: "key=value", with "gap " in front after a gap.
 class Recorder : public Inbox<std::string> {
@@ -86,7 +87,7 @@ TEST_P(Events, WatchOnAPlainReferenceEndsWithAGap) {
   EXPECT_THAT(alarms.Await(1), ElementsAre("gap alarm"));
 }
 
-TEST_P(Events, TopicPatternsMatchWholeParts) {
+TEST_P(Topics, TopicPatternsMatchWholeParts) {
   std::array<Recorder, 3> seen;
   Node emitter = Join();
   Node listener = Join();
@@ -101,7 +102,7 @@ TEST_P(Events, TopicPatternsMatchWholeParts) {
   EXPECT_ERROR(kBadArguments, "no topic", emitter.Emit("lab.*"));
 }
 
-TEST_P(Events, EmitterWhoseLinkBreaksLeavesAGap) {
+TEST_P(Topics, EmitterWhoseLinkBreaksLeavesAGap) {
   Recorder seen;
   FaultyRelay relay(tcp_address_);
   Node listener = Join();
@@ -166,6 +167,89 @@ TEST_P(Events, SubscribersThatNeverAnswerTieUpNoWorker) {
   EXPECT_EQ((pair.proxy.Send<int, "ping">()), 1);
   const Handle queue = JoinQueue(sink);
   for (Reply<void>& reply : unanswered) reply.Send();
+}
+
+struct Gains {
+  int low = 0;
+  int high = 0;
+};
+OBJWIRE_STRUCT(Gains, low, high)
+struct RenamedGains {
+  int bass = 0;
+  int treble = 0;
+};
+OBJWIRE_STRUCT(RenamedGains, bass, treble)
+enum class Speed : std::uint8_t { kSlow, kFast };
+OBJWIRE_ENUM(Speed, kSlow, kFast)
+enum class OtherSpeed : std::uint8_t { kCrawl, kRun };
+OBJWIRE_ENUM(OtherSpeed, kCrawl, kRun)
+
+TEST_P(Events, CallGivesTheSameResultWhetherOrNotItIsWatchedOrTraced) {
+  const Pair pair = Serve(FreshClass()
+                              .Property<std::int64_t>("delay_ms")
+                              .Property<Gains>("gains")
+                              .Property<Speed>("speed")
+                              .Method("wait", [] { return 2s; }));
+  const auto outcomes = [&pair] {
+    std::vector<std::string> all;
+    const auto note = [&all]<class T>(const Result<T>& result) {
+      all.push_back(result.ok() ? "ok"
+                                : result.error().message() +
+                                      (result.error().may_have_run() ? " (ran)" : ""));
+    };
+    note(pair.proxy.TrySend<void, "setDelay_ms:">(2s));
+    note(pair.proxy.TrySend<void, "setDelay_ms:">("text"));
+    note(pair.proxy.TrySend<void, "setGains:">(RenamedGains{1, 2}));
+    note(pair.proxy.TrySend<void, "setSpeed:">(OtherSpeed::kRun));
+    note(pair.proxy.TrySend<std::int64_t, "wait">());
+    for (const char* key : {"delay_ms", "gains", "speed"})
+      all.push_back(ToString(pair.proxy.Get(key)));
+    return all;
+  };
+  const std::vector<std::string> unobserved = outcomes();
+  EXPECT_THAT(unobserved.at(0), ::testing::HasSubstr("the unit would be a guess"));
+
+  Node observer = Join();
+  const Ref observed = observer.Lookup(pair.object.GetClass().name());
+  const auto ignore = [](const Update&) {};
+  std::vector<Handle> watches;
+  for (const char* key : {"delay_ms", "gains", "speed"})
+    watches.push_back(observer.Watch(observed, key, ignore));
+  const Ref trace = Trace(observed, "wait", ignore);
+  EXPECT_EQ(outcomes(), unobserved);
+}
+
+struct Fragile {
+  int Level() const { return level >= 0 ? level : throw std::runtime_error("cannot be read"); }
+  void SetLevel(int wanted) { level = wanted; }
+
+  int level = 0;
+};
+
+TEST_P(Events, PropertyThatCannotBeReadIsAGapForItsWatcherAndNoErrorForItsSetter) {
+  static const Class kFragile =
+      Define<Fragile>("Fragile").Property("level", &Fragile::Level, &Fragile::SetLevel);
+  Recorder recorder;
+  Pair pair = Serve(kFragile);
+  const Handle watch = pair.client.Watch(pair.proxy, "level", recorder.Callback());
+  pair.proxy.Set("level", -1);
+  pair.proxy.Set("level", 1);
+  EXPECT_THAT(recorder.Await(3), ElementsAre("level=0", "gap level", "level=1"));
+}
+
+TEST_P(Events, CallsThatACallbackMakesHaveTheDefaultDeadline) {
+  Inbox<Clock::duration> left;
+  Pair pair = Serve(FreshClass()
+                        .Property<int>("target")
+                        .Method("left", [] { return CallScope::Deadline() - Clock::now(); })
+                        .Method("traced", [] {}));
+  const auto call = [&](const Update&) { left.Add(pair.proxy.Send<Clock::duration, "left">()); };
+  const Handle watch = pair.client.Watch(pair.proxy, "target", call);
+  const Handle topic = pair.client.WatchTopic("topic", call);
+  const Ref trace = Trace(pair.proxy, "traced", call);
+  pair.client.Emit("topic");
+  pair.proxy.Send<void, "traced">();
+  EXPECT_THAT(left.Await(3), ::testing::Each(::testing::Lt(kPatience + 1s)));
 }
 
 }  // namespace

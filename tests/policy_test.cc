@@ -93,7 +93,7 @@ TEST_P(Policy, WhatIsNotGrantedIsDeniedByName) {
   EXPECT_ERROR(kDenied, R"("publish")",
                alice.BrokerRoot().Send<void, "emit:value:">("lab.door", 1));
   EXPECT_ERROR(kDenied, R"("administer")", alice.BrokerRoot().Send<Value, "peers">());
-  EXPECT_ERROR(kDenied, "only another broker",
+  EXPECT_ERROR(kDenied, "only a broker may send resolve:",
                alice.BrokerRoot().Send<Ref, "resolve:">("lab.scope"));
   EXPECT_ERROR(kDenied, "only a broker", alice.BrokerRoot().Send<void, "link:secret:">(1, "guess"));
   EXPECT_THAT(alice.Names(), ElementsAre("lab.scope"));
@@ -102,6 +102,40 @@ TEST_P(Policy, WhatIsNotGrantedIsDeniedByName) {
   EXPECT_EQ(scope.Get<int>("reading"), 0);
   EXPECT_ERROR(kDenied, "selector secret", scope.Get<int>("secret"));
   EXPECT_ERROR(kDenied, "selector setReading:", scope.Set("reading", 1));
+}
+
+TEST_P(Policy, GuestLearnsNobodysGrantsAndAdministersNothing) {
+  Node alice = As("alice");
+  const Ref broker = alice.BrokerRoot();
+  const auto found = broker.Send<nodes::LookupResult, "lookup:">("lab.scope");
+  const Result<wire::Rights> owners = broker.TrySend<wire::Rights, "rightsOf:">(found.owner);
+  EXPECT_EQ(owners.ok(), GetParam() == Route::kDirect);
+  EXPECT_TRUE(!owners.ok() || owners.value().grants().empty());
+  EXPECT_ERROR(kDenied, "may publish", broker.Send<Value, "holders">());
+
+  Inbox<Ref> gifts;
+  const Handle watch = alice.WatchTopic(
+      "lab.gift", [&](const Update& update) { gifts.Add(update.value->As<Ref>()); });
+  owner_->Emit("lab.gift", scope_);
+  for (const Ref& object : {broker, alice.Lookup("lab.scope"), gifts.Await(1).at(0)}) {
+    EXPECT_ERROR(kDenied, "administer", Holders(object));
+    EXPECT_ERROR(kDenied, "administer", Inject(object, "lookup:", {.message = "no"}));
+    EXPECT_ERROR(kDenied, "administer", Trace(object, "lookup:", [](const Update&) {}));
+    EXPECT_ERROR(kDenied, "administer", LoadMeter(object).Read());
+  }
+  gifts.items().at(0).Send<void, "wipe">();
+}
+
+TEST_P(Policy, EmitThatIsDeniedThrows) {
+  Node alice = As("alice");
+  for (int attempt = 0; attempt < 2; ++attempt) {
+    EXPECT_ERROR(kDenied, R"("publish" on the name "lab.door")", alice.Emit("lab.door", 1));
+    owner_->Emit("lab.door", 1);
+  }
+}
+
+TEST_P(Policy, WrongTokenIsRefusedOnEveryKindOfSocket) {
+  EXPECT_ERROR(kDenied, "the token is wrong", As("mallory"));
 }
 
 TEST_P(Policy, GrantFollowsEveryObjectThatComesOfAName) {

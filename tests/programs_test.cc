@@ -62,6 +62,21 @@ TEST_F(Programs, ListDescribeWaitAndCall) {
   EXPECT_TRUE(Eventually([this] { return Call({"demo", "count"}) == "1"; }));
 }
 
+TEST_F(Programs, OnewayCallThatHasNotArrivedByTheDeadlineIsAFailure) {
+  Latch release;
+  Node owner = Node::Connect({.broker = address_});
+  const Class frozen = FreshClass().Method("note", [] {});
+  const Handle publication = owner.Publish("frozen", Instance(frozen));
+  // The barrier behind the call is held up, as it would be behind data on a slow link.
+  const Handle slow =
+      Interpose(frozen, "objwire.ping", When::kBefore, [&](Invocation&) { release.Wait(); });
+  const Handle busy =
+      Interpose(frozen, "note", When::kBefore, [&](Invocation&) { release.Wait(); });
+  EXPECT_TRUE(Fails(Cli({"call", "--oneway", "--timeout", "2s", "frozen", "note"}), 5,
+                    "had not all arrived"));
+  release.Open();
+}
+
 TEST_F(Programs, JsonRoundTripsExactly) {
   for (const char* json :
        {"9223372036854775807", "-9223372036854775808", "18446744073709551615", "9007199254740993",

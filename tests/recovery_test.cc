@@ -16,6 +16,7 @@ using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 
 ON_EVERY_ROUTE(Recovery);
+ON_EVERY_ROUTE_TO_A_BROKER(Brokered);
 
 TEST_P(Recovery, NamesAndProxiesComeBackAfterTheBrokerRestarts) {
   Pair pair = Serve(Pinger(), Options(), Options());
@@ -61,7 +62,7 @@ TEST_P(Recovery, SilentLinkIsNoticedAtBothEndsWhichFreeNamesAndReferences) {
   EXPECT_TRUE(Eventually([&] { return proxy.TrySend<int, "pid">().ok(); }));
 }
 
-TEST_P(Recovery, OwnerBehindAHalfOpenLinkTakesItsOwnNameBack) {
+TEST_P(Brokered, OwnerBehindAHalfOpenLinkTakesItsOwnNameBack) {
   FaultyRelay relay(tcp_address_);
   NodeOptions through_relay = Options();
   through_relay.broker = relay.address();
@@ -73,7 +74,7 @@ TEST_P(Recovery, OwnerBehindAHalfOpenLinkTakesItsOwnNameBack) {
   EXPECT_TRUE(Eventually([&] { return Answers(pair.proxy); }));
 }
 
-TEST_P(Recovery, OnlyIdempotentCallsAreRetriedAfterTheLinkDrops) {
+TEST_P(Brokered, OnlyIdempotentCallsAreRetriedAfterTheLinkDrops) {
   FaultyRelay relay(tcp_address_);
   NodeOptions through_relay = Options();
   through_relay.broker = relay.address();
@@ -120,7 +121,7 @@ TEST_P(Recovery, NameHasOneOwnerAndBadNamesFailOnlyThatRequest) {
   EXPECT_THAT(pair.server.Names(), ElementsAre(name));
 }
 
-TEST_P(Recovery, ReplicasTakeTurnsAndIdempotentCallsMoveWhenOneDies) {
+TEST_P(Brokered, ReplicasTakeTurnsAndIdempotentCallsMoveWhenOneDies) {
   const auto first = StartDemo("pool", true);
   const auto second = StartDemo("pool", true);
   Node client = Join();
@@ -163,7 +164,7 @@ TEST_P(Recovery, JunkAndOversizeFramesCloseOnlyTheirOwnConnection) {
   EXPECT_TRUE(Answers(pair.proxy));
 }
 
-TEST_P(Recovery, RestartingReplicasOneByOneFailsNoCall) {
+TEST_P(Brokered, RestartingReplicasOneByOneFailsNoCall) {
   std::array replicas{StartDemo("pool", true), StartDemo("pool", true)};
   Node client = Join();
   const Ref pool = client.Lookup("pool");
@@ -182,7 +183,7 @@ TEST_P(Recovery, RestartingReplicasOneByOneFailsNoCall) {
   }
 }
 
-TEST_P(Recovery, ProxyTakesCallsAgainAfterAFullWindowOfThemWasLost) {
+TEST_P(Brokered, ProxyTakesCallsAgainAfterAFullWindowOfThemWasLost) {
   FaultyRelay relay(tcp_address_);
   NodeOptions through_relay = Options();
   through_relay.broker = relay.address();
@@ -199,6 +200,30 @@ TEST_P(Recovery, ProxyTakesCallsAgainAfterAFullWindowOfThemWasLost) {
   release.Open();
   EXPECT_TRUE(
       Eventually([&] { return pair.proxy.SendAsync<bool, "take:">(Bytes()).TryGet().ok(); }));
+}
+
+struct Replica {
+  int number = 0;
+};
+
+TEST_P(Brokered, NoPatternOfCallsStarvesAReplica) {
+  [[maybe_unused]] static const Class kReplica =
+      Define<Replica>("Replica").Property("number", &Replica::number);
+  std::array owners{Node::Connect(Options()), Node::Connect(Options())};
+  const std::array publications{owners[0].Publish("pool", New<Replica>(0), Sharing::kReplica),
+                                owners[1].Publish("pool", New<Replica>(1), Sharing::kReplica)};
+  Node client = Node::Connect(Options());
+  const Ref pool = client.Lookup("pool");
+  const std::array<std::function<void()>, 2> before_each = {[&] { Describe(pool); },
+                                                            [&] { pool.Send<int, "number">(); }};
+  for (const auto& other_call : before_each) {
+    int second = 0;
+    for (int run = 0; run < 100; ++run) {
+      other_call();
+      second += pool.Send<int, "number">();
+    }
+    EXPECT_TRUE(second > 10 && second < 90) << second;
+  }
 }
 
 }  // namespace

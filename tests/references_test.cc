@@ -1,4 +1,4 @@
-// Objects and callbacks by reference: identity, lifetime and pipelining.
+// Objects and callbacks by reference: identity and lifetime.
 #include <csignal>
 #include <map>
 #include <thread>
@@ -218,62 +218,6 @@ TEST_P(References, StaleReferenceNeverReachesASuccessorButTheNameDoes) {
   EXPECT_ERROR(kGone, "", old_counter.Send<int, "increment">());
   EXPECT_EQ((new_counter.Send<int, "increment">()), 1);
   EXPECT_EQ(client.Lookup("demo"), named);
-}
-
-TEST_P(References, FourDependentCallsReachTheOwnerBeforeTheFirstIsAnswered) {
-  Latch release;
-  const Pair pair = Serve(FreshClass()
-                              .Method("next", [&](Self self) { return release.Wait(), self.ref(); })
-                              .Method("name", [] { return "end"; }));
-  Ref step = pair.proxy;
-  for (int hop = 0; hop < 3; ++hop) step = step.SendAsync<Ref, "next">().Pipeline();
-  Future<std::string> name = step.SendAsync<std::string, "name">();
-  EXPECT_TRUE(Eventually([&] { return pair.server.Stats().unanswered_received == 4; }));
-  release.Open();
-  EXPECT_EQ(name.Get(), "end");
-}
-
-TEST_P(References, PipelinedCallsFailWithTheCallThatTheyDependOn) {
-  const Pair pair =
-      Serve(FreshClass()
-                .Method("raise", []() -> Ref { throw std::runtime_error("no object"); })
-                .Method("nil", [] { return Ref(); }));
-  const Error error =
-      pair.proxy.SendAsync<Ref, "raise">().Pipeline().TrySend<int, "increment">().error();
-  EXPECT_TRUE(IsError(error, Code::kRaised, "no object"));
-  EXPECT_FALSE(error.may_have_run());
-  EXPECT_ERROR(kGone, "returned nil",
-               pair.proxy.SendAsync<Ref, "nil">().Pipeline().Send<int, "increment">());
-}
-
-TEST_P(References, CallsAfterTheResultWaitForThePipelinedOnes) {
-  const Pair third = Serve(FreshClass().Method("make", [] { return New<Counter>(); }));
-  const Pair pair = Serve(
-      FreshClass().Method("make", [] { return New<Counter>(); }).Method("echo:", [](Ref object) {
-        return object;
-      }));
-  for (int round = 0; round < 20; ++round) {
-    // The second result lives elsewhere, so later calls take a shorter path than pipelined ones.
-    std::array futures{pair.proxy.SendAsync<Ref, "make">(),
-                       pair.proxy.SendAsync<Ref, "echo:">(third.proxy.Send<Ref, "make">())};
-    for (Future<Ref>& future : futures) {
-      for (int i = 0; i < 50; ++i) future.Pipeline().SendOneway<"increment">();
-      ASSERT_EQ((future.Get().Send<int, "count">()), 50);
-    }
-  }
-  EXPECT_TRUE(Eventually(
-      [&] { return pair.server.Stats().exports <= 2 && pair.server.Stats().imports <= 1; }));
-}
-
-TEST_P(References, LongPipelineFailsWithoutRecursion) {
-  Latch release;
-  const Pair pair = Serve(FreshClass().Method(
-      "next", [&]() -> Ref { throw std::runtime_error(release.Wait() ? "the end" : ""); }));
-  Ref step = pair.proxy;
-  for (int hop = 0; hop < 30'000; ++hop) step = step.SendAsync<Ref, "next">().Pipeline();
-  ASSERT_TRUE(Eventually([&] { return pair.server.Stats().unanswered_received == 30'000; }));
-  release.Open();
-  EXPECT_ERROR(kRaised, "the end", step.Send<Ref, "next">());
 }
 
 TEST_P(References, FailedPublishLeavesTheObjectToItsHolders) {

@@ -62,6 +62,21 @@ TEST_F(Samples, Calls) {
   EXPECT_EQ(summary, "me");
 }
 
+TEST_F(Samples, OnewayCalls) {
+  std::atomic<int> resets = 0;
+  objwire::Node server = objwire::Node::Connect();
+  objwire::Node node = objwire::Node::Connect();
+  const objwire::Handle publication =
+      server.Publish("adder", objwire::testing::Instance(objwire::testing::FreshClass().Method(
+                                  "reset", [&resets] { ++resets; })));
+  const objwire::Ref adder = node.Lookup("adder");
+
+  adder.SendOneway<"reset">();
+  node.Flush();
+
+  EXPECT_TRUE(objwire::testing::Eventually([&resets] { return resets == 1; }));
+}
+
 TEST_F(Samples, NamesAndEvents) {
   Inbox<std::string> heard;
   const auto callback = [&heard](const objwire::Update& update) { heard.Add(update.key); };

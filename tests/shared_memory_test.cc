@@ -18,7 +18,10 @@ namespace {
 
 using io::Rings;
 
-using SharedMemory = Network;
+class SharedMemory : public Network {
+ protected:
+  SharedMemory() { MoveOnlyWhenBusy(); }
+};
 INSTANTIATE_TEST_SUITE_P(On, SharedMemory, ::testing::Values(Route::kSharedMemory),
                          ::testing::PrintToStringParamName());
 
@@ -67,6 +70,19 @@ TEST_P(SharedMemory, CallsKeepTheirOrderAcrossTheMoveAndAFullRing) {
       answer = proxy.SendAsync<Bytes, "note:pad:">(n++, pad);
     }
     for (auto& [answer, pad] : calls) ASSERT_TRUE(answer.Get() == pad);
+  }
+}
+
+TEST_P(SharedMemory, MoveNeedsNoHeartbeatThoughResultsFillTheRingAtOnce) {
+  const Class cls = FreshClass().Method("grow:", [](const Bytes&) { return Bytes(314'000); });
+  Node server = Join();
+  const Handle publication = server.Publish("growing", Instance(cls));
+  for (int round = 0; round < 20; ++round) {
+    Node client = Join();
+    const Ref proxy = client.Lookup("growing");
+    std::vector<Future<Bytes>> results(100);
+    for (Future<Bytes>& result : results) result = proxy.SendAsync<Bytes, "grow:">(Bytes(272'000));
+    for (Future<Bytes>& result : results) ASSERT_EQ(result.Get().size(), 314'000U);
   }
 }
 

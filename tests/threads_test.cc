@@ -216,6 +216,7 @@ TEST_P(Threads, FloodingAFrozenServiceStaysBoundedAndSparesOtherTraffic) {
   const auto healthy = StartDemo("healthy");
   Node client = Join();
   const Ref victim = client.Lookup("frozen");
+  ASSERT_TRUE(victim.RespondsTo("echo:"));  // By now the connection is on its final route.
   const Ref bystander = client.Lookup("healthy");
   frozen->Suspend();
   const Bytes chunk(100'000);
@@ -293,6 +294,7 @@ TEST_P(Threads, BlockingSendsThatTimeOutOnAFrozenServiceSpareOtherTraffic) {
   const auto frozen = StartDemo("frozen");
   Node client = Node::Connect(patient);
   const Ref victim = client.Lookup("frozen");
+  ASSERT_TRUE(victim.RespondsTo("echo:"));  // By now the connection is on its final route.
   frozen->Suspend();
   const Bytes chunk(8 << 20);
   for (int i = 0; i < 24; ++i)
@@ -332,6 +334,34 @@ TEST_P(Threads, StopCallbackMayNotWaitForACall) {
   ASSERT_TRUE(started.Wait());
   call.Cancel();
   EXPECT_TRUE(Failed(attempts.Await(1).at(0), Code::kMisuse, "stop callback"));
+}
+
+// Its destructor, which runs after the answer has left, waits until the caller's next call is in.
+struct Lingering {
+  int unused = 0;
+  std::shared_ptr<Handle> on_destruction{};
+};
+OBJWIRE_STRUCT(Lingering, unused)
+
+TEST_P(Threads, CallbackReentersTwiceThoughTheFirstCallIsSlowToFinish) {
+  std::atomic<const Node*> server = nullptr;
+  std::atomic<bool> first_answered = false;
+  const auto await_next_call = [&] {
+    EXPECT_TRUE(Eventually(
+        [&] { return first_answered && server.load()->Stats().unanswered_received == 2; }));
+  };
+  const Pair pair = Serve(
+      FreshClass()
+          .Method("run:", [](const std::function<int()>& callback) { return callback(); })
+          .Method("first", [&] { return Lingering{0, std::make_shared<Handle>(await_next_call)}; })
+          .Method("second", [] { return 2; }));
+  server = &pair.server;
+  const std::function<int()> callback = [&] {
+    pair.proxy.Send<Lingering, "first">();
+    first_answered = true;
+    return pair.proxy.Send<int, "second">();
+  };
+  EXPECT_EQ((pair.proxy.Send<int, "run:">(callback)), 2);
 }
 
 }  // namespace

@@ -31,3 +31,9 @@ objwire_python_test(
     size = "small",
     data = ["test_report.py"],
 )
+
+config_setting(
+    name = "units_off",
+    define_values = {"units": "off"},
+    visibility = ["//:__subpackages__"],
+)

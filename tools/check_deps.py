@@ -30,12 +30,9 @@ class Target:
     def forwards(self) -> bool:
         """Whether it stands for its direct dependencies.
 
-        Such a target compiles nothing. It has no headers, or is the face of a shared library, as
-        //client is with its one header that includes the others.
+        Such a target compiles nothing and has no headers. //client is one.
         """
-        return all(label.endswith(".so") for label in self.srcs) and (
-            bool(self.srcs) or not self.hdrs
-        )
+        return not self.hdrs and all(label.endswith(".so") for label in self.srcs)
 
 
 def package_of(label: str) -> str:
@@ -69,13 +66,12 @@ def violations(query: str, top: Path) -> Iterator[str]:
     rules = ElementTree.fromstring(query).iterfind("rule")
     targets = {target.label: target for target in map(parse_target, rules)}
 
-    def deps_of(target: Target) -> list[Target]:
-        return [targets[label] for label in target.deps if label in targets]
+    def direct_deps(target: Target) -> Iterator[Target]:
+        for dep in (targets[label] for label in target.deps if label in targets):
+            yield from direct_deps(dep) if dep.forwards() else [dep]
 
     for target in targets.values():
-        direct = deps_of(target)
-        forwarded = [behind for dep in direct if dep.forwards() for behind in deps_of(dep)]
-        allowed = target.headers().union(*(dep.headers() for dep in direct + forwarded))
+        allowed = target.headers().union(*(dep.headers() for dep in direct_deps(target)))
         for place, header in includes(target, top):
             if header not in allowed:
                 owners = [other.label for other in targets.values() if header in other.headers()]

@@ -19,7 +19,7 @@ LIBRARIES = [
     rule("low", hdrs=["low.h"]),
     rule("high", hdrs=["high.h"], deps=["low"]),
     rule("forwarder", deps=["high"]),
-    rule("face", srcs=["libp.so"], hdrs=["all.h"], deps=["high"]),
+    rule("face", srcs=["libp.so"], deps=["forwarder"]),
 ]
 
 

@@ -9,7 +9,7 @@ install -D -t "$prefix/bin" "$built"/{broker/objwired,client/cli/objwire,example
 install -D -m 644 -t "$prefix/lib" "$built"/{runtime/libobjwire-runtime.so,client/libobjwire.so}
 tools/set_rpath.sh ../lib "$prefix"/bin/objwire{,d,-demo,-bench} "$prefix"/lib/libobjwire{,-runtime}.so
 install -D -m 644 -t "$prefix/share/objwire/proto" proto/*.proto
-install -D -m 644 -t "$prefix/share/doc/objwire" docs/*.md
+install -D -m 644 -t "$prefix/share/doc/objwire" docs/*.md CHANGELOG.md
 
 mkdir -p "$prefix"/share/{man/man1,bash-completion/completions,zsh/vendor-completions}
 help2man --no-info --name "call and inspect live objects" -o "$prefix/share/man/man1/objwire.1" "$prefix/bin/objwire"

@@ -30,6 +30,7 @@ check ruff check --quiet "${python[@]}"
 check ruff format --quiet --check "${python[@]}"
 mapfile -t typed < <(files '*.py' '*.pyi' ':!tests' ':!*_test.py')
 check mypy --strict --no-error-summary "${typed[@]}"
+check python3 tools/check_deps.py < <(./dev bazel query --output=xml 'kind("cc_.* rule", //...)')
 echo "lint: clang-tidy-22"
 xargs -d '\n' -n 1 -P "$(nproc)" clang-tidy-22 -p . --quiet \
   < <(printf '%s\n' "${compiled[@]}") 2> >(grep -v ' generated\.$' >&2) || status=1

@@ -10,6 +10,14 @@ _COPTS = [
     "-ftls-model=initial-exec",
 ]
 
+# For the code that every call passes through. GCC otherwise runs out of its allowance before it has
+# inlined even the locks.
+INLINE_MORE = [
+    "--param=inline-unit-growth=200",
+    "--param=max-inline-insns-auto=60",
+    "-Wno-unused-command-line-argument",  # For Clang, which ignores them.
+]
+
 def _copts():
     # Designated initializers leave out what keeps its default. These two packages hold the public
     # headers to the warning that this sets off, as users may have it on.
@@ -31,6 +39,27 @@ def objwire_library(name, copts = [], include_prefix = None, **kwargs):
         **kwargs
     )
 
+def objwire_unit(name, srcs, **kwargs):
+    """A library whose sources are compiled as one file, so their private names must differ.
+
+    That parses their headers once, and lets the compiler inline across small files.
+    `--define=units=off` compiles them one by one, as editors and clang-tidy do.
+    """
+    native.genrule(
+        name = name + "_unit",
+        outs = [name + "_unit.cc"],
+        cmd = "printf '#include \"%s/%%s\"\\n' %s > $@" % (native.package_name(), " ".join(srcs)),
+    )
+    objwire_library(
+        name = name,
+        srcs = select({
+            Label("//tools:units_off"): srcs,
+            "//conditions:default": [name + "_unit.cc"],
+        }),
+        textual_hdrs = srcs,
+        **kwargs
+    )
+
 def objwire_binary(name, copts = [], linkopts = [], **kwargs):
     native.cc_binary(
         name = name,
@@ -39,12 +68,20 @@ def objwire_binary(name, copts = [], linkopts = [], **kwargs):
         **kwargs
     )
 
-def objwire_shared_library(name, copts = [], **kwargs):
-    """A library that a process loads once and never unloads, as its classes outlive any handle."""
+def objwire_shared_library(name, copts = [], exports = None, **kwargs):
+    """A library that a process loads once and never unloads, as its classes outlive any handle.
+
+    Args:
+      name: the file's name.
+      copts: options beside the project's own.
+      exports: a linker version script. The symbols that it leaves out are hidden.
+      **kwargs: as for cc_binary.
+    """
     native.cc_binary(
         name = name,
+        additional_linker_inputs = [exports] if exports else [],
         copts = _copts() + copts,
-        linkopts = [
+        linkopts = (["-Wl,--version-script=$(location %s)" % exports] if exports else []) + [
             "-Wl,-soname," + name.split("/")[-1],
             "-Wl,-Bsymbolic-functions",
             "-Wl,-z,nodelete",
@@ -59,7 +96,7 @@ def objwire_test(name, deps, srcs = None, size = "medium", copts = [], **kwargs)
         name = name,
         srcs = srcs or [name + ".cc"],
         size = size,
-        copts = _copts() + copts,
+        copts = _copts() + ["-O1"] + copts,  # Compiling them is most of what tests cost.
         deps = deps + ["@objwire_system//:gmock_main"],
         linkstatic = True,
         **kwargs
@@ -76,3 +113,34 @@ def objwire_python_test(name, main = None, args = [], data = [], size = "medium"
         data = [main, "//tools:run_python_test.py"] + data,
         **kwargs
     )
+
+def objwire_layer(name, deps, code_deps = [], test_deps = None, copts = []):
+    """One folder of the client library, which may include only what `deps` and `code_deps` name.
+
+    Args:
+      name: the target for its headers. Its code is `:code`, which only //client links.
+      deps: what its headers include.
+      code_deps: what only its code includes.
+      test_deps: what else its tests include. They make up `:NAME_test`.
+      copts: options for its code.
+    """
+    objwire_library(
+        name = name,
+        hdrs = native.glob(["*.h"]),
+        visibility = ["//:__subpackages__"],
+        deps = deps,
+    )
+    objwire_unit(
+        name = "code",
+        srcs = native.glob(["*.cc"], exclude = ["*_test.cc"]),
+        copts = copts,
+        visibility = ["//client:__pkg__"],
+        deps = [name] + deps + code_deps,
+        alwayslink = True,
+    )
+    if test_deps != None:
+        objwire_test(
+            name = name + "_test",
+            srcs = native.glob(["*_test.cc"]),
+            deps = [name, "//client:static"] + deps + test_deps,
+        )

@@ -10,7 +10,7 @@ namespace {
 using std::chrono::seconds;
 
 // Long enough for etcd to elect a leader.
-constexpr seconds kPatience{3};
+constexpr seconds kLeasePatience{3};
 
 }  // namespace
 
@@ -50,7 +50,7 @@ void EtcdLease::Stop() {
 
 void EtcdLease::Refresh() {
   // Once in trouble, each round is short, so that the end of it is noticed soon.
-  const Clock::duration patience = trouble() ? seconds(0) : kPatience;
+  const Clock::duration patience = trouble() ? seconds(0) : kLeasePatience;
   if (id_ != 0) {
     const Json answer =
         client_.Post("/v3/lease/keepalive", {{"ID", std::to_string(id_)}}, patience);

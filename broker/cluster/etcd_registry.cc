@@ -9,7 +9,7 @@ namespace {
 // etcd's default is 128 operations to a transaction, counting those of the largest nested one.
 constexpr std::size_t kMostPerRequest = 100;
 constexpr std::size_t kMostQueued = std::size_t{1} << 20;
-constexpr std::chrono::seconds kPatience{3};
+constexpr std::chrono::seconds kRequestPatience{3};
 
 std::uint64_t FromHex(const std::string& text, std::size_t start = 0) {
   return std::strtoull(text.c_str() + std::min(start, text.size()), nullptr, 16);
@@ -213,10 +213,11 @@ void EtcdRegistry::Run() {
   for (std::vector<Operation> batch; !(batch = NextBatch()).empty();) {
     const Result<Json> answers = Try([&]() -> Json {
       if (const std::optional<Error> trouble = lease_.trouble()) throw Error(*trouble);
-      if (batch[0].kind == Kind::kList) return NamesIn(writer_.List(names_, kPatience).values);
+      if (batch[0].kind == Kind::kList)
+        return NamesIn(writer_.List(names_, kRequestPatience).values);
       Json requests = Json::array();
       for (const Operation& operation : batch) requests.push_back(RequestFor(operation));
-      return writer_.Post("/v3/kv/txn", {{"success", requests}}, kPatience).at("responses");
+      return writer_.Post("/v3/kv/txn", {{"success", requests}}, kRequestPatience).at("responses");
     });
     std::vector<Operation> again;
     for (std::size_t i = 0; i < batch.size(); ++i) {

@@ -3,13 +3,13 @@
 #include <iomanip>
 #include <sstream>
 
-#include "objwire/client/calls/ask.h"
+#include "objwire/client/calls/send.h"
 #include "objwire/client/io/log.h"
 #include "objwire/client/node/core.h"
 
 namespace objwire::broker {
 
-using session::Link;
+using session::Session;
 
 std::string BrokerId(std::uint64_t broker) {
   std::ostringstream text;
@@ -37,7 +37,7 @@ void Mesh::SetMembers(Members members) {
 }
 
 void Mesh::ReviewSoon() {
-  context_->scheduler().Lead([self = shared_from_this()] { self->Review(); });
+  context_->scheduler().RunOnIoThread([self = shared_from_this()] { self->Review(); });
 }
 
 void Mesh::Review() {
@@ -54,13 +54,14 @@ void Mesh::Review() {
   for (const auto& [id, member] : members_) {
     const std::uint64_t broker = id;
     if (closed_ || broker <= context_->id() || uplinks_.contains(broker)) continue;
-    const session::LinkEvents events{.opened = [this, broker](Link& link) { Greet(broker, link); },
-                                     .ended = [this](Link&, const Error&) { ReviewSoon(); }};
+    const nodes::Uplink::Events events{
+        .opened = [this, broker](Session& link) { Greet(broker, link); },
+        .lost = [this] { ReviewSoon(); }};
     const Result<void> started = Try([&, &member = member] {
       const auto uplink = std::make_shared<nodes::Uplink>(
           core_, std::vector{io::Address::Parse(member.address)}, credentials_, events);
       uplinks_[broker] = uplink;
-      context_->scheduler().Lead([uplink] { uplink->BeginRound(); });
+      context_->scheduler().RunOnIoThread([uplink] { uplink->BeginRound(); });
     });
     if (!started.ok())
       io::LogWarning("cannot link to broker " + BrokerId(broker) + ": " +
@@ -68,32 +69,33 @@ void Mesh::Review() {
   }
 }
 
-void Mesh::Greet(std::uint64_t broker, Link& link) {
+void Mesh::Greet(std::uint64_t broker, Session& link) {
   std::unique_lock lock(mutex_);
   const auto member = members_.find(broker);
   // A broker that has restarted has its old address, and a new id.
-  if (member == members_.end() || link.peer_node() != broker)
+  if (member == members_.end() || link.peer().node != broker)
     return link.Cut(Error(Code::kPeerLost, "another broker has that address now"));
   const std::string secret = member->second.secret;
   lock.unlock();
   calls::Ask<void, "link:secret:">(
       *context_, link.RootProxy(), context_->options().connect_timeout.duration(),
       [self = shared_from_this(), broker,
-       kept = std::static_pointer_cast<Link>(link.shared_from_this())](const Result<void>& answer) {
+       kept =
+           std::static_pointer_cast<Session>(link.shared_from_this())](const Result<void>& answer) {
         answer.ok() ? self->Add(broker, kept) : kept->Cut(answer.error());
       },
       context_->id(), secret);
 }
 
 void Mesh::Accept(std::uint64_t broker, const std::string& secret,
-                  const std::shared_ptr<Link>& link) {
+                  const std::shared_ptr<Session>& link) {
   if (link == nullptr || !access::SameSecret(access::DigestOf(secret), access::DigestOf(secret_)))
     throw Error(Code::kDenied, "only a broker of this cluster may link to it");
-  link->Trust();
+  link->TrustAsBroker();
   Add(broker, link);
 }
 
-void Mesh::Add(std::uint64_t broker, const std::shared_ptr<Link>& link) {
+void Mesh::Add(std::uint64_t broker, const std::shared_ptr<Session>& link) {
   const auto remove = [weak = weak_from_this(), broker, key = link.get()] {
     const auto self = weak.lock();
     if (self == nullptr) return;
@@ -107,7 +109,7 @@ void Mesh::Add(std::uint64_t broker, const std::shared_ptr<Link>& link) {
   };
   LinkedBroker peer{link, link->RootProxy()};
   peer.when_gone = calls::RouteOf(peer.root)->WhenGone([context = context_, remove] {
-    if (!context->closed) context->scheduler().Post(remove);
+    if (!context->closing()) context->scheduler().Post(remove);
   });
   {
     const std::lock_guard lock(mutex_);
@@ -124,7 +126,7 @@ void Mesh::Close() {
   closed_ = true;
   const auto peers = std::exchange(linked_, {});
   lock.unlock();
-  core_.RunAsLeader([this] { Review(); });
+  core_.RunOnIoThread([this] { Review(); });
 }
 
 Ref Mesh::RootOf(std::uint64_t broker) const {

@@ -46,7 +46,7 @@ class Mesh : public std::enable_shared_from_this<Mesh> {
   void SetMembers(Members members);
   // For `link:secret:`. Throws kDenied.
   void Accept(std::uint64_t broker, const std::string& secret,
-              const std::shared_ptr<session::Link>& link);
+              const std::shared_ptr<session::Session>& link);
   void Close();
 
   // Nil unless there is a link.
@@ -57,19 +57,19 @@ class Mesh : public std::enable_shared_from_this<Mesh> {
 
  private:
   struct LinkedBroker {
-    std::shared_ptr<session::Link> link;
+    std::shared_ptr<session::Session> link;
     Ref root;
     Handle when_gone;
   };
 
   void ReviewSoon();
-  // Leader only, both.
+  // For the I/O thread, both.
   void Review();
-  void Greet(std::uint64_t broker, session::Link& link);
-  void Add(std::uint64_t broker, const std::shared_ptr<session::Link>& link);
+  void Greet(std::uint64_t broker, session::Session& link);
+  void Add(std::uint64_t broker, const std::shared_ptr<session::Session>& link);
 
   nodes::Core& core_;
-  const std::shared_ptr<calls::Context> context_;
+  const std::shared_ptr<calls::NodeContext> context_;
   const std::string secret_;
   Events events_;
 

@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "objwire/broker/directory/replica_group.h"
-#include "objwire/client/calls/ask.h"
+#include "objwire/client/calls/send.h"
 #include "objwire/client/io/log.h"
 
 namespace objwire::broker {
@@ -12,8 +12,8 @@ namespace {
 
 void Ignore(const Result<void>& /*result*/) {}
 
-std::string NameOf(const Directory::LinkPtr& link) {
-  return link != nullptr ? link->name() : "the broker";
+std::string NameOf(const Directory::SessionPtr& session) {
+  return session != nullptr ? session->name() : "the broker";
 }
 
 }  // namespace
@@ -42,17 +42,17 @@ std::size_t Directory::RemoveOwners(const std::string& name, Matches matches, bo
   }
   // A broker that is stopping leaves its claims for their owners to take to another.
   for (const Owner& owner : removed) {
-    if (release && !context_->closed) registry_.Release(name, owner.claim, Ignore);
+    if (release && !context_->closing()) registry_.Release(name, owner.claim, Ignore);
   }
   return removed.size();
 }
 
 void Directory::Publish(const std::string& name, const Ref& object, bool replica,
-                        std::uint64_t claim, const LinkPtr& link, Handle charge,
+                        std::uint64_t claim, const SessionPtr& session, Handle charge,
                         const Registry::Done& done) {
   calls::Route* const route = calls::RouteOf(object);
-  if (!object || (route != nullptr ? route->peer() : nullptr) != link.get() ||
-      (route != nullptr && link == nullptr)) {
+  if (!object || (route != nullptr ? route->connection() : nullptr) != session.get() ||
+      (route != nullptr && session == nullptr)) {
     throw Error(
         Code::kBadArguments,
         "a node can publish only its own objects; wrap this one in an object that forwards to it");
@@ -75,11 +75,11 @@ void Directory::Publish(const std::string& name, const Ref& object, bool replica
   std::list<Owner>& owners = entries_[name].owners;
   for (const Owner& other : owners) {
     if (other.confirmed && !(replica && other.replica))
-      throw NameTaken(name, NameOf(other.link), other.replica);
+      throw NameTaken(name, NameOf(other.session), other.replica);
   }
 
   const std::uint64_t serial = ++last_serial_;
-  owners.push_back({object, link, claim, serial, replica, false, std::move(charge)});
+  owners.push_back({object, session, claim, serial, replica, false, std::move(charge)});
   if (route != nullptr) {
     owners.back().when_gone = route->WhenGone([weak = weak_from_this(), context = context_, name,
                                                serial] {
@@ -125,16 +125,16 @@ void Directory::Confirm(const std::string& name, std::uint64_t serial) {
     for (const Ref& group : {entry.group, entry.near_group})
       group.If<ReplicaGroup>()->Add(owner->object, ReplicaGroup::Distance::kNear);
   }
-  io::LogInfo(NameOf(owner->link) + " published " + name);
+  io::LogInfo(NameOf(owner->session) + " published " + name);
   Changed(name);
 }
 
-void Directory::Withdraw(const std::string& name, const Ref& object, const session::Link* link,
-                         const Registry::Done& done) {
+void Directory::Withdraw(const std::string& name, const Ref& object,
+                         const session::Session* session, const Registry::Done& done) {
   const Lock lock(mutex_);
   std::uint64_t claim = 0;
   const auto matches = [&](const Owner& owner) {
-    return owner.object == object && owner.link.get() == link && (claim = owner.claim, true);
+    return owner.object == object && owner.session.get() == session && (claim = owner.claim, true);
   };
   if (RemoveOwners(name, matches, false) == 0) return done({});
   Prune(name);
@@ -147,11 +147,11 @@ void Directory::Lost(const std::string& name, std::uint64_t claim) {
       name,
       [&](const Owner& owner) {
         if (owner.claim != claim || !owner.confirmed) return false;
-        io::LogWarning(NameOf(owner.link) + " has lost the name " + name + " to another broker");
-        if (owner.link == nullptr) {
+        io::LogWarning(NameOf(owner.session) + " has lost the name " + name + " to another broker");
+        if (owner.session == nullptr) {
           context_->scheduler().Post([lost = lost_here, name] { lost(name); });
         } else {
-          calls::Ask<void, "lost:">(*context_, owner.link->RootProxy(), std::chrono::minutes(1),
+          calls::Ask<void, "lost:">(*context_, owner.session->RootProxy(), std::chrono::minutes(1),
                                     Ignore, name);
         }
         return true;

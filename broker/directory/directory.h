@@ -9,7 +9,7 @@
 #include "objwire/broker/cluster/mesh.h"
 #include "objwire/broker/directory/registry.h"
 #include "objwire/client/node/names.h"
-#include "objwire/client/session/link.h"
+#include "objwire/client/session/session.h"
 
 namespace objwire::broker {
 
@@ -17,22 +17,22 @@ namespace objwire::broker {
 // blocks. Thread-safe.
 class Directory : public std::enable_shared_from_this<Directory> {
  public:
-  // A null link stands for the broker's own process.
-  using LinkPtr = std::shared_ptr<session::Link>;
+  // A null session stands for the broker's own process.
+  using SessionPtr = std::shared_ptr<session::Session>;
   struct Found {
     Ref object;
-    LinkPtr owner;  // Set if the name has one owner, and that is a client of this broker.
+    SessionPtr owner;  // Set if the name has one owner, and that is a client of this broker.
   };
   using Finished = std::function<void(const Result<Found>&)>;
 
-  Directory(calls::Context& context, Registry& registry, const Mesh& mesh)
+  Directory(calls::NodeContext& context, Registry& registry, const Mesh& mesh)
       : context_(context.shared_from_this()), registry_(registry), mesh_(mesh) {}
 
   // Fails as Registry::Claim does. `charge` is kept while the name is.
   void Publish(const std::string& name, const Ref& object, bool replica, std::uint64_t claim,
-               const LinkPtr& link, Handle charge, const Registry::Done& done);
+               const SessionPtr& session, Handle charge, const Registry::Done& done);
   // Does nothing unless that object has the name, from that connection.
-  void Withdraw(const std::string& name, const Ref& object, const session::Link* link,
+  void Withdraw(const std::string& name, const Ref& object, const session::Session* session,
                 const Registry::Done& done);
 
   void Lookup(const std::string& name, Finished done);
@@ -55,7 +55,7 @@ class Directory : public std::enable_shared_from_this<Directory> {
  private:
   struct Owner {
     Ref object;
-    LinkPtr link;
+    SessionPtr session;
     std::uint64_t claim = 0;
     std::uint64_t serial = 0;
     bool replica = false;
@@ -95,7 +95,7 @@ class Directory : public std::enable_shared_from_this<Directory> {
   void Continue(const std::shared_ptr<Search>& search, const std::vector<Claimant>& claimants);
   void TryAgain(const std::shared_ptr<Search>& search, Error failure);
 
-  const std::shared_ptr<calls::Context> context_;
+  const std::shared_ptr<calls::NodeContext> context_;
   Registry& registry_;
   const Mesh& mesh_;
 

@@ -5,23 +5,23 @@
 namespace objwire::broker {
 
 void ReplicaGroup::Add(Ref member, Distance distance) {
-  const std::lock_guard lock(lock_);
+  const io::Lock lock(lock_);
   members_.emplace_back(std::move(member), distance);
 }
 
 void ReplicaGroup::Remove(const Ref& member) {
-  const std::lock_guard lock(lock_);
+  const io::Lock lock(lock_);
   std::erase_if(members_, [&member](const auto& one) { return one.first == member; });
 }
 
 bool ReplicaGroup::HasLiveMember() {
-  const std::lock_guard lock(lock_);
+  const io::Lock lock(lock_);
   return std::ranges::any_of(members_, [](const auto& one) { return !calls::IsGone(one.first); });
 }
 
-Ref ReplicaGroup::Pick() {
+Ref ReplicaGroup::Pick(const calls::Call& call) {
   constexpr std::size_t kFarHandicap = 4;
-  const std::lock_guard lock(lock_);
+  const io::Lock lock(lock_);
   std::size_t best = 0;
   std::size_t least = SIZE_MAX;
   for (std::size_t step = 0; step < members_.size(); ++step) {
@@ -34,22 +34,27 @@ Ref ReplicaGroup::Pick() {
       std::tie(best, least) = std::pair(index, load);
   }
   if (least == SIZE_MAX) return nullptr;
-  next_ = best + 1;
-  return members_[best].first;
+  Ref member = members_[best].first;
+  // A description is asked for in order to make a call, which should reach the same member.
+  if (call.message().name() == "objwire.describe") return member;
+  const bool round_over = best < next_ || best + 1 == members_.size();
+  next_ = round_over ? 0 : best + 1;
+  if (round_over) std::ranges::shuffle(members_, random_);
+  return member;
 }
 
-bool ReplicaGroup::Start(calls::CallPtr call, calls::Room room) {
-  Ref member = Pick();
+bool ReplicaGroup::Start(calls::CallPtr call, calls::WhenFull when_full) {
+  Ref member = Pick(*call);
   if (!member) {
     call->Reject(Error(Code::kGone, "the object is gone; no replica of " + name_ + " is left"));
     return true;
   }
   Supervise(*call);
-  return Dispatch(std::move(member), std::move(call), room);
+  return Dispatch(std::move(member), std::move(call), when_full);
 }
 
 bool ReplicaGroup::Retry(calls::Call& call, const Error& error) {
-  Ref member = Pick();
+  Ref member = Pick(call);
   return member && PrepareRetry(call, error) && Dispatch(std::move(member), calls::CallPtr(&call));
 }
 

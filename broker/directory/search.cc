@@ -3,20 +3,20 @@
 
 #include "objwire/broker/directory/directory.h"
 #include "objwire/broker/directory/replica_group.h"
-#include "objwire/client/calls/ask.h"
+#include "objwire/client/calls/send.h"
 
 namespace objwire::broker {
 namespace {
 
 // A name that is held but cannot be reached is likely on its way to another broker.
-constexpr std::chrono::seconds kPatience{2};
+constexpr std::chrono::seconds kSearchPatience{2};
 
 }  // namespace
 
 struct Directory::Search {
   std::string name;
   Finished done;
-  Clock::time_point give_up = Clock::now() + kPatience;
+  Clock::time_point give_up = io::Now() + kSearchPatience;
   Clock::duration pause{};
   bool fresh = false;  // It has asked the registry itself.
 };
@@ -25,7 +25,8 @@ std::optional<Directory::Found> Directory::FindNear(const std::string& name) con
   const auto entry = entries_.find(name);
   if (entry == entries_.end()) return std::nullopt;
   for (const Owner& owner : entry->second.owners) {
-    if (owner.confirmed && !owner.replica && IsLive(owner)) return Found{owner.object, owner.link};
+    if (owner.confirmed && !owner.replica && IsLive(owner))
+      return Found{owner.object, owner.session};
   }
   const Ref& group = entry->second.group;
   if (group && group.If<ReplicaGroup>()->HasLiveMember()) return Found{group};
@@ -71,7 +72,7 @@ void Directory::Continue(const std::shared_ptr<Search>& search,
   const Ref root = mesh_.RootOf(far->broker);
   if (!root || far->replica) return TryAgain(search, unreachable);
   calls::Ask<Ref, "resolve:">(
-      *context_, root, kPatience,
+      *context_, root, kSearchPatience,
       [self = shared_from_this(), search, unreachable](const Result<Ref>& object) {
         if (object.ok()) return search->done(Found{object.value()});
         const bool absent = object.error().code() == Code::kNoSuchName;
@@ -81,7 +82,7 @@ void Directory::Continue(const std::shared_ptr<Search>& search,
 }
 
 void Directory::TryAgain(const std::shared_ptr<Search>& search, Error failure) {
-  if ((search->fresh && Clock::now() >= search->give_up) || context_->closed)
+  if ((search->fresh && io::Now() >= search->give_up) || context_->closing())
     return search->done(std::move(failure));
   const auto read = [self = shared_from_this(), search] {
     self->registry_.Read(search->name, [self, search](const std::vector<Claimant>& claimants) {
@@ -126,7 +127,7 @@ void Directory::GatherFarReplicas(const std::string& name, const std::vector<Cla
             context->scheduler().Post([forget, broker] { forget(broker, {}); });
           })};
     };
-    calls::Ask<Ref, "resolve:">(*context_, root, kPatience, add, name);
+    calls::Ask<Ref, "resolve:">(*context_, root, kSearchPatience, add, name);
   }
 }
 

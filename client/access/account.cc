@@ -23,7 +23,7 @@ Handle Account::Take(Item item) {
 }
 
 std::shared_ptr<Account> Accounts::Of(const std::string& peer) {
-  const std::lock_guard lock(mutex_);
+  const io::Lock lock(mutex_);
   if (accounts_.size() >= prune_at_) {
     std::erase_if(accounts_, [](const auto& entry) { return entry.second.expired(); });
     prune_at_ = 2 * accounts_.size() + 64;

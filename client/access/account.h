@@ -5,9 +5,9 @@
 #include <atomic>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <string>
 
+#include "objwire/client/io/locks.h"
 #include "objwire/client/options.h"
 
 namespace objwire::access {
@@ -51,9 +51,9 @@ class Accounts {
 
  private:
   const PeerLimits limits_;
-  std::mutex mutex_;
-  std::map<std::string, std::weak_ptr<Account>> accounts_;
-  std::size_t prune_at_ = 64;
+  io::Mutex mutex_;
+  std::map<std::string, std::weak_ptr<Account>> accounts_ OBJWIRE_GUARDED_BY(mutex_);
+  std::size_t prune_at_ OBJWIRE_GUARDED_BY(mutex_) = 64;
 };
 
 }  // namespace objwire::access

@@ -100,6 +100,8 @@ std::string Gate::Identify(const Credentials& credentials) const {
     if (credentials.token && SameSecret(*credentials.token, digest)) token_name = &name;
   }
   if (token_name != nullptr) return "token:" + *token_name;
+  // Not even as a Unix user, who may have more rights than the token was meant to give.
+  if (credentials.token && !tokens_.empty()) throw Error(Code::kDenied, "the token is wrong");
 
   if (credentials.user) {
     std::string identity = "user:" + UserName(*credentials.user);
@@ -108,10 +110,7 @@ std::string Gate::Identify(const Credentials& credentials) const {
       return identity;
     }
   }
-  if (!tokens_.empty()) {
-    throw Error(Code::kDenied,
-                credentials.token ? "the token is wrong" : "a token is needed; set OBJWIRE_TOKEN");
-  }
+  if (!tokens_.empty()) throw Error(Code::kDenied, "a token is needed; set OBJWIRE_TOKEN");
   if (credentials.user) throw Error(Code::kDenied, "this socket belongs to another user");
   if (!settings_.insecure || (credentials.tls != nullptr && !settings_.ca_file.empty()))
     throw Error(Code::kDenied, "a certificate is needed; set OBJWIRE_CERTIFICATE");
@@ -126,7 +125,7 @@ RightsPtr Gate::Admit(const Credentials& credentials) const {
 }
 
 RightsPtr Gate::RightsOf(const std::string& identity) const {
-  const std::lock_guard lock(mutex_);
+  const io::Lock lock(mutex_);
   if (const auto known = known_.find(identity); known != known_.end()) return known->second;
   wire::Rights rights;
   rights.set_identity(identity);

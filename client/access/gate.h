@@ -5,13 +5,12 @@
 
 #include <array>
 #include <map>
-#include <mutex>
 #include <optional>
 #include <vector>
 
 #include "objwire/client/access/rights.h"
 #include "objwire/client/io/address.h"
-
+#include "objwire/client/io/locks.h"
 #include "objwire/client/io/tls.h"
 #include "objwire/client/options.h"
 
@@ -67,8 +66,8 @@ class Gate {
   GateSettings settings_;
   std::vector<std::pair<std::string, Digest>> tokens_;
   std::unique_ptr<const io::TlsContext> tls_;
-  mutable std::mutex mutex_;
-  mutable std::map<std::string, RightsPtr> known_;
+  mutable io::Mutex mutex_;
+  mutable std::map<std::string, RightsPtr> known_ OBJWIRE_GUARDED_BY(mutex_);
 };
 
 }  // namespace objwire::access

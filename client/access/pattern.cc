@@ -19,4 +19,14 @@ bool PatternMatches(std::string_view pattern, std::string_view name) {
   return pattern.data() == name.data();
 }
 
+bool PatternsOverlap(std::string_view a, std::string_view b) {
+  while (a.data() != nullptr && b.data() != nullptr) {
+    const std::string_view of_a = TakePart(a);
+    const std::string_view of_b = TakePart(b);
+    if (of_a == "**" || of_b == "**") return true;
+    if (of_a != of_b && of_a != "*" && of_b != "*") return false;
+  }
+  return a.data() == b.data();
+}
+
 }  // namespace objwire::access

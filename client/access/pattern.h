@@ -12,4 +12,7 @@ std::string_view TakePart(std::string_view& rest);
 // must then match.
 bool PatternMatches(std::string_view pattern, std::string_view name);
 
+// Whether some name matches both.
+bool PatternsOverlap(std::string_view a, std::string_view b);
+
 }  // namespace objwire::access

@@ -21,6 +21,13 @@ bool CoversSelector(const std::string& pattern, const std::string& older) {
           fnmatch(pattern.c_str(), older.c_str(), 0) == 0);
 }
 
+const RightsPtr& Immortal(const char* identity, bool restricted) {
+  wire::Rights description;
+  description.set_identity(identity);
+  description.set_restricted(restricted);
+  return *new RightsPtr(std::make_shared<const Rights>(std::move(description)));
+}
+
 }  // namespace
 
 std::string ToString(Action action) {
@@ -29,14 +36,13 @@ std::string ToString(Action action) {
   return word;
 }
 
-RightsPtr Rights::Unrestricted(const std::string& identity) {
-  wire::Rights description;
-  description.set_identity(identity);
-  return std::make_shared<const Rights>(std::move(description));
+const RightsPtr& Rights::None() {
+  static const RightsPtr& rights = Immortal("a stranger", true);
+  return rights;
 }
 
 const RightsPtr& Rights::OfBroker() {
-  static const auto& rights = *new RightsPtr(Unrestricted("broker"));
+  static const RightsPtr& rights = Immortal("broker", false);
   return rights;
 }
 
@@ -54,6 +60,24 @@ void Rights::Require(Action action, std::string_view name, const std::string& se
               "the policy does not grant " + Printable(identity()) + " the action \"" +
                   ToString(action) + "\" on the name \"" + Printable(name) + "\"" +
                   (action == wire::Rights::CALL ? " for the selector " + Printable(selector) : ""));
+}
+
+bool Rights::AllowsAny(Action action) const {
+  return !restricted() || std::ranges::contains(description_.grants(), action, &Grant::action);
+}
+
+wire::Rights Rights::ShownTo(const Rights& reader) const {
+  wire::Rights shown = description_;
+  if (!reader.restricted()) return shown;
+  shown.clear_grants();
+  for (const Grant& grant : description_.grants()) {
+    const auto publishes_there = [&grant](const Grant& own) {
+      return own.action() == wire::Rights::PUBLISH && PatternsOverlap(own.name(), grant.name());
+    };
+    if (std::ranges::any_of(reader.description_.grants(), publishes_there))
+      *shown.add_grants() = grant;
+  }
+  return shown;
 }
 
 bool Rights::Covers(const Rights& earlier) const {

@@ -1,9 +1,10 @@
-// The built-in selectors behind client/inspection.h.
+#include "objwire/client/calls/admin.h"
 
 #include <condition_variable>
 
-#include "objwire/client/calls/builtins.h"
 #include "objwire/client/calls/feed.h"
+#include "objwire/client/calls/holders.h"
+#include "objwire/client/calls/permission.h"
 #include "objwire/client/calls/route.h"
 #include "objwire/runtime/internal/dispatch.h"
 
@@ -17,8 +18,7 @@ Call& ServedCall() {
 
 Selector ExportedSelector(Self self, std::string_view name) {
   const Selector selector = Selector::Find(name);
-  if (!selector || name.starts_with("objwire.") ||
-      (self.ref().GetClass().FlagsOf(selector) & kExported) == 0)
+  if (!selector || IsBuiltin(name) || (self.ref().GetClass().FlagsOf(selector) & kExported) == 0)
     throw Error(Code::kNoSuchSelector, "the object exports no selector " + Printable(name));
   return selector;
 }
@@ -35,11 +35,10 @@ Ref StartMeter(Self self) {
   Call& call = ServedCall();
   const auto meter = std::make_shared<Meter>();
   Handle charge = call.Payer()->Take(access::Item::kWatches);
-  call.context().meters.Add(self, meter);
-  return New<Inspector>(Inspector{self, std::move(charge), meter,
-                                  Handle([context = call.context().shared_from_this(), meter] {
-                                    context->meters.Remove(meter);
-                                  })});
+  call.node().meters().Add(self, meter);
+  return New<Inspector>(Inspector{
+      self, std::move(charge), meter,
+      Handle([node = call.node().shared_from_this(), meter] { node->meters().Remove(meter); })});
 }
 
 // So that a trace hands out no references.
@@ -65,11 +64,10 @@ void TraceOne(const std::shared_ptr<Feed>& feed, Invocation& invocation) {
   Value::List arguments;
   for (std::size_t i = 0; i < signature.arguments.size(); ++i)
     arguments.push_back(Shown(*signature.arguments[i], invocation.argument_addresses()[i]));
-  const auto report = [feed, selector = invocation.selector(), began = Clock::now(),
-                       caller =
-                           std::string(Call::Current() != nullptr ? Call::Current()->Caller() : ""),
+  const auto report = [feed, selector = invocation.selector(), began = io::Now(),
+                       caller = std::string(CallScope::context().caller.value_or("")),
                        arguments = std::move(arguments)](const char* outcome, Value value) {
-    const std::chrono::nanoseconds time = Clock::now() - began;
+    const std::chrono::nanoseconds time = io::Now() - began;
     feed->Push({selector.name(), Value::Map{{"caller", caller},
                                             {"arguments", arguments},
                                             {outcome, std::move(value)},
@@ -138,18 +136,21 @@ Ref StartFault(Self self, std::string_view name, const Fault& fault) {
 
 }  // namespace
 
-void InstallAdminBuiltins() {
-  // They must work while the object is stuck.
-  constexpr MethodFlags kFlags = kExported | kThreadSafe;
-  Define<Inspector>("objwire.Inspector").Method("objwire.read", [](const Inspector& inspector) {
-    return inspector.meter != nullptr ? inspector.meter->Read() : std::vector<SelectorLoad>();
+void DeclareAdminBuiltins() {
+  constexpr Permission kAdminister = Needs(wire::Rights::ADMINISTER);
+  Permissions& all = Permissions::OfBuiltins();
+  Builder<Inspector> inspector = Define<Inspector>("objwire.Inspector");
+  all.Declare(inspector, "objwire.read", kAdminister, [](const Inspector& self) {
+    return self.meter != nullptr ? self.meter->Read() : std::vector<SelectorLoad>();
   });
-  Extend(Class::Root())
-      .Method("objwire.meter", &StartMeter, {}, kFlags)
-      .Method(
-          "objwire.holders", [] { return ServedCall().context().holders(); }, {}, kFlags)
-      .Method("objwire.trace:sink:", &StartTrace, {}, kFlags)
-      .Method("objwire.inject:fault:", &StartFault, {}, kFlags);
+  // Thread-safe, because they must work while the object is stuck.
+  Builder<void> root = Extend(Class::Root());
+  all.Declare(root, "objwire.meter", kAdminister, &StartMeter, kThreadSafe);
+  all.Declare(
+      root, "objwire.holders", kAdminister, [] { return AllHolders(ServedCall().node()); },
+      kThreadSafe);
+  all.Declare(root, "objwire.trace:sink:", kAdminister, &StartTrace, kThreadSafe);
+  all.Declare(root, "objwire.inject:fault:", kAdminister, &StartFault, kThreadSafe);
 }
 
 }  // namespace objwire::calls

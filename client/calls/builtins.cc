@@ -2,7 +2,10 @@
 
 #include <unordered_set>
 
+#include "objwire/client/calls/admin.h"
 #include "objwire/client/calls/feed.h"
+#include "objwire/client/calls/message.h"
+#include "objwire/client/calls/permission.h"
 #include "objwire/proto/signature.h"
 #include "objwire/runtime/runtime.h"
 
@@ -42,7 +45,7 @@ wire::Description Describe(Self self) {
     for (const Protocol protocol : cls.Protocols()) out.add_protocols(std::string(protocol.name()));
     for (const Method& method : cls.Methods()) {
       if (!seen.insert(method.selector).second || !Exports(object, method.selector) ||
-          method.selector.name().starts_with("objwire."))
+          IsBuiltin(method.selector.name()))
         continue;
       const Result<wire::Signature> signature =
           Try([&method] { return proto::ToWire(method.signature()); });
@@ -85,8 +88,9 @@ Ref Watch(Self self, const std::string& key, const Ref& sink, bool resumed) {
   if (!is_property && !self.ref().GetClass().FindEvent(key))
     throw NotExported(self, "property or event", key);
   const std::shared_ptr<Feed> feed = Feed::To(sink);
-  Handle observer =
-      Observe(self, key, [feed, key](const Value& value) { feed->Push({key, value}); });
+  Handle observer = internal::ObserveQuietly(
+      self, key, [feed, key](const Value& value) { feed->Push({key, value}); },
+      [feed, key] { feed->Push({key, std::nullopt, true}); });
   if (is_property) {
     feed->Push({key, self.Get(key), resumed});
   } else if (resumed) {
@@ -95,29 +99,31 @@ Ref Watch(Self self, const std::string& key, const Ref& sink, bool resumed) {
   return MakeSubscription(feed, std::move(observer), self);
 }
 
+bool ExportsNamed(Self self, std::string_view name) { return Exports(self, Selector::Find(name)); }
+
+bool Conforms(Self self, std::string_view protocol) {
+  return self.Send<bool, "conformsToProtocol:">(protocol);
+}
+
+void DeclareBuiltins() {
+  using enum Permission::Subject;
+  using wire::Rights;
+  constexpr MethodFlags kQuery = kIdempotent | kThreadSafe;
+  Permissions& all = Permissions::OfBuiltins();
+  Builder<void> root = Extend(Class::Root());
+  all.Declare(root, "objwire.ping", kAnyPeer, [] {}, kQuery);
+  all.Declare(root, "objwire.self", kAnyPeer, [](Self self) { return self.ref(); }, kQuery);
+  all.Declare(root, "objwire.describe", Needs(Rights::LOOKUP), &Describe, kQuery);
+  all.Declare(root, "objwire.exports:", Needs(Rights::LOOKUP), &ExportsNamed, kQuery);
+  all.Declare(root, "objwire.conforms:", Needs(Rights::LOOKUP), &Conforms, kQuery);
+  all.Declare(root, "objwire.get:", Needs(Rights::CALL, kGetter), &Get, kIdempotent);
+  all.Declare(root, "objwire.set:to:", Needs(Rights::CALL, kSetter), &Set);
+  all.Declare(root, "objwire.watch:sink:resumed:", Needs(Rights::WATCH), &Watch, kIdempotent);
+  DeclareAdminBuiltins();
+}
+
 }  // namespace
 
-void InstallBuiltins() {
-  constexpr MethodFlags kQuery = kExported | kIdempotent;
-  [[maybe_unused]] static const bool admin = (InstallAdminBuiltins(), true);
-  [[maybe_unused]] static const Class extended =
-      Extend(Class::Root())
-          .Method(
-              "objwire.ping", [] {}, {}, kQuery | kThreadSafe)
-          .Method("objwire.describe", &Describe, {}, kQuery | kThreadSafe)
-          .Method(
-              "objwire.exports:",
-              [](Self self, std::string_view name) { return Exports(self, Selector::Find(name)); },
-              {}, kQuery | kThreadSafe)
-          .Method(
-              "objwire.conforms:",
-              [](Self self, std::string_view name) {
-                return self.Send<bool, "conformsToProtocol:">(name);
-              },
-              {}, kQuery | kThreadSafe)
-          .Method("objwire.get:", &Get, {}, kQuery)
-          .Method("objwire.set:to:", &Set, {}, kExported)
-          .Method("objwire.watch:sink:resumed:", &Watch, {}, kQuery);
-}
+void InstallBuiltins() { [[maybe_unused]] static const bool declared = (DeclareBuiltins(), true); }
 
 }  // namespace objwire::calls

@@ -5,7 +5,5 @@ namespace objwire::calls {
 
 // Adds them to the root class, once.
 void InstallBuiltins();
-// The selectors behind client/inspection.h. Only InstallBuiltins calls this.
-void InstallAdminBuiltins();
 
 }  // namespace objwire::calls

@@ -9,131 +9,135 @@
 #include <optional>
 #include <stop_token>
 
-#include "objwire/client/calls/context.h"
+#include "objwire/client/calls/execution.h"
 #include "objwire/client/calls/message.h"
-#include "objwire/client/calls/service.h"
+#include "objwire/client/calls/node_context.h"
+#include "objwire/client/calls/probe.h"
 #include "objwire/proto/codec.h"
 #include "objwire/runtime/internal/promise.h"
 
 namespace objwire::calls {
 
 class Call;
+class PromiseRoute;
 class Route;
 using CallPtr = internal::Counted<Call>;
+using internal::CallContext;
+using internal::CallMode;
 
-// A connection, as its calls see it.
-class Peer : public std::enable_shared_from_this<Peer> {
- public:
-  // The id of a call that waits for room on the connection.
-  static constexpr std::uint32_t kNotYetSent = UINT32_MAX;
-
-  // For calls that came from it; both do nothing after the first Answer. `error` is null for a
-  // result.
-  virtual void Answer(std::uint32_t id, const Call& call, std::string_view result,
-                      std::span<const Ref> references, const Error* error) = 0;
-  virtual void ReportWaiting(std::uint32_t id, const Call& call, const std::string& reason) = 0;
-  virtual void ReportTiming(std::uint32_t id, const Call& call, wire::Timing timing) = 0;
-  // For a call that was sent on it; does nothing if that has been answered.
-  virtual void Cancel(std::uint32_t id, const Call& call) = 0;
-
-  // Once it has logged in. The result lasts as long as the connection.
-  const access::Rights& rights() const { return *rights_.load(std::memory_order_acquire); }
-  // Null for a peer that this node chose to trust: its broker, or another of its cluster.
-  virtual std::shared_ptr<access::Account> account() const = 0;
-
- protected:
-  ~Peer() = default;
-
-  std::atomic<const access::Rights*> rights_{access::Rights::OfBroker().get()};
+// What a route that may try a call again keeps in it.
+struct Retries {
+  Route* supervisor = nullptr;
+  Ref supervisor_proxy;        // Keeps it alive, unless it is the proxy that the sender named.
+  std::uint64_t sequence = 0;  // The call's place among the supervisor's.
+  std::uint32_t target = 0;    // Which of the supervisor's successive targets it was sent to.
+  std::uint8_t count = 0;
+  bool may_have_run = false;  // So the callee must refuse it unless its method is idempotent.
+  std::unique_ptr<Error> first_error;
 };
 
-Error TooDeep();
-
-class Call final : public internal::Promise, public io::Task, public internal::Activity {
+// Its members are for whoever holds the call at present, except where marked.
+class Call final : public internal::Promise, public io::Task, public internal::ServedCall {
  public:
-  // `result` is where a blocking sender wants its answer; otherwise the call holds it.
-  static CallPtr FromSend(Context& context, const WireMessage& message, bool blocking,
-                          void* result);
-  static CallPtr FromPeer(Context& context, const std::shared_ptr<const WireMessage>& message,
-                          std::shared_ptr<Peer> origin, std::uint32_t id);
+  // For a send to `target`. `result` is where a blocking sender wants its answer.
+  static CallPtr FromSend(NodeContext& node, const WireMessage& message, Ref target,
+                          const CallContext& context, void* result = nullptr);
+  // The caller is the origin's identity, unless that is a broker and vouches for `relayed_for`.
+  static CallPtr FromPeer(NodeContext& node, const std::shared_ptr<const WireMessage>& message,
+                          std::shared_ptr<Connection> origin, std::uint32_t id,
+                          const CallContext& context, std::string_view relayed_for);
 
   // The call that this thread is serving, or null.
-  static Call* Current() { return static_cast<Call*>(CallScope::activity()); }
+  static Call* Current() { return static_cast<Call*>(CallScope::served()); }
 
-  // A second count, with no atomic write. Only while no other thread can know of the call.
+  // These are for whoever made the call, before another thread can know of it.
+  // A second count, with no atomic write.
   CallPtr ShareWhileNew() {
     count_.store(count_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
     return CallPtr::Adopt(this);
   }
+  // Lets later calls be pipelined on this one.
+  void MakePromise();
+  void CancelOn(std::stop_token stop);
+  // Has Waiting frames passed on to `parent`, whose method is blocked in this call.
+  void SetParent(Call& parent) { parent_ = CallPtr(&parent); }
+
+  // Any thread; these never change.
+  NodeContext& node() const { return *node_; }
+  const WireMessage& message() const { return *message_; }
+  const CallContext& context() const { return context_; }
+  const io::Deadline& deadline() const { return context_.deadline; }
+  bool oneway() const { return context_.mode == CallMode::kOneway; }
+  // Null if it was sent from this process.
+  Connection* origin() const { return origin_.get(); }
+  // Whether its caller is not the origin itself.
+  bool relayed() const { return !relayed_for_.empty(); }
+  // The proxy that a sender in this process named.
+  const Ref& sent_to() const { return sent_to_; }
+  // The proxy for its result; nil unless MakePromise was called.
+  const Ref& promise() const { return promise_; }
+  // See barrier.h.
+  bool is_barrier() const { return message_->is_ping() && !oneway(); }
+  // Whom to charge for what the call leaves behind.
+  std::shared_ptr<access::Account> Payer() const;
+
+  proto::Payload& arguments() { return arguments_; }
+  const proto::Payload& arguments() const { return arguments_; }
+  Retries& retries() { return retries_; }
+  Passage& passage() { return passage_; }
+  Execution& execution() { return execution_; }
+  Explain explain() const { return explain_; }
+  void set_explain(Explain explain) { explain_ = explain; }
+  Probe* probe() const { return probe_.get(); }
+  void set_probe(std::unique_ptr<Probe> probe) { probe_ = std::move(probe); }
 
   void Answer(std::string_view result, std::span<const Ref> references);
   // The supervisor may take the call back for another attempt.
   void Reject(Error error);
+  // For the library's own calls. `function(call)` runs on the thread that ends the call, which may
+  // be the I/O thread.
+  template <class F>
+  static void WhenEnded(CallPtr call, F function) {
+    call->continues_in_place_ = true;
+    Then(std::move(call),
+         [function = std::move(function)](Promise& ended) { function(static_cast<Call&>(ended)); });
+  }
 
-  // Any thread, any time. A sender in this process has its error at once. The call is dropped if it
-  // has not started, and otherwise told to stop; it still ends with Answer or Reject.
+  // The rest is for any thread, at any time.
+  // A sender in this process has its error at once. The call is dropped if it has not started, and
+  // otherwise told to stop; it still ends with Answer or Reject.
   void Interrupt(Code reason);
   std::optional<Code> interrupted() const {
     const Code reason = interruption_.load(std::memory_order_acquire);
-    return reason != Code{} ? std::optional(reason) : std::nullopt;
+    return reason != kNotInterrupted ? std::optional(reason) : std::nullopt;
   }
   Error InterruptionError(Ran ran) const;
-  // Remembers what holds the call up, for the error at its deadline, and tells whoever waits for
-  // it.
+  std::stop_token StopToken() override;
+  // Remembers what holds the call up, for the error at its deadline, and tells those who wait.
   void ReportWaiting(const std::string& reason);
   // For a call that is being explained: passes on, or keeps, what came over `route`.
   void ReportTiming(wire::Timing timing, std::string route);
-  void Explain(Explanation& explanation) const;
-  void CancelOn(std::stop_token stop);
-  // For a one-way call, once its sender no longer looks.
-  void LogFailure();
 
-  // Both return false, and change nothing, if the call has been interrupted.
-  bool MarkSent(Peer& peer, std::uint32_t id);
-  bool MarkRunning();
-  // The peer that was marked has answered, or is about to go.
-  void MarkUnsent();
-
-  // Waits, running the calls that come back along the chain. The caller opens the mailbox.
-  void AwaitServingChain(io::Thread& thread);
-
-  Service& service() { return service_; }
-  Context& context() const { return *context_; }
-  const WireMessage& message() const { return *message_; }
-  bool blocking() const { return blocking_; }
-  bool oneway() const { return deadline == CallScope::kNoDeadline; }
-  std::stop_token StopToken() override;
-  // The verified identity of its sender; empty if that is this process.
-  std::string_view Caller() const {
-    if (origin == nullptr) return {};
-    return relayed_for.empty() ? origin->rights().identity() : relayed_for;
+  // These two say where Interrupt finds the call. They return false if it has been interrupted.
+  bool MarkSent(const Connection& connection, std::uint32_t id) {
+    const io::Lock lock(lock_);
+    if (interrupted()) return false;
+    sent_on_ = connection.id();
+    sent_id_ = id;
+    started_ = started_ || id != Connection::kNotYetSent;
+    return true;
   }
-  // Whom to charge for what the call leaves behind.
-  std::shared_ptr<access::Account> Payer() const;
-
-  // Set before the call is first handed on.
-  proto::Payload arguments;
-  Clock::time_point deadline;
-  std::uint64_t chain = 0;
-  std::uint32_t depth = 0;
-  std::shared_ptr<Peer> origin;   // Null if it was sent from this process.
-  std::string relayed_for;        // The identity that the origin, a broker, vouches for; or empty.
-  Ref sent_to;                    // The proxy that a sender here named; it keeps the context alive.
-  CallPtr parent;                 // The call whose method is waiting for this one.
-  Ref promise;                    // A PromiseRoute, if later calls may be pipelined on this one.
-  bool own_continuation = false;  // The library's, which runs where the call ends.
-  bool past_gone = false;         // It is sent even to an object that is marked gone.
-  std::uint8_t explain = 0;       // EXPLAIN and NAME_CALLERS, as on the wire.
-
-  // Belong to whoever holds the call.
-  Route* supervisor = nullptr;  // May retry it.
-  Ref supervisor_owner;         // Unless that is `sent_to`.
-  Ref guard;                    // The Guard that it passed through, if any.
-  std::uint64_t sequence = 0;
-  std::uint8_t attempts = 0;
-  bool only_if_idempotent = false;
-  std::unique_ptr<Error> first_error;
-  std::unique_ptr<Probe> probe;
+  bool MarkRunning();
+  // Whether it has ever left this node, or begun to run in it.
+  bool started() const {
+    const io::Lock lock(lock_);
+    return started_;
+  }
+  // The connection that was marked has failed the call, which may be tried again elsewhere.
+  void MarkUnsent();
+  // For Deadlines, which is then told when the sender has its answer. False if it has that already,
+  // or if this has been called before.
+  bool MarkInDeadlines() { return !in_deadlines_.exchange(true) && !settled_; }
 
  private:
   struct Canceller {
@@ -142,43 +146,64 @@ class Call final : public internal::Promise, public io::Task, public internal::A
   };
   struct Pool;
 
-  static CallPtr Make(Context& context, const WireMessage& message);
+  static CallPtr Make(NodeContext& node, const WireMessage& message, const CallContext& context);
+  // Waits for any promise that is behind a barrier.
+  void DeliverInOrder(std::string_view result, std::span<const Ref> references);
   void Deliver(std::string_view result, std::span<const Ref> references);
+  void FinishProbe(bool failed);
+  // True for the first caller, who must then finish or fail the sender's Promise.
+  bool Settle();
   void FailSender(Error error);
-  void ReadProbe(bool failed);
   std::string Describe() const;  // Such as "[demo add:to:]".
 
+  // The sender's side of it.
   void Cancel() override { Interrupt(Code::kCancelled); }
-  Ref Pipeline() override;
+  Ref Pipeline() override { return promise_; }
   void Destroy() override;
   void Block() override;
   void Wake() override { waiter_.load(std::memory_order_acquire)->Wake(); }
+  void RunLastStep() override;
   void ScheduleContinuation() override;
   void ContinuationThrew(const Error& error) override;
-
   io::Task* Run() override;  // The continuation.
 
-  Context* context_ = nullptr;
+  NodeContext* node_ = nullptr;  // Kept alive by `origin_` or `sent_to_`.
   const WireMessage* message_ = nullptr;
   std::shared_ptr<const WireMessage> message_owner_;  // Kept across reuse, as it seldom changes.
+  CallContext context_;
+  std::shared_ptr<Connection> origin_;
   std::uint32_t origin_id_ = 0;
+  bool continues_in_place_ = false;
+  Explain explain_ = Explain::kNothing;
+  std::string relayed_for_;
+  Ref sent_to_;
+  Ref promise_;
+  CallPtr parent_;
+  proto::Payload arguments_;
+  Retries retries_;
+  Passage passage_;
+  std::unique_ptr<Probe> probe_;
+  Execution execution_{*this};
+
   std::atomic<io::Thread*> waiter_{nullptr};
   std::atomic<bool> settled_{false};  // The sender has, or is about to have, its answer.
-  std::atomic<Code> interruption_{};
+  std::atomic<bool> in_deadlines_{false};
+  static constexpr Code kNotInterrupted{0};
+  std::atomic<Code> interruption_{kNotInterrupted};
   std::optional<std::stop_callback<Canceller>> canceller_;
 
-  bool blocking_ = false;
-  Service service_{*this};
-
-  mutable internal::SpinLock lock_;
-  Peer* sent_on_ = nullptr;
-  std::uint32_t sent_id_ = 0;
-  bool started_ = false;  // It has been sent, or has begun to run.
-  std::stop_source stop_{std::nostopstate};
-  std::string waiting_;
+  mutable io::SpinLock lock_;
+  bool started_ OBJWIRE_GUARDED_BY(lock_) = false;  // It has been sent, or has begun to run.
+  std::uint32_t sent_id_ OBJWIRE_GUARDED_BY(lock_) = 0;
+  std::optional<ConnectionId> sent_on_ OBJWIRE_GUARDED_BY(lock_);
+  std::stop_source stop_ OBJWIRE_GUARDED_BY(lock_){std::nostopstate};
+  std::string waiting_ OBJWIRE_GUARDED_BY(lock_);
 };
 
-// Those of the connection whose call this thread is serving; unrestricted for this process itself.
+Error TooDeep();
+
+// Those of the connection whose call this thread is serving. For a call from this process itself
+// they are unrestricted; with no call being served there are none.
 const access::Rights& RightsOfCaller();
 
 }  // namespace objwire::calls

@@ -14,6 +14,12 @@ CallQueue& CallQueue::Of(const Ref& object) {
   return *static_cast<CallQueue*>(queue);
 }
 
+bool CallQueue::IsMyTurn(const Ref& object) {
+  const auto* queue = static_cast<const CallQueue*>(
+      SideOf(object.object()).attachment.load(std::memory_order_acquire));
+  return queue != nullptr && queue->holder() == &CallingThread::Current();
+}
+
 void CallQueue::Share(const Ref& object) {
   internal::Attachment* existing = nullptr;
   if (SideOf(object.object()).attachment.compare_exchange_strong(existing, this)) return Retain();
@@ -25,11 +31,11 @@ void CallQueue::Release() {
   if (count_.fetch_sub(1, std::memory_order_acq_rel) == 1) delete this;
 }
 
-bool CallQueue::Enter(Ticket& ticket, bool curious) {
-  const std::lock_guard lock(lock_);
+bool CallQueue::Enter(Ticket& ticket, bool wants_reason) {
+  const io::Lock lock(lock_);
   if (!std::exchange(taken_, true)) return true;
   ticket.queued_ = true;
-  if (curious) curious_ = true;
+  if (wants_reason) reason_wanted_ = true;
   if (first_ == nullptr) first_ = ticket.ahead_ = &ticket;
   ticket.ahead_ = std::exchange(first_->ahead_, &ticket);
   ticket.ahead_->behind_ = &ticket;
@@ -37,9 +43,9 @@ bool CallQueue::Enter(Ticket& ticket, bool curious) {
   return false;
 }
 
-void CallQueue::TellWaiters(std::string_view selector, std::string_view caller) {
-  const std::lock_guard lock(lock_);
-  curious_ = false;
+void CallQueue::GiveReason(std::string_view selector, std::string_view caller) {
+  const io::Lock lock(lock_);
+  reason_wanted_ = false;
   std::size_t others = 0;
   for (Ticket* ticket = first_; ticket != nullptr && (others == 0 || ticket != first_);
        ticket = ticket->behind_)
@@ -54,20 +60,20 @@ void CallQueue::Unlink(Ticket& ticket) {
 }
 
 io::Task* CallQueue::Leave(const io::Scheduler* scheduler) {
-  if (curious()) [[unlikely]]
-    TellWaiters(running() ? running().name() : "the owner's own work", "");
+  if (reason_wanted()) [[unlikely]]
+    GiveReason(running() ? running().name() : "the owner's own work", "");
   holder_.store(nullptr, std::memory_order_release);
-  std::unique_lock lock(lock_);
+  io::Lock lock(lock_);
   Ticket* const next = first_;
   taken_ = next != nullptr;
   if (next == nullptr) return nullptr;
   Unlink(*next);
-  lock.unlock();
+  lock.Unlock();
   return next->Granted(scheduler);
 }
 
 bool CallQueue::Withdraw(Ticket& ticket) {
-  const std::lock_guard lock(lock_);
+  const io::Lock lock(lock_);
   if (!ticket.queued_) return false;
   Unlink(ticket);
   return true;
@@ -85,9 +91,9 @@ void CallQueue::Join() {
     std::atomic<bool> granted{false};
   } joiner;
   if (!Enter(joiner)) {
-    while (!joiner.granted) joiner.thread.Sleep(CallScope::kNoDeadline);
+    while (!joiner.granted) joiner.thread.Sleep({});
   }
-  Begin(joiner.thread, {});
+  Begin({});
 }
 
 }  // namespace objwire::calls

@@ -1,6 +1,6 @@
 #include "objwire/client/calls/feed.h"
 
-#include "objwire/client/calls/guard.h"
+#include "objwire/client/calls/send.h"
 #include "objwire/client/io/log.h"
 
 namespace objwire::calls {
@@ -22,10 +22,14 @@ std::shared_ptr<Feed> Feed::To(Ref sink) {
   const Call* call = Call::Current();
   if (call == nullptr) throw Error(Code::kMisuse, "watch through Node::Watch");
   // Updates are sent with this node's own rights.
-  if (const Guard* guard = sink.If<Guard>();
-      guard != nullptr && guard->side() == Guard::Side::kOwners)
+  if (Membrane::Judges(sink))
     throw Error(Code::kDenied, "a watch's sink must be the watcher's own object");
-  return std::make_shared<Feed>(call->context().shared_from_this(), std::move(sink), call->Payer());
+  return std::make_shared<Feed>(call->node().shared_from_this(), std::move(sink), call->Payer());
+}
+
+std::uint64_t Feed::NextSerial() {
+  static constinit std::atomic<std::uint64_t> last{0};
+  return ++last;
 }
 
 void Feed::Recharge() {
@@ -34,12 +38,12 @@ void Feed::Recharge() {
 }
 
 void Feed::Push(const std::shared_ptr<const Update>& update) {
-  if (context_->forked() || IsGone(sink_)) return;
+  if (node_->forked() || IsGone(sink_)) return;
   const std::size_t bytes =
       sizeof(Update) + update->key.size() + (update->value ? update->value->Footprint() : 0);
   std::vector<Queued> dropped;  // Destroyed after the lock is released.
   {
-    const std::lock_guard lock(mutex_);
+    const io::Lock lock(mutex_);
     if (stopped_) return;
     queue_.push_back({update, bytes, update->gap});
     bytes_ += bytes;
@@ -56,12 +60,12 @@ void Feed::Push(const std::shared_ptr<const Update>& update) {
     if (bytes_ > charged_bytes_ + kChargeStep) Recharge();
     if (std::exchange(sending_, true)) return;
   }
-  context_->scheduler().Post([self = shared_from_this()] { self->SendBatch(); });
+  node_->scheduler().Post([self = shared_from_this()] { self->SendBatch(); });
 }
 
 void Feed::Stop() {
   std::deque<Queued> dropped;
-  const std::lock_guard lock(mutex_);
+  const io::Lock lock(mutex_);
   stopped_ = true;
   dropped.swap(queue_);
   bytes_ = 0;
@@ -72,7 +76,7 @@ void Feed::Stop() {
 void Feed::SendBatch() {
   std::vector<Update> batch;
   {
-    const std::lock_guard lock(mutex_);
+    const io::Lock lock(mutex_);
     for (std::size_t bytes = 0;
          !queue_.empty() && (batch.empty() || bytes + queue_.front().bytes <= kBatchBytes);
          queue_.pop_front()) {
@@ -86,18 +90,17 @@ void Feed::SendBatch() {
   }
   // A sink may take as long as it likes; only the loss of its connection ends the wait.
   const internal::Key* deliver = KeyOf(internal::SiteFor<void, "call", std::vector<Update>>());
-  internal::Promise::Then(
-      SendInternal(*context_, sink_, *deliver, internal::Addresses(batch).data(),
-                   Clock::now() + Timeout::kLongest),
+  Call::WhenEnded(
+      SendInternal(*node_, sink_, *deliver, internal::Addresses(batch).data(), std::nullopt),
       [self = shared_from_this(), key = batch.back().key,
-       only_a_gap = batch.size() == 1 && !batch[0].value](const internal::Promise& sent) {
+       only_a_gap = batch.size() == 1 && !batch[0].value](const Call& sent) {
         self->BatchEnded(sent.error(), key, only_a_gap);
       });
 }
 
 void Feed::BatchEnded(const Error* failure, const std::string& last_key, bool only_a_gap) {
   {
-    const std::lock_guard lock(mutex_);
+    const io::Lock lock(mutex_);
     // A watcher learns by itself that its connection has gone.
     if (stopped_ || (failure != nullptr && (IsGone(sink_) || failure->code() == Code::kGone)))
       return;
@@ -111,7 +114,7 @@ void Feed::BatchEnded(const Error* failure, const std::string& last_key, bool on
     if (!sending_) return;
   }
   const auto pause = failure != nullptr && only_a_gap ? std::chrono::seconds(1) : Clock::duration{};
-  context_->scheduler().Post([self = shared_from_this()] { self->SendBatch(); }, pause);
+  node_->scheduler().Post([self = shared_from_this()] { self->SendBatch(); }, pause);
 }
 
 Ref MakeSubscription(std::shared_ptr<Feed> feed, Handle registration, Ref source) {

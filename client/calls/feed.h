@@ -3,9 +3,8 @@
 
 #include <deque>
 #include <memory>
-#include <mutex>
 
-#include "objwire/client/calls/context.h"
+#include "objwire/client/calls/node_context.h"
 #include "objwire/client/update.h"
 
 namespace objwire::calls {
@@ -22,8 +21,8 @@ class Feed : public std::enable_shared_from_this<Feed> {
 
   // Call from a method that is serving a remote call, whose caller is charged. Throws kOverloaded.
   static std::shared_ptr<Feed> To(Ref sink);
-  Feed(std::shared_ptr<Context> context, Ref sink, std::shared_ptr<access::Account> payer)
-      : context_(std::move(context)),
+  Feed(std::shared_ptr<NodeContext> node, Ref sink, std::shared_ptr<access::Account> payer)
+      : node_(std::move(node)),
         sink_(std::move(sink)),
         payer_(std::move(payer)),
         charge_(payer_->Take(access::Item::kWatches)) {}
@@ -34,6 +33,9 @@ class Feed : public std::enable_shared_from_this<Feed> {
   // Drops what is queued, and sends no more.
   void Stop();
 
+  // Larger for a later feed.
+  std::uint64_t serial() const { return serial_; }
+
  private:
   struct Queued {
     std::shared_ptr<const Update> update;
@@ -41,21 +43,23 @@ class Feed : public std::enable_shared_from_this<Feed> {
     bool gap = false;
   };
 
-  // Needs the mutex.
-  void Recharge();
+  void Recharge() OBJWIRE_REQUIRES(mutex_);
   void SendBatch();
   void BatchEnded(const Error* failure, const std::string& last_key, bool only_a_gap);
 
-  const std::shared_ptr<Context> context_;
+  static std::uint64_t NextSerial();
+
+  const std::uint64_t serial_ = NextSerial();
+  const std::shared_ptr<NodeContext> node_;
   const Ref sink_;
   const std::shared_ptr<access::Account> payer_;
-  Handle charge_;
-  std::mutex mutex_;
-  std::deque<Queued> queue_;
-  std::size_t bytes_ = 0;
-  std::size_t charged_bytes_ = 0;
-  bool sending_ = false;
-  bool stopped_ = false;
+  io::Mutex mutex_;
+  Handle charge_ OBJWIRE_GUARDED_BY(mutex_);
+  std::deque<Queued> queue_ OBJWIRE_GUARDED_BY(mutex_);
+  std::size_t bytes_ OBJWIRE_GUARDED_BY(mutex_) = 0;
+  std::size_t charged_bytes_ OBJWIRE_GUARDED_BY(mutex_) = 0;
+  bool sending_ OBJWIRE_GUARDED_BY(mutex_) = false;
+  bool stopped_ OBJWIRE_GUARDED_BY(mutex_) = false;
 };
 
 // An object that keeps `feed` going, and keeps `registration` and `source`, while it is held.

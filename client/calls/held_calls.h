@@ -15,7 +15,7 @@ class HeldCalls {
   bool full() const { return calls_.size() >= kWindowCalls || bytes_ >= kWindowBytes; }
 
   void Add(CallPtr call) {
-    bytes_ += call->arguments.size();
+    bytes_ += call->arguments().size();
     calls_.push_back(std::move(call));
   }
 

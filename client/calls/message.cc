@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <map>
-#include <mutex>
 
 #include "objwire/client/io/process.h"
 #include "objwire/proto/codec.h"
@@ -33,20 +32,20 @@ const WireMessage& WireMessage::Of(const internal::Key& key) {
 
 std::shared_ptr<const WireMessage> WireMessage::FromPeer(std::string_view serialized) {
   struct Table {
-    std::mutex mutex;
-    std::map<std::string_view, std::weak_ptr<const WireMessage>> live;
+    io::Mutex mutex;
+    std::map<std::string_view, std::weak_ptr<const WireMessage>> live OBJWIRE_GUARDED_BY(mutex);
   };
   auto& table = io::OfThisProcess<Table>();
   const auto forget = [&table, forks = io::ForkCount()](const WireMessage* message) {
     if (forks != io::ForkCount()) return;
     {
-      const std::lock_guard lock(table.mutex);
+      const io::Lock lock(table.mutex);
       const auto entry = table.live.find(message->serialized());
       if (entry != table.live.end() && entry->second.expired()) table.live.erase(entry);
     }
     delete message;
   };
-  const std::lock_guard lock(table.mutex);
+  const io::Lock lock(table.mutex);
   if (const auto entry = table.live.find(serialized); entry != table.live.end()) {
     if (auto message = entry->second.lock()) return message;
     table.live.erase(entry);
@@ -57,7 +56,8 @@ std::shared_ptr<const WireMessage> WireMessage::FromPeer(std::string_view serial
 }
 
 WireMessage::WireMessage(Selector selector, const Signature& signature)
-    : serial_(NextSerial()), name_(selector.name()), signature_(&signature) {
+    : serial_(NextSerial()), signature_(&signature) {
+  SetName(selector.name());
   if (name_.size() > proto::kMaxSelectorBytes || !IsUtf8(name_)) {
     throw Error(Code::kNoSuchSelector, "a selector must be UTF-8, and at most 255 bytes long");
   }
@@ -76,12 +76,18 @@ WireMessage::WireMessage(std::string serialized)
   const auto message = proto::Parse<wire::Message>(serialized_);
   if (message.selector().size() > proto::kMaxSelectorBytes)
     throw Error(Code::kProtocolError, "a selector is too long");
-  name_ = message.selector();
+  SetName(message.selector());
   foreign_ = std::make_unique<proto::ForeignSignature>(message.signature());
   signature_ = &foreign_->get();
 }
 
 WireMessage::~WireMessage() = default;
+
+void WireMessage::SetName(std::string name) {
+  name_ = std::move(name);
+  is_builtin_ = IsBuiltin(name_);
+  is_ping_ = name_ == "objwire.ping";
+}
 
 const internal::Key* WireMessage::FindKey() const {
   static constinit const Signature kFromTheWire{};

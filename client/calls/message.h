@@ -13,6 +13,8 @@ class ForeignSignature;
 
 namespace objwire::calls {
 
+inline bool IsBuiltin(std::string_view selector) { return selector.starts_with("objwire."); }
+
 // Thread-safe.
 class WireMessage {
  public:
@@ -27,6 +29,9 @@ class WireMessage {
   const std::string& serialized() const { return serialized_; }
   const std::string& name() const { return name_; }
   const Signature& signature() const { return *signature_; }
+  // Whether it is one of the selectors that every object answers; and whether it is the ping.
+  bool is_builtin() const { return is_builtin_; }
+  bool is_ping() const { return is_ping_; }
 
   // The key under which a class's method cache holds this message's method. Null while no code in
   // this process has named the selector: a peer's names are never interned.
@@ -39,11 +44,14 @@ class WireMessage {
  private:
   WireMessage(Selector selector, const Signature& signature);
   explicit WireMessage(std::string serialized);
+  void SetName(std::string name);
   std::uintptr_t Compare(const Signature& declared) const;
 
   const std::uint64_t serial_;
   std::string serialized_;
   std::string name_;
+  bool is_builtin_ = false;
+  bool is_ping_ = false;
   std::unique_ptr<proto::ForeignSignature> foreign_;
   const Signature* signature_;
   mutable std::atomic<const internal::Key*> key_{nullptr};

@@ -7,26 +7,24 @@
 
 namespace objwire::calls {
 
-// When its target goes it holds calls, resolves the name again, and sends them on in order. It
-// takes back calls that did not run, and offers those that may have to the new target as retries.
+// When its target goes it holds new calls, and sends a barrier after the earlier ones, so that all
+// that the old target refuses are back. Then it resolves the name again, and sends them all on in
+// their first order. A call that may have run is offered to the new target as a retry.
 class NamedRoute final : public Route {
  public:
   // `resolve` may block, and throws if there is no target. `target` may be nil.
-  static Ref Make(Context& context, std::string name, std::function<Ref()> resolve, Ref target) {
-    return MakeProxy<NamedRoute>("NamedProxy", context, std::move(name), std::move(resolve),
-                                 std::move(target));
-  }
-  NamedRoute(Context& context, std::string name, std::function<Ref()> resolve, Ref target)
-      : context_(context.shared_from_this()),
+  static Ref Make(NodeContext& node, std::string name, std::function<Ref()> resolve, Ref target);
+  NamedRoute(NodeContext& node, std::string name, std::function<Ref()> resolve, Ref target)
+      : node_(node.shared_from_this()),
         name_(std::move(name)),
         resolve_(std::move(resolve)),
         target_(std::move(target)),
         bound_(static_cast<bool>(target_)) {}
   ~NamedRoute() override;
 
-  bool Start(CallPtr call, Room room) override;
+  bool Start(CallPtr call, WhenFull when_full) override;
   bool Retry(Call& call, const Error& error) override;
-  Context& context() const override { return *context_; }
+  NodeContext& node() const override { return *node_; }
   std::string Name() const override { return name_; }
   Ref Current() const override;
 
@@ -34,23 +32,27 @@ class NamedRoute final : public Route {
   void Offer(Ref target);
 
  private:
-  // Needs the lock, and releases it. With `now`, resolves on this thread if nobody else is doing
-  // so.
-  void Hold(CallPtr call, std::unique_lock<internal::SpinLock>& lock, bool now);
+  // Returns true if the caller must see to it that Rebind is called.
+  bool Hold(CallPtr call) OBJWIRE_REQUIRES(lock_);
+  // Returns the old target, to be dropped outside the lock.
+  Ref Retarget(Ref target) OBJWIRE_REQUIRES(lock_);
   void RebindSoon();
-  void Rebind();
+  // It blocks. One thread at a time does this.
+  void Rebind() OBJWIRE_EXCLUDES(lock_);
 
-  const std::shared_ptr<Context> context_;
+  const std::shared_ptr<NodeContext> node_;
   const std::string name_;
   const std::function<Ref()> resolve_;
 
-  mutable internal::SpinLock lock_;
-  Ref target_;
-  bool bound_;  // Calls may go straight to `target_`.
-  bool rebinding_ = false;
-  bool refused_ = false;  // A call has come back since the name was last resolved.
-  std::uint64_t last_sequence_ = 0;
-  HeldCalls held_;
+  mutable io::SpinLock lock_;
+  Ref target_ OBJWIRE_GUARDED_BY(lock_);
+  bool bound_ OBJWIRE_GUARDED_BY(lock_);  // Calls may go straight to `target_`.
+  bool rebinding_ OBJWIRE_GUARDED_BY(lock_) = false;
+  // A call has come back since the name was last resolved.
+  bool refused_ OBJWIRE_GUARDED_BY(lock_) = false;
+  std::uint32_t targets_ OBJWIRE_GUARDED_BY(lock_) = 0;  // How often `target_` has changed.
+  std::uint64_t last_sequence_ OBJWIRE_GUARDED_BY(lock_) = 0;
+  HeldCalls held_ OBJWIRE_GUARDED_BY(lock_);
 };
 
 }  // namespace objwire::calls

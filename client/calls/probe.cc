@@ -1,55 +1,49 @@
 #include "objwire/client/calls/probe.h"
 
-#include <bit>
+#include "objwire/runtime/text.h"
 
 namespace objwire::calls {
 
-void Meter::Record(const std::string& selector, Clock::duration time, bool failed) {
-  const auto nanoseconds = static_cast<std::uint64_t>(std::max<std::int64_t>(time.count(), 8));
-  const std::size_t shift = std::bit_width(nanoseconds) - 4;
-  const std::lock_guard lock(mutex_);
-  Tally& tally = tallies_[selector];
-  ++tally.calls;
-  tally.errors += failed ? 1 : 0;
-  ++tally.by_time.at(8 * shift + (nanoseconds >> shift) - 8);
+void Probe::NoteBehind(std::string behind) {
+  const io::Lock lock(lock_);
+  if (behind_.empty()) behind_ = std::move(behind);
 }
 
-std::vector<SelectorLoad> Meter::Read() {
-  std::unique_lock lock(mutex_);
-  const auto tallies = std::exchange(tallies_, {});
-  lock.unlock();
-  const auto percentile = [](const Tally& tally, std::uint64_t percent) {
-    std::size_t bucket = 0;
-    for (std::uint64_t seen = tally.by_time[0]; 100 * seen < percent * tally.calls;)
-      seen += tally.by_time.at(++bucket);
-    return std::chrono::nanoseconds((std::uint64_t{17 + 2 * (bucket % 8)} << (bucket / 8)) / 2);
-  };
-  std::vector<SelectorLoad> loads;
-  loads.reserve(tallies.size());
-  for (const auto& [selector, tally] : tallies)
-    loads.push_back(
-        {selector, tally.calls, tally.errors, percentile(tally, 50), percentile(tally, 99)});
-  return loads;
+void Probe::NoteStart() {
+  const io::Lock lock(lock_);
+  started_ = io::Now();
 }
 
-void Meters::Add(const Ref& object, std::shared_ptr<Meter> meter) {
-  const std::lock_guard lock(mutex_);
-  meters_.emplace(object.object(), std::move(meter));
-  any_ = true;
+wire::Timing Probe::Finish(const std::string& selector, bool failed) {
+  const Clock::time_point now = io::Now();
+  for (const auto& meter : meters_) meter->Record(selector, now - made_, failed);
+  wire::Timing timing;
+  const io::Lock lock(lock_);
+  timing.set_waiting_ns((started_.value_or(now) - made_).count());
+  timing.set_running_ns((now - started_.value_or(now)).count());
+  timing.set_behind(behind_);
+  return timing;
 }
 
-void Meters::Remove(const std::shared_ptr<Meter>& meter) {
-  const std::lock_guard lock(mutex_);
-  std::erase_if(meters_, [&meter](const auto& entry) { return entry.second == meter; });
-  any_ = !meters_.empty();
+void Probe::NoteTiming(wire::Timing timing, std::string route) {
+  const io::Lock lock(lock_);
+  timing_ = std::move(timing);
+  route_ = std::move(route);
 }
 
-std::vector<std::shared_ptr<Meter>> Meters::Of(const Ref& object) {
-  std::vector<std::shared_ptr<Meter>> meters;
-  const std::lock_guard lock(mutex_);
-  for (auto [next, last] = meters_.equal_range(object.object()); next != last; ++next)
-    meters.push_back(next->second);
-  return meters;
+Explanation Probe::ToExplanation() {
+  Explanation explanation{.total = io::Now() - made_};
+  const io::Lock lock(lock_);
+  if (!timing_) return explanation;
+  const std::uint32_t relays = timing_->relays();
+  explanation.route = (relays == 0   ? "direct, to "
+                       : relays == 1 ? "relayed by "
+                                     : "relayed " + std::to_string(relays) + " times, first by ") +
+                      route_;
+  explanation.waiting = std::chrono::nanoseconds(timing_->waiting_ns());
+  explanation.running = std::chrono::nanoseconds(timing_->running_ns());
+  explanation.behind = Printable(timing_->behind(), 1000);
+  return explanation;
 }
 
 }  // namespace objwire::calls

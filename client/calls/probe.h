@@ -1,57 +1,43 @@
-// The timing of a call that is being explained or metered. No other call has one.
+// The timing of one call that is being explained or metered. No other call has one.
 #pragma once
 
-#include <array>
-#include <map>
-#include <mutex>
+#include <memory>
+#include <optional>
+#include <vector>
 
-#include "objwire/client/inspection.h"
+#include "objwire/client/calls/meter.h"
+#include "objwire/client/io/clock.h"
 #include "objwire/proto/wire.pb.h"
-#include "objwire/runtime/call_scope.h"
 
 namespace objwire::calls {
 
+// What a call's sender has asked to be told.
+enum class Explain : std::uint8_t { kNothing, kTiming, kTimingAndCallers };
+
 // Thread-safe.
-class Meter {
+class Probe {
  public:
-  void Record(const std::string& selector, Clock::duration time, bool failed);
-  // Starts again from nothing.
-  std::vector<SelectorLoad> Read();
+  explicit Probe(std::vector<std::shared_ptr<Meter>> meters = {}) : meters_(std::move(meters)) {}
+
+  // Where the call is served. Only the first NoteBehind counts.
+  void NoteBehind(std::string behind);
+  void NoteStart();
+  // Tells the meters, and returns what to tell a sender that has asked.
+  wire::Timing Finish(const std::string& selector, bool failed);
+
+  // Where it was sent. `route` is the connection that the timing came over.
+  void NoteTiming(wire::Timing timing, std::string route);
+  Explanation ToExplanation();
 
  private:
-  struct Tally {
-    std::uint64_t calls = 0;
-    std::uint64_t errors = 0;
-    std::array<std::uint64_t, 512> by_time{};  // Eight to each power of two.
-  };
+  const Clock::time_point made_ = io::Now();
+  const std::vector<std::shared_ptr<Meter>> meters_;
 
-  std::mutex mutex_;
-  std::map<std::string, Tally> tallies_;
-};
-
-// The meters of one node, by object. Thread-safe.
-class Meters {
- public:
-  bool any() const { return any_.load(std::memory_order_relaxed); }
-  void Add(const Ref& object, std::shared_ptr<Meter> meter);
-  void Remove(const std::shared_ptr<Meter>& meter);
-  std::vector<std::shared_ptr<Meter>> Of(const Ref& object);
-
- private:
-  std::mutex mutex_;
-  std::multimap<const void*, std::shared_ptr<Meter>> meters_;
-  std::atomic<bool> any_{false};
-};
-
-struct Probe {
-  // Where the call is served.
-  Clock::time_point arrived = Clock::now();
-  std::optional<Clock::time_point> started;
-  std::vector<std::shared_ptr<Meter>> meters;
-  std::string behind;
-  // Where it was sent; guarded by the call's lock.
-  std::optional<wire::Timing> timing;
-  std::string route;
+  io::SpinLock lock_;
+  std::optional<Clock::time_point> started_ OBJWIRE_GUARDED_BY(lock_);
+  std::string behind_ OBJWIRE_GUARDED_BY(lock_);
+  std::optional<wire::Timing> timing_ OBJWIRE_GUARDED_BY(lock_);
+  std::string route_ OBJWIRE_GUARDED_BY(lock_);
 };
 
 }  // namespace objwire::calls

@@ -1,7 +1,7 @@
 #include "objwire/client/calls/route.h"
 
-#include "objwire/client/calls/guard.h"
 #include "objwire/client/calls/promise_route.h"
+#include "objwire/client/calls/send.h"
 #include "objwire/proto/frame.h"
 #include "objwire/runtime/internal/class_data.h"
 
@@ -12,77 +12,122 @@ constexpr std::uint8_t kMostRetries = 3;
 
 class BrokenRoute final : public Route {
  public:
-  BrokenRoute(Context& context, Error error)
-      : context_(context.shared_from_this()), error_(std::make_unique<Error>(std::move(error))) {}
+  BrokenRoute(NodeContext& node, Error error)
+      : node_(node.shared_from_this()), error_(std::make_unique<Error>(std::move(error))) {}
 
-  bool Start(CallPtr call, Room /*room*/) override {
+  bool Start(CallPtr call, WhenFull /*when_full*/) override {
     call->Reject(*error_);
     return true;
   }
-  Context& context() const override { return *context_; }
+  NodeContext& node() const override { return *node_; }
   std::string Name() const override { return "a lost object"; }
 
  private:
-  const std::shared_ptr<Context> context_;
+  const std::shared_ptr<NodeContext> node_;
   const std::unique_ptr<const Error> error_;
 };
+
+// Indirect proxies can be made to point at each other, so this gives up after some steps.
+template <class Step>
+Ref Follow(Ref ref, Step step) {
+  for (std::uint32_t steps = 0; steps < proto::kMaxDepth; ++steps) {
+    const Route* route = RouteOf(ref);
+    Ref next = route != nullptr ? step(*route) : nullptr;
+    if (!next) break;
+    Drop(std::exchange(ref, std::move(next)));
+  }
+  return ref;
+}
 
 }  // namespace
 
 Route::~Route() = default;
 
+Class Route::ProxyClass() {
+  static const Class cls = [] {
+    const Class root = DefineRoot("ProxyRoot");
+    return Define<Route>("Proxy", root)
+        .LocalMethod("forwardInvocation:",
+                     [](Route& route, Invocation& invocation) { Send(route, invocation); })
+        .LocalMethod("respondsToSelector:",
+                     [](Self self, Selector selector) {
+                       return self.Send<bool, "objwire.exports:">(selector.name());
+                     })
+        .LocalMethod("conformsToProtocol:",
+                     [](Self self, std::string_view name) {
+                       return self.Send<bool, "objwire.conforms:">(name);
+                     })
+        .LocalMethod(
+            "valueForKey:",
+            [](Self self, std::string_view key) { return self.Send<Value, "objwire.get:">(key); })
+        .LocalMethod("setValue:forKey:",
+                     [](Self self, const Value& value, std::string_view key) {
+                       self.Send<void, "objwire.set:to:">(key, value);
+                     })
+        .LocalMethod("objwire.print",
+                     [](const Route& route) {
+                       return "<proxy for " + route.Name() + (route.gone() ? ", gone>" : ">");
+                     })
+        .Register();
+  }();
+  return cls;
+}
+
 void Route::Supervise(Call& call) {
-  if (call.supervisor == this) return;
-  call.supervisor = this;
-  if (call.sent_to.object() != self_) Drop(std::exchange(call.supervisor_owner, self()));
+  Retries& retries = call.retries();
+  if (retries.supervisor == this) return;
+  retries.supervisor = this;
+  if (call.sent_to().object() != self_) Drop(std::exchange(retries.supervisor_proxy, self()));
 }
 
 bool Route::PrepareRetry(Call& call, const Error& error) {
+  Retries& retries = call.retries();
   const bool lost = error.code() == Code::kPeerLost && error.may_have_run();
   const bool refused = error.code() == Code::kGone && !error.may_have_run();
-  if ((!lost && !refused) || call.attempts == kMostRetries) return false;
-  if (call.promise && !call.promise.If<PromiseRoute>()->Unbind()) return false;
-  ++call.attempts;
-  // Only the callee knows whether the method is idempotent, so it is the one to refuse.
-  call.only_if_idempotent = call.only_if_idempotent || lost;
-  if (call.first_error == nullptr || lost) call.first_error = std::make_unique<Error>(error);
+  if ((!lost && !refused) || retries.count == kMostRetries) return false;
+  if (call.promise() && !call.promise().If<PromiseRoute>()->Unbind()) return false;
+  ++retries.count;
+  retries.may_have_run = retries.may_have_run || lost;
+  if (retries.first_error == nullptr || lost) retries.first_error = std::make_unique<Error>(error);
+  if (call.oneway()) call.node().oneway_calls().NoteRetry();
   return true;
 }
 
 void Route::MarkGone() {
   if (gone_.exchange(true)) return;
-  std::unique_lock lock(notices_lock_);
+  io::Lock lock(notices_lock_);
   const std::unique_ptr<std::vector<Notice>> notices = std::move(notices_);
-  lock.unlock();
-  if (const void* holder = handed_to_; holder != nullptr)
-    context().revoke(self(), holder != this ? static_cast<const Peer*>(holder) : nullptr);
+  lock.Unlock();
+  if (const ConnectionId holder = handed_to_; holder != kNoHolder)
+    node().connections().Revoke(self(),
+                                holder != kSeveralHolders ? std::optional(holder) : std::nullopt);
   if (notices == nullptr) return;
   for (const Notice& notice : *notices) (*notice)();
 }
 
-bool Route::MarkHandedOn(const Peer& holder) {
-  if (const void* known = nullptr;
-      !handed_to_.compare_exchange_strong(known, &holder) && known != &holder)
-    handed_to_ = this;
+bool Route::MarkHandedOn(ConnectionId holder) {
+  if (ConnectionId known = kNoHolder;
+      !handed_to_.compare_exchange_strong(known, holder) && known != holder) {
+    handed_to_ = kSeveralHolders;
+  }
   return gone_;
 }
 
 Handle Route::WhenGone(std::function<void()> notice) {
   const auto added = std::make_shared<std::function<void()>>(std::move(notice));
-  {
-    const std::lock_guard lock(notices_lock_);
-    if (!gone_) {
-      if (notices_ == nullptr) notices_ = std::make_unique<std::vector<Notice>>();
-      notices_->push_back(added);
-      return Handle([this, proxy = self(), added] {
-        if (context().forked()) return;
-        const std::lock_guard lock(notices_lock_);
-        if (notices_ != nullptr) std::erase(*notices_, added);
-      });
-    }
+  io::Lock lock(notices_lock_);
+  if (gone_) {
+    lock.Unlock();
+    (*added)();
+    return {};
   }
-  (*added)();
-  return {};
+  if (notices_ == nullptr) notices_ = std::make_unique<std::vector<Notice>>();
+  notices_->push_back(added);
+  return Handle([this, proxy = self(), added] {
+    if (node().forked()) return;
+    const io::Lock relock(notices_lock_);
+    if (notices_ != nullptr) std::erase(*notices_, added);
+  });
 }
 
 Route* RouteOf(const Ref& ref) {
@@ -93,22 +138,23 @@ Route* RouteOf(const Ref& ref) {
   return &internal::InstanceOf<Route>(ref.object());
 }
 
-Ref Underlying(Ref ref, Guards guards) {
-  for (std::uint32_t hops = 0; hops < proto::kMaxDepth; ++hops) {
-    const Route* route = RouteOf(ref);
-    Ref next = route != nullptr ? route->Current() : nullptr;
-    if (!next || (guards == Guards::kKeep && ref.If<Guard>() != nullptr)) break;
-    Drop(std::exchange(ref, std::move(next)));
-  }
-  return ref;
+Ref Nearest(Ref ref) {
+  return Follow(std::move(ref), [](const Route& route) { return route.Current(); });
 }
 
-bool Relays(const Ref& ref) {
+Ref Underlying(Ref ref) {
+  return Follow(std::move(ref), [](const Route& route) {
+    Ref current = route.Current();
+    return current ? current : route.Guarded();
+  });
+}
+
+Connection* NextHop(const Ref& ref) {
   Ref end = Underlying(ref);
   const Route* route = RouteOf(end);
-  const bool relays = route != nullptr && route->peer() != nullptr;
+  Connection* const connection = route != nullptr ? route->connection() : nullptr;
   Drop(std::move(end));
-  return relays;
+  return connection;
 }
 
 bool IsGone(const Ref& ref) {
@@ -120,53 +166,41 @@ Error ObjectGone(std::string_view why) {
   return {Code::kGone, "the object is gone; " + std::string(why)};
 }
 
-bool Dispatch(Ref target, CallPtr call, Room room) {
-  Route* const route = RouteOf(target);
-  if (route == nullptr) {
-    if (call->origin == nullptr) call->context().KeepDeadline(call);
-    Service::Begin(std::move(call), std::move(target));
-    return true;
-  }
-  // Stand-ins can be made to point at each other.
-  static constinit thread_local std::uint32_t hops = 0;
-  if (hops == proto::kMaxDepth) {
-    call->Reject(Error(Code::kTooDeep, "the object's proxies lead in a circle"));
-    return true;
-  }
-  ++hops;
-  const bool started = route->Start(std::move(call), room);
-  --hops;
-  Drop(std::move(target));
-  return started;
+Error NotRunBecauseOf(const Error& cause) {
+  // That was said of the other call.
+  constexpr std::string_view kMayHaveRun = "; the method may have run";
+  std::string message = cause.message();
+  const std::size_t at = message.find(kMayHaveRun);
+  if (at == std::string::npos || cause.code() == Code::kRaised) return Error(cause).With(Ran::kNo);
+  return {cause.code(), std::move(message.erase(at, kMayHaveRun.size()))};
 }
 
-void DropHeld(Ref ref) {
-  if (io::Thread::Current().leading == nullptr) return;
-  // No proxy's destructor runs the program's code, as each Drops what it holds.
-  if (RouteOf(ref) == nullptr) io::Scheduler::Discard(std::move(ref));
-}
-
-Ref BrokenProxy(Context& context, Error error) {
-  Ref proxy = Route::MakeProxy<BrokenRoute>("BrokenProxy", context, std::move(error));
+Ref BrokenProxy(NodeContext& node, Error error) {
+  Ref proxy = Route::MakeProxy<BrokenRoute>("BrokenProxy", node, std::move(error));
   RouteOf(proxy)->MarkGone();
   return proxy;
 }
 
-CallPtr SendInternal(Context& context, const Ref& target, const internal::Key& key,
-                     void* const* arguments, Clock::time_point deadline) {
-  CallPtr call = Call::FromSend(context, WireMessage::Of(key), false, nullptr);
-  call->sent_to = target;
-  call->deadline = deadline;
-  call->own_continuation = call->past_gone = true;
-  const Result<void> encoded =
-      Try([&] { proto::Encode(key.signature->arguments, arguments, call->arguments); });
-  encoded.ok() ? void(Dispatch(target, call)) : call->Reject(encoded.error());
-  return call;
-}
-
-CallPtr Ping(Context& context, const Ref& proxy, Clock::time_point deadline) {
-  return SendInternal(context, proxy, *KeyOf(internal::SiteFor<void, "objwire.ping">()), nullptr,
-                      deadline);
+bool Dispatch(Ref target, CallPtr call, WhenFull when_full) {
+  // Indirect proxies can be made to point at each other.
+  static constinit thread_local std::uint32_t hops = 0;
+  bool started = true;
+  if (const Result<void> allowed =
+          call->message().is_builtin() ? Membrane::CheckBuiltin(*call, target) : Result<void>();
+      !allowed.ok()) [[unlikely]] {
+    call->Reject(allowed.error());
+  } else if (Route* const route = RouteOf(target); route == nullptr) {
+    Execution::Begin(std::move(call), std::move(target));
+    return true;
+  } else if (hops == proto::kMaxDepth) [[unlikely]] {
+    call->Reject(Error(Code::kTooDeep, "the object's proxies lead in a circle"));
+  } else {
+    ++hops;
+    started = route->Start(std::move(call), when_full);
+    --hops;
+  }
+  Drop(std::move(target));
+  return started;
 }
 
 }  // namespace objwire::calls

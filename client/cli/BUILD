@@ -1,4 +1,4 @@
-load("//tools:rules.bzl", "VERSION", "objwire_binary", "objwire_library")
+load("//tools:rules.bzl", "VERSION", "objwire_binary", "objwire_library", "objwire_unit")
 
 package(default_visibility = ["//visibility:public"])
 
@@ -9,8 +9,8 @@ objwire_library(
     local_defines = ['OBJWIRE_VERSION=\\"%s\\"' % VERSION],
     visibility = ["//:__subpackages__"],
     deps = [
-        "//client",
-        "//client:input",
+        "//client:api",
+        "//client/input",
         "@objwire_system//:cli11",
     ],
 )
@@ -21,12 +21,13 @@ objwire_library(
     hdrs = ["authority.h"],
     visibility = ["//:__subpackages__"],
     deps = [
-        "//client:internals",
+        "//client/io",
+        "//runtime",
         "@objwire_system//:openssl",
     ],
 )
 
-objwire_library(
+objwire_unit(
     name = "commands",
     srcs = glob(
         ["*.cc"],
@@ -46,6 +47,8 @@ objwire_library(
     visibility = ["//tests:__subpackages__"],
     deps = [
         ":program",
+        "//client:api",
+        "//client/input",
         "//proto:headers",
         "@objwire_system//:editline",
         "@objwire_system//:json",
@@ -58,5 +61,7 @@ objwire_binary(
     deps = [
         ":authority",
         ":commands",
+        ":program",
+        "//client",
     ],
 )

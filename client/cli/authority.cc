@@ -10,6 +10,7 @@
 #include <filesystem>
 #include <memory>
 
+#include "objwire/client/io/environment.h"
 #include "objwire/client/io/process.h"
 #include "objwire/client/io/tls.h"
 #include "objwire/runtime/value.h"

@@ -87,7 +87,10 @@ void Call(const Command& command) {
   const Request request = from_file
                               ? ReadRequest(target, options.member, *from_file)
                               : ReadRequest(target, options.member, options.words, ReadArgument);
-  if (options.oneway) return target.object.PerformOneway(request.selector, request.arguments);
+  if (options.oneway) {
+    target.object.PerformOneway(request.selector, request.arguments);
+    return command.node.Flush();
+  }
   const auto send = [&] {
     PrintJson(target.object.Perform(request.selector, request.arguments), *request.result);
   };

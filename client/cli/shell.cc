@@ -27,7 +27,7 @@ drop VARIABLE            Forget one, which releases its objects
 exit                     Or Ctrl-D. Ctrl-C cancels a call. Put `call` before a name like these.
 )";
 
-std::string Json(const Value& value) { return ToJson(value, TypeOf<Value>()); }
+std::string JsonText(const Value& value) { return ToJson(value, TypeOf<Value>()); }
 
 // Takes a callback's arguments, whatever their types.
 Ref NewPrinter() {
@@ -35,7 +35,7 @@ Ref NewPrinter() {
       Define("Printer").Export("call").LocalMethod("forwardInvocation:", [](Invocation& call) {
         std::string line = "@print";
         for (std::size_t i = 0; i < call.signature().arguments.size(); ++i)
-          line += " " + Json(call.argument(i));
+          line += " " + JsonText(call.argument(i));
         std::cout << line + "\n" << std::flush;
       });
   return cls.Send<Ref, "new">();
@@ -71,7 +71,7 @@ bool Shell::RunCommand(const Words& words) {
   } else if (command == "vars") {
     std::vector<Row> rows;
     rows.reserve(variables_.size());
-    for (const auto& [name, value] : variables_) rows.push_back({name, Json(value)});
+    for (const auto& [name, value] : variables_) rows.push_back({name, JsonText(value)});
     PrintTable({"VARIABLE", "VALUE"}, rows, std::cout);
   } else if (command == "describe") {
     Expect(words, 1, 1);
@@ -107,7 +107,7 @@ Shell::Outcome Shell::Evaluate(const Words& words) {
     const bool is_value = words[0].find_first_of("$@\"[{-0123456789") == 0 || words[0] == "true" ||
                           words[0] == "false" || words[0] == "null";
     const Value value = is_value ? Read(words[0], TypeOf<Value>()) : Find(node_, words[0]);
-    return {value, Json(value)};
+    return {value, JsonText(value)};
   }
   const auto first = words.begin() + (words[0] == "call" ? 1 : 0);
   if (words.end() - first < 2)

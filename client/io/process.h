@@ -1,14 +1,13 @@
-// What concerns the whole process: descriptors, forks, randomness and the cheap clock.
+// What concerns the whole process: descriptors, forks, and state for each process or thread.
 #pragma once
-
-#include <time.h>
 
 #include <atomic>
 #include <cstdint>
 #include <memory>
 #include <utility>
+#include <vector>
 
-#include "objwire/runtime/call_scope.h"
+#include "objwire/client/io/locks.h"
 
 namespace objwire::io {
 
@@ -51,37 +50,35 @@ T& OfThisProcess() {
   return current.compare_exchange_strong(known, made.get()) ? made.release()->value : known->value;
 }
 
-// From the kernel's generator; never 0.
-std::uint64_t RandomSecret();
-
-// Behind Clock::now() by up to a scheduler tick, and several times cheaper.
-inline Clock::time_point CoarseNow() {
-  timespec now{};
-  clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
-  return Clock::time_point(std::chrono::seconds(now.tv_sec) +
-                           std::chrono::nanoseconds(now.tv_nsec));
-}
-
-// As cheap, and ahead of Clock::now() by up to a tick; for a deadline that must not come early.
-inline Clock::time_point LateNow() {
-  static const std::chrono::nanoseconds tick = [] {
-    timespec resolution{};
-    clock_getres(CLOCK_MONOTONIC_COARSE, &resolution);
-    return std::chrono::nanoseconds(resolution.tv_nsec);
-  }();
-  return CoarseNow() + tick;
-}
-
-// Delays between attempts: doubling up to a cap, and jittered so that clients do not move in step.
-class Backoff {
+// Gives each thread a T, in the thread-local pointer T::current_. A T is reused after its thread
+// ends and never freed, so another thread may keep its address. T::Reset runs on the ending thread.
+template <class T>
+class PerThread {
  public:
-  Clock::duration Next();
-  bool fresh() const { return ceiling_ == kFirst; }
-  void Reset() { ceiling_ = kFirst; }
+  // For a thread that has none.
+  static T& Adopt() {
+    static thread_local const Lease lease;
+    Pool& pool = OfThisProcess<Pool>();
+    const Lock lock(pool.mutex);
+    if (pool.spare.empty()) pool.spare.push_back(new T);
+    T::current_ = pool.spare.back();
+    pool.spare.pop_back();
+    return *T::current_;
+  }
 
  private:
-  static constexpr Clock::duration kFirst = std::chrono::milliseconds(10);
-  Clock::duration ceiling_ = kFirst;
+  struct Pool {
+    Mutex mutex;
+    std::vector<T*> spare OBJWIRE_GUARDED_BY(mutex);
+  };
+  struct Lease {
+    ~Lease() {
+      T::current_->Reset();
+      Pool& pool = OfThisProcess<Pool>();
+      const Lock lock(pool.mutex);
+      pool.spare.push_back(std::exchange(T::current_, nullptr));
+    }
+  };
 };
 
 }  // namespace objwire::io

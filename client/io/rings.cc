@@ -11,6 +11,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "objwire/runtime/error.h"
+
 namespace objwire::io {
 namespace {
 
@@ -137,7 +139,7 @@ Rings::Moved Rings::Write(std::string_view bytes, std::string_view more) {
   return moved;
 }
 
-bool Rings::Doze() {
+bool Rings::RequestWakeUp() {
   in_header_.reader_asleep = 1;
   return LengthAt(in_, read_).load() == 0;
 }

@@ -6,6 +6,9 @@
 // so the writer clears the next record's before it sets this one's. A small message thus costs the
 // reader one cache miss.
 //
+// A side that finds its ring empty, or full, says so in the Header and then looks again, so the
+// other side either sees the request for a wake-up or has made it needless.
+//
 // Nothing in the memory is trusted: each side keeps its own positions, and copies bytes out before
 // they are parsed.
 #pragma once
@@ -45,7 +48,7 @@ class Rings {
   Moved Write(std::string_view bytes, std::string_view more = {});
 
   // Asks to be woken for the next record. False if one is there already.
-  bool Doze();
+  bool RequestWakeUp();
   // Whether the peer last wrote from the core that this thread is on.
   bool PeerSharesCore() const;
 

@@ -1,46 +1,44 @@
-// A node's threads, and which of them does its I/O.
+// What runs a node's work: its I/O, its timers and its tasks.
 //
-// Whoever holds the baton, the leader, reads the sockets and parses frames into tasks. It never
-// runs the program's code while it holds the baton, so these follow:
-//  - A worker puts the baton down, runs the task that it has just read, and picks the baton up
-//    again. No other thread is woken.
-//  - A thread that waits for an answer takes the baton if it is free, and reads the answer itself.
-//    It runs no unrelated task: on finding one it passes the baton to a worker.
-//  - If the baton lies unused for a millisecond, the watchdog sends a worker to take it. So a
-//    method that blocks holds up neither heartbeats nor other objects. The watchdog parks while
-//    the leader sleeps.
-//  - At the thread cap the leader only does I/O.
+// At any moment at most one thread does a scheduler's I/O. That is "the I/O thread", though which
+// thread it is can change. What is marked as the I/O thread's needs no lock. The I/O thread never
+// blocks, and runs none of the program's code; that runs in tasks, on workers.
 #pragma once
 
-#include <array>
-#include <atomic>
 #include <functional>
 #include <memory>
 #include <span>
-#include <vector>
 
-#include "objwire/client/io/spin_policy.h"
+#include "objwire/client/io/task.h"
 #include "objwire/client/io/thread.h"
-
-namespace asio {
-class io_context;
-}
+#include "objwire/client/io/timers.h"
+#include "objwire/runtime/ref.h"
 
 namespace objwire::io {
 
-class Channel {
+class Network;
+
+// The incoming ring of a connection in shared memory. For the I/O thread.
+class PolledRing {
  public:
-  // Reads and parses what has arrived, without blocking; true if there was any. Leader only.
+  // Reads and parses what has arrived, without blocking; true if there was any.
   virtual bool Poll() = 0;
-  // For a channel in shared memory; leader only. Doze asks the peer for a bell, on which the
-  // channel calls Rouse; it returns false if there is input already.
-  virtual bool Doze() = 0;
+  // Asks the peer for a wake-up, on which the ring calls StartPolling again. Returns false if there
+  // is input already.
+  virtual bool RequestWakeUp() = 0;
   virtual bool PeerSharesCore() const = 0;
-  // What FlushSoon asked for: writes what is queued, without blocking.
+
+ protected:
+  ~PolledRing() = default;
+};
+
+class Flushable {
+ public:
+  // Writes what is queued, without blocking.
   virtual void FlushQueued() = 0;
 
  protected:
-  ~Channel() = default;
+  ~Flushable() = default;
 };
 
 // A borrowed predicate.
@@ -60,128 +58,55 @@ class Condition {
 // Thread-safe, except where marked.
 class Scheduler : public std::enable_shared_from_this<Scheduler> {
  public:
-  explicit Scheduler(std::size_t max_running);
-  ~Scheduler();
+  Scheduler(const Scheduler&) = delete;
+  Scheduler& operator=(const Scheduler&) = delete;
+  virtual ~Scheduler() = default;
 
-  void Start();
-  // Ends the threads, leaving behind any whose task outlasts `patience`. Tasks then run where they
-  // are posted. Close all sockets first, and do not call this from a worker.
-  void Stop(Clock::duration patience);
+  virtual void Start() = 0;
+  // Ends the threads, leaving behind any whose task outlasts `patience`. Timers are dropped, and
+  // tasks then run where they are posted. Close all transports first. Not for a worker.
+  virtual void Stop(Clock::duration patience) = 0;
 
-  // Its handlers run under the baton. Only the leader may touch its sockets and timers.
-  asio::io_context& io() const { return *io_; }
-  // Runs `handler` under the baton, unless the scheduler has stopped.
-  void Lead(std::function<void()> handler, Clock::duration delay = {});
-  // For a thread that is about to block on a handler, which could otherwise wait for the watchdog.
-  void EnsureLeader();
-
-  void Post(Task* task);
+  // Tasks start in the order in which they were posted.
+  virtual void PostTask(Task* task) = 0;
   // An exception from `function` is logged.
   void Post(std::function<void()> function, Clock::duration delay = {});
+  // Runs `function` on a thread of its own, which the limit on workers does not count. It must not
+  // throw.
+  virtual void Spawn(std::function<void()> function) = 0;
+  // `handler` must not block. It is dropped if the scheduler has stopped.
+  void RunOnIoThread(std::function<void()> handler, Clock::duration delay = {});
 
-  // Runs `function` on a thread of its own, which the cap does not count. It must not throw.
-  void Spawn(std::function<void()> function);
+  // Blocks until `done()`, or else returns false at the deadline. Whoever makes `done` true must
+  // Wake this thread. Meanwhile it runs the thread's WhileWaiting check, and may do the I/O.
+  bool WaitUntil(Condition done, Deadline deadline = {});
 
-  // Drops a reference, but not under a baton if that could run a destructor of the program's.
-  static void Discard(Ref ref);
+  // Flushes `output` before the I/O thread next waits. False if the scheduler has stopped.
+  virtual bool FlushSoon(std::shared_ptr<Flushable> output) = 0;
+  // Whether `thread` will come back for more work, and so can leave writes to pile up.
+  virtual bool InBatch(const Thread& thread) const = 0;
 
-  // Returns when `done()` or at the deadline. Whoever makes it true must Wake the waiting thread.
-  void WaitUntil(Condition done, Clock::time_point deadline = CallScope::kNoDeadline);
+  virtual Network& network() = 0;
 
-  // Whether the calling thread will come back for more work, and so can leave writes to pile up.
-  bool InBatch(const Thread& thread) const {
-    return thread.leading == this ||
-           (thread.serving == this && !baton_.load(std::memory_order_relaxed));
-  }
-  // Flushes `channel` before the leader next waits. False if the scheduler has stopped.
-  bool FlushSoon(std::shared_ptr<Channel> channel);
+  // The rest is for the I/O thread.
+  virtual Timers& timers() = 0;
+  // One for all transports, so its content lasts only until the next read.
+  virtual std::span<char> read_buffer() = 0;
+  // A ring is polled until it has been quiet for a while, and then asked to RequestWakeUp.
+  virtual void StartPolling(PolledRing* ring) = 0;
+  virtual void StopPolling(PolledRing* ring) = 0;
+  // Has a worker drop `last`, whose destructor is the program's code.
+  virtual void DropOnWorker(Ref last) = 0;
 
-  // Leader only. The channels that last had input are polled directly while spinning.
-  void NoteInput(Channel* channel);
-  void Forget(Channel* channel);
-  // A channel in shared memory is polled from Rouse until it has been quiet for a while.
-  void Rouse(Channel* channel);
-  void NoteRingInput(Channel* channel);
+ protected:
+  Scheduler() = default;
 
-  // It is small while several channels have input, so that each gets its share.
-  std::span<char> read_buffer() const {
-    return {read_buffer_.get(), inputs_ < crowded_until_ ? kFairReadBytes : kReadBufferBytes};
-  }
-
-  // Ends the leader's sleep, if it is asleep.
-  void Interrupt();
+  static Task* MakeTask(std::function<void()> function);
 
  private:
-  static constexpr std::size_t kReadBufferBytes = std::size_t{256} << 10;
-  static constexpr std::size_t kFairReadBytes = std::size_t{16} << 10;
-
-  bool TakeBaton(Thread& thread);
-  void DropBaton(Thread& thread);
-  void Summon();
-
-  void Work();
-  void LeadAndRun(Thread& thread);
-  // True once `done()`; false if the baton should go to a worker instead.
-  bool LeadWhileWaiting(Thread& thread, Condition done, Clock::time_point deadline);
-  void RunWatchdog();
-
-  // The rest need the baton.
-  bool HasTask();
-  void CollectGarbage();
-  void FlushAll();
-  // Returns after some input, or when `ready()`, or at the deadline.
-  void AwaitInput(Thread& thread, Condition ready, Clock::time_point deadline);
-  bool Spin(Condition ready);
-  bool PollOnce();
-  void RunReadyHandlers();
-  bool PollSockets();
-  // Returns false if one of them has input.
-  bool DozeRings(bool all);
-
-  const std::size_t max_threads_;
-  const std::unique_ptr<asio::io_context> io_;
-
-  std::atomic<bool> baton_{false};
-  std::atomic<bool> asleep_{false};
-  std::atomic<bool> stopping_{false};
-  std::atomic<std::uint64_t> polls_{0};  // The watchdog's sign of life.
-  std::atomic<int> followers_{0};        // Threads that wait while another leads.
-  std::atomic<Thread*> last_follower_{nullptr};
-  std::atomic<bool> baton_wanted_{false};
-
-  // Guarded by the baton.
-  TaskQueue tasks_;
-  std::vector<Ref> garbage_;
-  std::array<Channel*, 3> hot_{};
-  struct Ring {
-    Channel* channel;
-    bool heard = true;  // Since DozeRings last looked.
-  };
-  std::vector<Ring> rings_;
-  Channel* last_ring_ = nullptr;
-
-  Clock::time_point last_socket_poll_;
-  Clock::time_point last_socket_input_;
-  Clock::time_point last_ring_review_;
-  std::uint64_t socket_polls_ = 0;
-  std::uint64_t inputs_ = 0;
-  std::uint64_t crowded_until_ = 0;
-  bool epoll_paid_ = false;
-  SpinPolicy spin_policy_;
-  std::vector<std::shared_ptr<Channel>> flushing_;
-  const std::unique_ptr<char[]> read_buffer_;
-
-  internal::SpinLock inbox_lock_;
-  TaskQueue inbox_;
-  std::vector<std::shared_ptr<Channel>> unflushed_;
-  bool stopped_ = false;
-  std::atomic<bool> has_inbox_{false};
-  std::atomic<bool> has_unflushed_{false};
-
-  struct Crew;
-  const std::unique_ptr<Crew> crew_;
-  std::atomic<bool> can_run_{true};  // Some other thread could take over the I/O.
-  std::atomic<bool> watchdog_parked_{false};
+  virtual void PostHandler(std::function<void()> handler) = 0;
+  // As WaitUntil, without the check.
+  virtual void Block(Thread& thread, Condition done, Deadline deadline) = 0;
 };
 
 }  // namespace objwire::io

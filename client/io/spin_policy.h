@@ -7,7 +7,7 @@
 
 namespace objwire::io {
 
-// After each poll that came to nothing it sits out twice as many waits. Not thread-safe.
+// After each poll that found nothing, it skips polling for twice as many waits. Not thread-safe.
 class SpinPolicy {
  public:
   static constexpr std::chrono::microseconds kBudget{70};
@@ -16,21 +16,21 @@ class SpinPolicy {
 #ifdef OBJWIRE_NEVER_SPIN  // For measuring what polling gains and costs.
     return false;
 #endif
-    if (sit_out_ == 0) return true;
-    --sit_out_;
+    if (waits_to_skip_ == 0) return true;
+    --waits_to_skip_;
     return false;
   }
-  void Paid() { penalty_ -= (penalty_ + 7) / 8; }
-  void Wasted() {
-    sit_out_ = penalty_;
-    penalty_ = std::min(2 * penalty_ + 1, kLongestSitOut);
+  void Succeeded() { penalty_ -= (penalty_ + 7) / 8; }
+  void Failed() {
+    waits_to_skip_ = penalty_;
+    penalty_ = std::min(2 * penalty_ + 1, kMostSkipped);
   }
 
  private:
-  static constexpr unsigned kLongestSitOut = 511;
+  static constexpr unsigned kMostSkipped = 511;
 
   unsigned penalty_ = 0;
-  unsigned sit_out_ = 0;
+  unsigned waits_to_skip_ = 0;
 };
 
 }  // namespace objwire::io

@@ -47,49 +47,51 @@ TlsStream::TlsStream(SSL* ssl) : ssl_(ssl, SSL_free) {
   SSL_set_bio(ssl, BIO_new(BIO_s_mem()), BIO_new(BIO_s_mem()));
 }
 
-void TlsStream::Decrypt(std::string_view received, proto::Buffer& plain) {
-  const std::lock_guard lock(mutex_);
-  ERR_clear_error();
+void TlsStream::AddReceived(std::string_view bytes) {
+  const Lock lock(mutex_);
   std::size_t size = 0;
-  BIO_write_ex(SSL_get_rbio(ssl_.get()), received.data(), received.size(), &size);
-  for (;;) {
-    std::uint8_t* const room = plain.Reserve(kRecordBytes);
-    if (SSL_read_ex(ssl_.get(), room, kRecordBytes, &size) != 1) break;
-    plain.Commit(room + size);
-  }
-  const int status = SSL_get_error(ssl_.get(), 0);
-  if (status != SSL_ERROR_WANT_READ && status != SSL_ERROR_ZERO_RETURN) throw Failure(ssl_.get());
+  BIO_write_ex(SSL_get_rbio(ssl_.get()), bytes.data(), bytes.size(), &size);
 }
 
-void TlsStream::Encrypt(proto::Buffer& bytes) {
-  const std::lock_guard lock(mutex_);
-  if (held_.empty()) {
-    held_.swap(bytes);
-  } else {
-    held_.Append(bytes.view());
+std::size_t TlsStream::Decrypt(std::span<char> into) {
+  const Lock lock(mutex_);
+  ERR_clear_error();
+  std::size_t total = 0;
+  for (std::size_t size = 0; total < into.size(); total += size) {
+    if (SSL_read_ex(ssl_.get(), into.data() + total, into.size() - total, &size) == 1) continue;
+    const int status = SSL_get_error(ssl_.get(), 0);
+    if (status == SSL_ERROR_WANT_READ || status == SSL_ERROR_ZERO_RETURN) break;
+    throw Failure(ssl_.get());
   }
-  bytes.Clear();
+  return total;
+}
+
+bool TlsStream::Encrypt(std::initializer_list<std::string_view> parts, proto::Buffer& out) {
+  const Lock lock(mutex_);
   if (SSL_in_before(ssl_.get()) == 1 && SSL_is_server(ssl_.get()) == 0)
     SSL_do_handshake(ssl_.get());
-  MoveOutput(ssl_.get(), bytes);
-  if (SSL_is_init_finished(ssl_.get()) == 0) return;
+  MoveOutput(ssl_.get(), out);
+  left_out_parts_ = SSL_is_init_finished(ssl_.get()) == 0;
+  if (left_out_parts_) return false;
   // A record at a time, which keeps OpenSSL's own buffer small. Writing to memory fails only once
   // the connection has, and the reading side reports that.
-  std::size_t written = 0;
-  for (std::string_view rest = held_.view(); !rest.empty(); rest.remove_prefix(written)) {
-    if (SSL_write_ex(ssl_.get(), rest.data(), std::min(rest.size(), kRecordBytes), &written) != 1) {
-      ERR_clear_error();
-      break;
+  for (std::string_view rest : parts) {
+    for (std::size_t written = 0; !rest.empty(); rest.remove_prefix(written)) {
+      if (SSL_write_ex(ssl_.get(), rest.data(), std::min(rest.size(), kRecordBytes), &written) !=
+          1) {
+        ERR_clear_error();
+        return true;
+      }
+      MoveOutput(ssl_.get(), out);
     }
-    MoveOutput(ssl_.get(), bytes);
   }
-  held_.Clear(16 * kRecordBytes);
+  return true;
 }
 
-bool TlsStream::HasOutput() {
-  const std::lock_guard lock(mutex_);
+bool TlsStream::WantsEncrypt() {
+  const Lock lock(mutex_);
   return BIO_ctrl_pending(SSL_get_wbio(ssl_.get())) != 0 ||
-         (!held_.empty() && SSL_is_init_finished(ssl_.get()) == 1);
+         (left_out_parts_ && SSL_is_init_finished(ssl_.get()) == 1);
 }
 
 TlsContext::TlsContext(const std::string& ca_file, const std::string& certificate_file, Side side)
@@ -144,7 +146,7 @@ std::shared_ptr<TlsStream> TlsContext::Accept() const {
 }
 
 std::optional<std::string> TlsContext::CertifiedName(TlsStream& stream) const {
-  const std::lock_guard lock(stream.mutex_);
+  const Lock lock(stream.mutex_);
   X509* const certificate = SSL_get0_peer_certificate(stream.ssl_.get());
   if (certificate == nullptr) return std::nullopt;
   const std::unique_ptr<X509_STORE_CTX, decltype(&X509_STORE_CTX_free)> check(X509_STORE_CTX_new(),

@@ -3,10 +3,11 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
 #include <optional>
+#include <span>
 #include <string>
 
+#include "objwire/client/io/locks.h"
 #include "objwire/proto/buffer.h"
 
 struct ssl_ctx_st;
@@ -20,20 +21,22 @@ class TlsStream {
   // Takes over `ssl`.
   explicit TlsStream(ssl_st* ssl);
 
-  // Appends what `received` decrypts to. Throws kDenied if either side refuses the other's
-  // certificate, and kProtocolError for anything else that is not TLS 1.3.
-  void Decrypt(std::string_view received, proto::Buffer& plain);
-  // Replaces `bytes` with all that should be sent now. Text is held until the handshake is over.
-  void Encrypt(proto::Buffer& bytes);
-  // Whether Encrypt has something to give even for no text.
-  bool HasOutput();
+  void AddReceived(std::string_view bytes);
+  // Decrypts what has been received, as far as it fits, and returns its size. Throws kDenied if
+  // either side refuses the other's certificate, and kProtocolError for what is not TLS 1.3.
+  std::size_t Decrypt(std::span<char> into);
+  // Appends all that should be sent now to `out`. Returns false, having left out `parts`, until the
+  // handshake is over.
+  bool Encrypt(std::initializer_list<std::string_view> parts, proto::Buffer& out);
+  // Whether Encrypt should be called, for the handshake or for parts that it left out.
+  bool WantsEncrypt();
 
  private:
   friend class TlsContext;
 
-  std::mutex mutex_;
+  Mutex mutex_;  // Guards the object behind `ssl_` too.
   const std::unique_ptr<ssl_st, void (*)(ssl_st*)> ssl_;
-  proto::Buffer held_;
+  bool left_out_parts_ OBJWIRE_GUARDED_BY(mutex_) = false;
 };
 
 // The certificates of one side. Its constructor throws kMisuse for a file that it cannot use.

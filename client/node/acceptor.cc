@@ -6,15 +6,14 @@
 
 namespace objwire::nodes {
 
-using session::Link;
+using session::Session;
 
 void Acceptor::Bind(const std::vector<io::Address>& addresses,
                     std::shared_ptr<const access::Gate> gate) {
-  gate_ = std::move(gate);
-  calls::Context& context = core_.context();
+  Replace(std::move(gate));
+  calls::NodeContext& context = core_.context();
   for (const io::Address& address : addresses)
-    listeners_.push_back(
-        io::Listener::Bind(context.scheduler(), address, context.options().insecure));
+    listeners_.push_back(context.scheduler().network().Listen(address, context.options().insecure));
 }
 
 void Acceptor::Start() {
@@ -37,7 +36,7 @@ std::vector<io::Address> Acceptor::addresses() const {
 }
 
 std::shared_ptr<const access::Gate> Acceptor::gate() const {
-  const std::lock_guard lock(mutex_);
+  const io::Lock lock(mutex_);
   return gate_;
 }
 
@@ -48,31 +47,33 @@ void Acceptor::Accept(io::Accepted peer, io::Address::Scheme scheme) {
   const std::uint64_t arrival = ++arrivals_;
   const auto admit = [this, shown, place = std::move(peer.place)](session::Session& session,
                                                                   const wire::Hello& hello) {
-    return Admit(static_cast<Link&>(session), hello, place, shown);
+    return Admit(session, hello, place, shown);
   };
-  const auto opened = [this, arrival](Link& link) {
-    const std::lock_guard lock(mutex_);
+  const auto opened = [this, arrival](Session& session) {
+    const io::Lock lock(mutex_);
     logins_.erase(arrival);
     // The gate may have been replaced since it was admitted.
-    for (auto [guest, last] = guests_.equal_range(link.peer_node()); guest != last; ++guest) {
-      if (guest->second.link.get() == &link && guest->second.stale) Judge(guest->second);
+    for (auto [guest, last] = guests_.equal_range(session.peer().node); guest != last; ++guest) {
+      if (guest->second.session.get() == &session && guest->second.stale) Judge(guest->second);
     }
   };
-  const auto ended = [this, arrival](Link& link, const Error& /*reason*/) {
-    const std::lock_guard lock(mutex_);
+  const auto ended = [this, arrival](Session& session, const Error& /*reason*/) {
+    const io::Lock lock(mutex_);
     logins_.erase(arrival);
-    const auto [first, last] = guests_.equal_range(link.peer_node());
-    const auto guest = std::find_if(
-        first, last, [&link](const auto& entry) { return entry.second.link.get() == &link; });
+    const auto [first, last] = guests_.equal_range(session.peer().node);
+    const auto guest = std::find_if(first, last, [&session](const auto& entry) {
+      return entry.second.session.get() == &session;
+    });
     if (guest != last) guests_.erase(guest);
   };
-  const std::shared_ptr<Link> link = core_.MakeLink(
-      std::move(peer.socket), shown.tls, {.name = std::move(peer.name), .admit = admit},
-      {.opened = opened, .ended = ended}, Core::Lane::kLeastBusy);
-  if (link == nullptr) return;
+  const std::shared_ptr<Session> session = core_.sessions().Make(
+      std::move(peer.socket), shown.tls,
+      {.name = std::move(peer.name), .admit = admit, .opened = opened, .ended = ended},
+      SessionSet::Placement::kLeastBusy);
+  if (session == nullptr) return;
   {
-    const std::lock_guard lock(mutex_);
-    logins_.emplace(arrival, link);
+    const io::Lock lock(mutex_);
+    logins_.emplace(arrival, session);
     if (const std::size_t limit = core_.context().options().max_logins; logins_.size() > limit) {
       if (const auto oldest = logins_.extract(logins_.begin()).mapped().lock()) {
         oldest->Cut(
@@ -81,10 +82,10 @@ void Acceptor::Accept(io::Accepted peer, io::Address::Scheme scheme) {
       }
     }
   }
-  link->Run();
+  session->Run();
 }
 
-session::Login Acceptor::Admit(Link& link, const wire::Hello& hello, const std::string& place,
+session::Login Acceptor::Admit(Session& session, const wire::Hello& hello, const std::string& place,
                                access::Credentials credentials) {
   if (!hello.token().empty()) credentials.token = access::DigestOf(hello.token());
   const std::shared_ptr<const access::Gate> judge = gate();
@@ -95,40 +96,43 @@ session::Login Acceptor::Admit(Link& link, const wire::Hello& hello, const std::
   // A peer chooses its own number, so that is bound to its identity before anyone relies on it.
   const std::uint64_t node =
       access::NumberFrom(std::to_string(hello.node()) + " " + rights->identity());
-  const std::lock_guard lock(mutex_);
-  guests_.emplace(node, Guest{std::static_pointer_cast<Link>(link.shared_from_this()),
+  const io::Lock lock(mutex_);
+  guests_.emplace(node, Guest{std::static_pointer_cast<Session>(session.shared_from_this()),
                               std::move(credentials), std::move(charge), judge != gate_});
-  return {std::move(rights), std::move(account), node, local};
+  return {calls::PeerRole::kClient, std::move(rights), std::move(account), node, local};
 }
 
 void Acceptor::Judge(const Guest& guest) const {
-  const Result<access::RightsPtr> rights = Try([&] { return gate_->Admit(guest.credentials); });
+  const Result<access::RightsPtr> rights =
+      Try([&, &gate = *gate_] { return gate.Admit(guest.credentials); });
   if (!rights.ok()) {
-    guest.link->Cut(Error(rights.error()).Within("the broker's settings have changed"));
-  } else if (!guest.link->ExtendRights(rights.value())) {
-    guest.link->Cut(RightsNarrowed(*guest.link));
+    guest.session->Cut(Error(rights.error()).Within("the broker's settings have changed"));
+  } else if (!guest.session->ExtendRights(rights.value())) {
+    guest.session->Cut(RightsNarrowed(*guest.session));
   }
 }
 
 void Acceptor::Replace(std::shared_ptr<const access::Gate> gate) {
-  const std::lock_guard lock(mutex_);
+  const io::Lock lock(mutex_);
+  core_.context().membrane().SetGate(gate);
   gate_ = std::move(gate);
   for (auto& [node, guest] : guests_) {
     guest.stale = true;
-    if (guest.link->open()) Judge(guest);
+    if (guest.session->open()) Judge(guest);
   }
 }
 
-std::shared_ptr<Link> Acceptor::Find(std::uint64_t node) const {
-  const std::lock_guard lock(mutex_);
+std::shared_ptr<Session> Acceptor::Find(std::uint64_t node) const {
+  const io::Lock lock(mutex_);
   for (auto [guest, last] = guests_.equal_range(node); guest != last; ++guest) {
-    if (guest->second.link->usable()) return guest->second.link;
+    if (guest->second.session->usable()) return guest->second.session;
   }
   return nullptr;
 }
 
-Error RightsNarrowed(const Link& link) {
-  return {Code::kDenied, "the policy now grants " + link.rights().identity() + " less than it did"};
+Error RightsNarrowed(const Session& session) {
+  return {Code::kDenied,
+          "the policy now grants " + session.rights().identity() + " less than it did"};
 }
 
 }  // namespace objwire::nodes

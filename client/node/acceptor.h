@@ -2,12 +2,11 @@
 #pragma once
 
 #include <map>
-#include <mutex>
 #include <unordered_map>
 
 #include "objwire/client/access/gate.h"
-#include "objwire/client/io/sockets.h"
-#include "objwire/client/session/link.h"
+#include "objwire/client/io/network.h"
+#include "objwire/client/session/session.h"
 
 namespace objwire::nodes {
 
@@ -20,7 +19,7 @@ class Acceptor {
 
   // Binds the addresses; nobody is let in before Start.
   void Bind(const std::vector<io::Address>& addresses, std::shared_ptr<const access::Gate> gate);
-  // Leader only, both.
+  // For the I/O thread, both.
   void Start();
   void Close();
 
@@ -29,34 +28,34 @@ class Acceptor {
   std::shared_ptr<const access::Gate> gate() const;
 
   std::vector<io::Address> addresses() const;
-  // A usable connection whose peer_node() is `node`, or null.
-  std::shared_ptr<session::Link> Find(std::uint64_t node) const;
+  // A usable connection whose peer().node is `node`, or null.
+  std::shared_ptr<session::Session> Find(std::uint64_t node) const;
 
  private:
   struct Guest {
-    std::shared_ptr<session::Link> link;
+    std::shared_ptr<session::Session> session;
     access::Credentials credentials;
     Handle charge;
     bool stale = false;  // It was admitted by an earlier gate.
   };
 
   void Accept(io::Accepted peer, io::Address::Scheme scheme);
-  session::Login Admit(session::Link& link, const wire::Hello& hello, const std::string& place,
-                       access::Credentials credentials);
-  // Needs the mutex.
-  void Judge(const Guest& guest) const;
+  session::Login Admit(session::Session& session, const wire::Hello& hello,
+                       const std::string& place, access::Credentials credentials);
+  void Judge(const Guest& guest) const OBJWIRE_REQUIRES(mutex_);
 
   Core& core_;
   std::vector<std::shared_ptr<io::Listener>> listeners_;
+  std::uint64_t arrivals_ = 0;  // The I/O thread's.
 
-  mutable std::mutex mutex_;
-  std::shared_ptr<const access::Gate> gate_;
-  std::uint64_t arrivals_ = 0;
-  std::map<std::uint64_t, std::weak_ptr<session::Link>> logins_;  // Unfinished, by arrival.
-  std::unordered_multimap<std::uint64_t, Guest> guests_;          // By peer_node().
+  mutable io::Mutex mutex_;
+  std::shared_ptr<const access::Gate> gate_ OBJWIRE_GUARDED_BY(mutex_);
+  // Those that have yet to log in, by arrival; and the others, by their node.
+  std::map<std::uint64_t, std::weak_ptr<session::Session>> logins_ OBJWIRE_GUARDED_BY(mutex_);
+  std::unordered_multimap<std::uint64_t, Guest> guests_ OBJWIRE_GUARDED_BY(mutex_);
 };
 
 // Why a connection is cut when its peer loses a right.
-Error RightsNarrowed(const session::Link& link);
+Error RightsNarrowed(const session::Session& session);
 
 }  // namespace objwire::nodes

@@ -1,33 +1,17 @@
 #include "objwire/client/node/core.h"
 
 #include <algorithm>
-#include <future>
-#include <thread>
 
 #include "objwire/client/calls/builtins.h"
-#include "objwire/client/calls/guard.h"
 #include "objwire/client/calls/named_route.h"
 #include "objwire/client/io/log.h"
-#include "objwire/client/node/holders.h"
+#include "objwire/client/node/process_exit.h"
 #include "objwire/client/node/root.h"
 
 namespace objwire::nodes {
 
-using session::Link;
-using std::chrono::milliseconds;
-
-namespace {
-
-// A few connections are served faster by one thread than by several that wake each other.
-constexpr std::size_t kLinksPerTurn = 4;
-
-std::string Describe(const Link& link) {
-  return link.account() != nullptr && !link.name().starts_with(link.rights().identity())
-             ? link.rights().identity() + " at " + link.name()
-             : link.name();
-}
-
-}  // namespace
+using session::Session;
+using session::SessionStats;
 
 Error NodeClosed() { return {Code::kGone, "this node is closed"}; }
 
@@ -39,173 +23,57 @@ std::shared_ptr<Core> Core::Alive(const std::weak_ptr<Core>& weak) {
 std::shared_ptr<Core> Core::Start(NodeOptions options) {
   calls::InstallBuiltins();
   auto core = std::make_shared<Core>(std::move(options));
-  calls::Context& context = *core->context_;
-  core->SetRoot(MakeRoot(*core));
-  context.revoke = [weak = std::weak_ptr(core)](const Ref& object, const calls::Peer* holder) {
-    if (const auto alive = weak.lock()) alive->Revoke(object, holder);
-  };
-  context.shed = [weak = std::weak_ptr(core), &context](const auto& account) {
-    if (account->shedding.exchange(true)) return;
-    context.scheduler().Lead([weak, account] {
-      if (const auto alive = weak.lock()) alive->Shed(account);
-    });
-  };
-  context.holders = [weak = std::weak_ptr(core)] {
-    const auto alive = weak.lock();
-    return alive != nullptr ? AllHolders(*alive) : std::vector<Holding>();
-  };
+  core->SetRoot(MakeRoot(*core), RootPermissions());
+  calls::NodeContext& context = *core->context_;
   context.scheduler().Start();
   // An executor's thread must be known before its first blocking send, to run calls that come back.
   if (context.options().executor) context.Execute([] {});
+  FinishOnewayCallsAtExit(core);
   return core;
 }
 
 Core::Core(NodeOptions options)
-    : context_(std::make_shared<calls::Context>(std::move(options))),
-      lanes_{{context_->scheduler().shared_from_this()}} {}
+    : context_(std::make_shared<calls::NodeContext>(std::move(options))) {}
 
-void Core::SetRoot(Ref root) {
-  root_ = std::move(root);
-  context_->root = root_.object();
-  own_directory_ =
-      calls::NamedRoute::Make(*context_, "this node", [root = root_] { return root; }, root_);
+void Core::SetRoot(Ref root, const calls::Permissions& permissions) {
+  context_->membrane().SetRoot(root, permissions);
+  own_directory_ = calls::NamedRoute::Make(*context_, "this node", [root] { return root; }, root);
+  sessions_.SetRoot(std::move(root));
 }
 
-void Core::ActAsBroker(Ref root, std::size_t lanes, std::function<void(const Link&)> link_ended) {
-  SetRoot(std::move(root));
-
-  context_->rights_of = [weak = weak_from_this()](const std::string& identity) {
-    return Alive(weak)->acceptor_.gate()->RightsOf(identity);
-  };
-  link_ended_ = std::move(link_ended);
-  while (lanes_.size() < lanes) {
-    lanes_.push_back({std::make_shared<io::Scheduler>(context_->options().max_threads)});
-    lanes_.back().scheduler->Start();
-  }
+void Core::ActAsBroker(Ref root, const calls::Permissions& permissions) {
+  SetRoot(std::move(root), permissions);
+  context_->membrane().BecomeBroker();
 }
 
 void Core::Connect(std::vector<io::Address> addresses) {
   // How long a neighbour has to find a broker that has restarted.
-  constexpr std::chrono::seconds kNeighbourPatience{5};
-  const auto reconnected = [this, kNeighbourPatience, again = false](Link& /*link*/) mutable {
+  static constexpr std::chrono::seconds kNeighbourPatience{5};
+  Uplink::Events events;
+  events.opening = [this](Session& session) {
+    emitter_.OnConnected(session.peer().applies_policy);
+  };
+  events.opened = [this, again = false](Session& /*session*/) mutable {
     if (!std::exchange(again, true)) return;
     publisher_.RestoreSoon();
     neighbours_.Reconsider(kNeighbourPatience);
   };
-  const auto introduced = [this](const wire::Introduce& introduction, io::Descriptor socket) {
+  events.lost = [this] { emitter_.OnDisconnected(); };
+  events.introduced = [this](const wire::Introduce& introduction, io::Descriptor socket) {
     neighbours_.Add(introduction, std::move(socket));
   };
-  uplink_ = std::make_shared<Uplink>(
-      *this, std::move(addresses), context_->options(),
-      session::LinkEvents{.opened = reconnected, .introduced = introduced});
+  uplink_ = std::make_shared<Uplink>(*this, std::move(addresses), context_->options(), events);
   const Result<Ref> first = Try([this] { return uplink_->Root(); });
   if (!first.ok() && !Uplink::IsTransient(first.error())) throw Error(first.error());
 }
 
 void Core::Listen() {
-  RunAsLeader([this] { acceptor_.Start(); });
-}
-
-std::shared_ptr<Link> Core::MakeLink(io::Descriptor socket, std::shared_ptr<io::TlsStream> tls,
-                                     session::SessionOptions options, session::LinkEvents events,
-                                     Lane lane) {
-  options.root = root_;
-  const bool dialled = !options.admit;  // Whoever dialled reports its end.
-  events.opened = [next = std::move(events.opened)](Link& link) {
-    io::LogInfo(Describe(link) + " connected");
-    if (next) next(link);
-  };
-  events.ended = [this, dialled, next = std::move(events.ended)](Link& link, const Error& reason) {
-    const bool ordinary = reason.code() == Code::kPeerLost || dialled;
-    (ordinary ? io::LogInfo
-              : io::LogWarning)(Describe(link) + " disconnected: " + reason.message());
-    if (next) next(link, reason);
-    LinkEnded(link, reason);
-  };
-  const std::lock_guard lock(mutex_);
-  if (context_->closed) return nullptr;
-  const auto chosen = lane == Lane::kFirst
-                          ? lanes_.begin()
-                          : std::ranges::min_element(lanes_, {}, [](const LaneState& state) {
-                              return state.links / kLinksPerTurn;
-                            });
-  std::shared_ptr<Link> link = std::make_shared<Link>(
-      context_, *chosen->scheduler, std::move(socket), std::move(tls), options, std::move(events));
-  ++chosen->links;
-  ++context_->counters.connections;
-  links_.emplace(link.get(), Placed{link, static_cast<std::size_t>(chosen - lanes_.begin())});
-  return link;
-}
-
-void Core::LinkEnded(Link& link, const Error& reason) {
-  if (link_ended_) link_ended_(link);
-  calls::Counters& counters = context_->counters;
-  ++counters.closures.at(static_cast<std::size_t>(reason.code()));
-  const std::lock_guard lock(mutex_);
-  counters.calls += link.Stats().calls_ever_received;
-  counters.bytes_in += link.Traffic().first;
-  counters.bytes_out += link.Traffic().second;
-  --lanes_[links_.extract(&link).mapped().lane].links;
-  links_changed_.notify_all();
-}
-
-void Core::Revoke(const Ref& object, const calls::Peer* holder) {
-  Links links = holder == nullptr ? AllLinks() : Links();
-  if (holder != nullptr) {
-    const std::lock_guard lock(mutex_);
-    if (const auto found = links_.find(holder); found != links_.end()) links = {found->second.link};
-  }
-  for (const auto& link : links) link->Revoke(object);
-  if (calls::RouteOf(object) == nullptr) calls::Guard::Revoke(*context_, object);
-}
-
-void Core::Shed(const std::shared_ptr<access::Account>& account) {
-  std::multimap<std::size_t, std::shared_ptr<Link>, std::greater<>> by_size;
-  std::size_t leaving = 0;
-  for (const auto& link : AllLinks()) {
-    if (link->account() != account) continue;
-    link->Recharge();
-    const std::size_t bytes = link->Stats().held_bytes;
-    link->usable() ? void(by_size.emplace(bytes, link)) : void(leaving += bytes);
-  }
-  const std::size_t limit = account->byte_limit();
-  std::size_t total = std::max(account->bytes(), leaving) - leaving;
-  for (auto next = by_size.begin(); next != by_size.end() && total > limit;
-       total -= std::min(total, next++->first)) {
-    next->second->Cut(Error(Code::kOverloaded, account->peer() + " holds " + std::to_string(total) +
-                                                   " bytes, past the limit of " +
-                                                   std::to_string(limit) +
-                                                   " for one peer; this connection holds " +
-                                                   std::to_string(next->first)));
-  }
-  account->shedding = false;
-}
-
-Core::Links Core::AllLinks() const {
-  Links links;
-  const std::lock_guard lock(mutex_);
-  links.reserve(links_.size());
-  for (const auto& [peer, placed] : links_) links.push_back(placed.link);
-  return links;
-}
-
-Traffic Core::TotalTraffic() const {
-  const calls::Counters& ended = context_->counters;
-  const std::lock_guard lock(mutex_);
-  Traffic total{ended.calls, ended.bytes_in, ended.bytes_out};
-  for (const auto& [peer, placed] : links_) {
-    const auto& link = placed.link;
-    total.calls += link->Stats().calls_ever_received;
-    total.bytes_in += link->Traffic().first;
-    total.bytes_out += link->Traffic().second;
-  }
-  return total;
+  RunOnIoThread([this] { acceptor_.Start(); });
 }
 
 Ref Core::Directory() {
-  if (context_->closed) throw NodeClosed();
-  if (uplink_ != nullptr) return uplink_->Root();
-  return own_directory_;
+  if (context_->closing()) throw NodeClosed();
+  return uplink_ != nullptr ? uplink_->Root() : own_directory_;
 }
 
 Ref Core::DirectoryIfConnected() {
@@ -213,39 +81,38 @@ Ref Core::DirectoryIfConnected() {
   return has_broker() ? own_directory_ : nullptr;
 }
 
-NodeStats Core::Stats() const {
-  NodeStats total;
-  for (const auto& link : AllLinks()) {
-    const session::SessionStats stats = link->Stats();
-    ++total.connections;
-    total.shared_memory_connections += link->in_shared_memory() ? 1 : 0;
-    total.exports += stats.exports;
-    total.imports += stats.imports;
-    total.unanswered_sent += stats.unanswered_sent;
-    total.unanswered_received += stats.unanswered_received;
-    total.queued_bytes += stats.queued_bytes;
-  }
-  return total;
-}
-
-void Core::RunAsLeader(const std::function<void()>& function) {
-  const auto finished = std::make_shared<std::promise<void>>();
-  context_->scheduler().Lead([&function, finished] {
+void Core::RunOnIoThread(const std::function<void()>& function) {
+  std::atomic<bool> finished = false;
+  context_->scheduler().RunOnIoThread([&function, &finished, self = shared_from_this()] {
     function();
-    finished->set_value();
+    finished = true;
+    self->progress_.Notify();
   });
-  context_->scheduler().EnsureLeader();
-  finished->get_future().wait();
+  progress_.WaitUntil(context_->scheduler(), [&] { return finished.load(); });
 }
 
-void Core::AwaitLinks(Clock::time_point deadline, bool (*done)(const Link&)) {
-  const auto finished = [done](const auto& link) { return link->ended() || done(*link); };
-  for (Links links = AllLinks(); Clock::now() < deadline;) {
-    std::erase_if(links, finished);
-    if (links.empty()) return;
-    std::unique_lock lock(mutex_);
-    if (!links.front()->ended()) links_changed_.wait_for(lock, milliseconds(1));
+bool Core::FinishOnewayCalls() {
+  // Heartbeats alone come to less than this.
+  constexpr std::int64_t kLeastProgress = 1024;
+  calls::OnewayCalls& oneway = context_->oneway_calls();
+  if (!oneway.any_unfinished()) return true;
+  const SessionSet::List sessions = sessions_.All();
+  const auto delivered = [&sessions] {
+    std::int64_t bytes = 0;
+    for (const auto& session : sessions) bytes += session->BytesDelivered();
+    return bytes;
+  };
+  const Clock::duration patience = context_->options().drain_timeout.duration();
+  for (std::int64_t before = delivered(); patience > Clock::duration::zero();) {
+    const Result<void> arrived = Try([&] { oneway.AwaitDelivery(io::Now() + patience, {}); });
+    if (arrived.ok()) return true;
+    const std::int64_t now = delivered();
+    // It can fall, as a Unix socket counts its own overhead among the bytes under way.
+    if (now - std::exchange(before, now) >= kLeastProgress) continue;
+    io::LogWarning(arrived.error().message() + ", and nothing has moved for drain_timeout");
+    break;
   }
+  return false;
 }
 
 void Core::Close() {
@@ -255,70 +122,86 @@ void Core::Close() {
     abandoned = new std::shared_ptr(shared_from_this());
     return;
   }
-  const calls::Call* serving = calls::Call::Current();
-  const bool from_within = io::Thread::Current().serving == &context_->scheduler() ||
-                           (serving != nullptr && &serving->context() == context_.get());
-  if (!context_->closed.exchange(true)) {
-    if (!from_within) return Shutdown();
-    try {
-      return std::thread([self = shared_from_this()] { self->Shutdown(); }).detach();
-    } catch (const std::system_error&) {
-      context_->closed = false;
-      throw;
-    }
+  const io::Thread& thread = io::Thread::Current();
+  const calls::Call* served = calls::Call::Current();
+  const bool from_within = thread.worker_of == &context_->scheduler() ||
+                           thread.doing_io_for != nullptr ||
+                           (served != nullptr && &served->node() == context_.get());
+  if (close_begun_.exchange(true)) {
+    if (from_within || closer_ == &thread) return;
+    progress_.WaitUntil(context_->scheduler(), [this] { return shut_down_.load(); });
+    return;
   }
-  if (from_within) return;
-  std::unique_lock lock(mutex_);
-  links_changed_.wait(lock, [this] { return shut_down_ || closer_ == std::this_thread::get_id(); });
+  if (!from_within) return Shutdown();
+  try {
+    io::Environment::Current().StartThread([self = shared_from_this()] { self->Shutdown(); });
+  } catch (const std::system_error&) {
+    close_begun_ = false;
+    throw;
+  }
 }
 
 void Core::Shutdown() {
-  {
-    const std::lock_guard lock(mutex_);
-    closer_ = std::this_thread::get_id();
-  }
+  closer_ = &io::Thread::Current();
   const Handle announce([this] {
-    const std::lock_guard lock(mutex_);
     shut_down_ = true;
-    links_changed_.notify_all();
+    progress_.Notify();
   });
+  // First, while a call that is refused can still find its name's new owner.
+  const bool oneway_calls_arrived = FinishOnewayCalls();
+
+  context_->BeginClosing();
   const Clock::duration patience = context_->options().drain_timeout.duration();
-  const Clock::time_point deadline = Clock::now() + patience;
-  // Names go first, so that a call that is refused finds its way to a successor or a replica.
+  const Clock::time_point deadline = io::Now() + patience;
+  // Names go next, so that a call that is refused finds its way to a successor or a replica.
   publisher_.WithdrawAll(deadline);
-  for (const auto& link : AllLinks()) link->Refuse();
-  RunAsLeader([this] {
+  RunOnIoThread([this] {
     acceptor_.Close();
     if (uplink_ != nullptr) uplink_->Close();
+    for (const auto& session : sessions_.All()) session->RefuseNewCalls();
   });
-  AwaitLinks(deadline, [](const Link& link) {
-    const session::SessionStats stats = link.Stats();
+  const bool drained = AwaitSessions(deadline, [](const SessionStats& stats) {
     return stats.unanswered_received == 0 && stats.unsent_calls == 0;
   });
-
-  if (Clock::now() >= deadline && patience > Clock::duration::zero())
+  if (!drained && patience > Clock::duration::zero())
     io::LogWarning("closing with calls still unfinished after drain_timeout");
+  // The methods that have just finished may have sent more.
+  if (oneway_calls_arrived && FinishOnewayCalls()) context_->oneway_calls().ExpectNoAnswers();
   context_->Abandon();
 
-  // Closing a socket with input unread can destroy its output, so the peer hangs up first. Only
-  // one-way calls are worth a long wait for that.
-  for (const auto& link : AllLinks()) link->SayGoodbye();
-  AwaitLinks(deadline, [](const Link& link) {
-    return link.Stats().unanswered_oneway == 0 && link.flushed();
-  });
-  AwaitLinks(Clock::now() + milliseconds(100), [](const Link& /*link*/) { return false; });
-  for (const auto& link : AllLinks()) link->Cut(Error(Code::kPeerLost, "this node was closed"));
-  {
-    std::unique_lock lock(mutex_);
-    links_changed_.wait(lock, [this] { return links_.empty(); });
-  }
-
-  // The first lane runs the methods, so it goes last.
-  for (auto lane = lanes_.rbegin(); lane != lanes_.rend(); ++lane) lane->scheduler->Stop(patience);
+  EndSessions(deadline);
+  sessions_.StopSchedulers(patience);
   publisher_.Clear();
   finder_.Clear();
-  link_ended_ = nullptr;
   proto::Buffer::FreeSpares(proto::Buffer::Spares::kAll);
+}
+
+void Core::EndSessions(Clock::time_point deadline) {
+  // Closing a socket with input unread can destroy its output, so the peer hangs up first. One that
+  // has been sent everything gets only a short time for that.
+  constexpr std::chrono::milliseconds kHangUpTime{100};
+  const auto never = [](const SessionStats& /*stats*/) { return false; };
+  for (const auto& session : sessions_.All()) session->SayGoodbye();
+  for (bool flushed = false; !flushed;) {
+    flushed = io::HasPassed(deadline) || std::ranges::all_of(sessions_.All(), [](const auto& one) {
+                return one->Stats().flushed;
+              });
+    AwaitSessions(io::Now() + kHangUpTime, never);
+  }
+  for (const auto& session : sessions_.All())
+    session->Cut(Error(Code::kPeerLost, "this node was closed"));
+  calls::Connections& connections = context_->connections();
+  connections.changed().WaitUntil(context_->scheduler(), [&] { return connections.empty(); });
+}
+
+bool Core::AwaitSessions(io::Deadline deadline, bool (*done)(const SessionStats&)) {
+  SessionSet::List waiting = sessions_.All();
+  const auto all_done = [&] {
+    while (!waiting.empty() && (waiting.back()->ended() || done(waiting.back()->Stats())))
+      waiting.pop_back();
+    return waiting.empty();
+  };
+  return context_->connections().changed().WaitUntil(context_->scheduler(), all_done, deadline);
 }
 
 }  // namespace objwire::nodes

@@ -1,36 +1,24 @@
-// What is behind a Node, and behind a broker: its connections, the threads that serve them, and
-// their end.
+// What is behind a Node, and behind a broker: its parts, and how they start and close.
 #pragma once
 
-#include <condition_variable>
 #include <memory>
-#include <mutex>
-#include <thread>
-#include <unordered_map>
 
-#include "objwire/client/node.h"
+#include "objwire/client/calls/permission.h"
 #include "objwire/client/node/acceptor.h"
+#include "objwire/client/node/emitter.h"
 #include "objwire/client/node/finder.h"
 #include "objwire/client/node/neighbours.h"
 #include "objwire/client/node/publisher.h"
+#include "objwire/client/node/session_set.h"
 #include "objwire/client/node/uplink.h"
 
 namespace objwire::nodes {
 
 Error NodeClosed();
 
-// Since the node started.
-struct Traffic {
-  std::uint64_t calls = 0;  // Received.
-  std::uint64_t bytes_in = 0;
-  std::uint64_t bytes_out = 0;
-};
-
 // Thread-safe, once Connect or Listen has returned. It must be closed before it is let go.
 class Core : public std::enable_shared_from_this<Core> {
  public:
-  using Links = std::vector<std::shared_ptr<session::Link>>;
-
   static std::shared_ptr<Core> Start(NodeOptions options);
   explicit Core(NodeOptions options);
   // Throws kGone if it is no more.
@@ -38,78 +26,56 @@ class Core : public std::enable_shared_from_this<Core> {
   // Closes this when it goes.
   Node MakeNode() { return Node(shared_from_this()); }
 
-  // Before it listens. `root` is the directory, for this node too. Connections are spread over
-  // `lanes` schedulers.
-  void ActAsBroker(Ref root, std::size_t lanes,
-                   std::function<void(const session::Link&)> link_ended);
-
+  // Before it listens. `root` is the directory, for this node too.
+  void ActAsBroker(Ref root, const calls::Permissions& permissions);
   void Connect(std::vector<io::Address> addresses);
   // Lets in those whom the acceptor's gate admits.
   void Listen();
+  // As Node::Close.
   void Close();
+  // Waits for the one-way calls that have been sent to arrive, for as long as data keeps moving.
+  // If it gives up, it logs a warning and returns false.
+  bool FinishOnewayCalls();
 
-  calls::Context& context() const { return *context_; }
+  calls::NodeContext& context() const { return *context_; }
+  SessionSet& sessions() { return sessions_; }
   Acceptor& acceptor() { return acceptor_; }
   Neighbours& neighbours() { return neighbours_; }
   Publisher& publisher() { return publisher_; }
   Finder& finder() { return finder_; }
+  Emitter& emitter() { return emitter_; }
   // Null unless it was told to connect.
   Uplink* uplink() const { return uplink_.get(); }
-  bool has_broker() const { return uplink_ != nullptr || context_->rights_of; }
+  bool has_broker() const { return uplink_ != nullptr || context_->membrane().is_broker(); }
   // The root object of the broker, connecting if need be; or of this node if it has none.
   Ref Directory();
   // Nil unless there is a broker, and a connection to it.
   Ref DirectoryIfConnected();
 
-  Links AllLinks() const;
-  NodeStats Stats() const;
-  Traffic TotalTraffic() const;
-
-  // The link is not yet running. Null if the node is closing. `events` follow the node's own
-  // bookkeeping. On the first lane they share a baton with the listeners and the uplink.
-  enum class Lane : bool { kFirst, kLeastBusy };
-  std::shared_ptr<session::Link> MakeLink(io::Descriptor socket, std::shared_ptr<io::TlsStream> tls,
-                                          session::SessionOptions options,
-                                          session::LinkEvents events, Lane lane = Lane::kFirst);
-
-  // Waits for it. Not for a leader.
-  void RunAsLeader(const std::function<void()>& function);
+  // On the first scheduler's I/O thread. It waits, so it is not for an I/O thread itself.
+  void RunOnIoThread(const std::function<void()>& function);
 
  private:
-  struct LaneState {
-    std::shared_ptr<io::Scheduler> scheduler;
-    std::size_t links = 0;
-  };
-
-  struct Placed {
-    std::shared_ptr<session::Link> link;
-    std::size_t lane = 0;
-  };
-
-  void SetRoot(Ref root);
-  void Revoke(const Ref& object, const calls::Peer* holder);
-  void LinkEnded(session::Link& link, const Error& reason);
-  void Shed(const std::shared_ptr<access::Account>& account);
-  // Until `done` holds for every link, or the deadline.
-  void AwaitLinks(Clock::time_point deadline, bool (*done)(const session::Link&));
+  void SetRoot(Ref root, const calls::Permissions& permissions);
   void Shutdown();
+  void EndSessions(Clock::time_point deadline);
+  // Until `done` holds for every session that has not ended. False at the deadline.
+  bool AwaitSessions(io::Deadline deadline, bool (*done)(const session::SessionStats&));
 
-  const std::shared_ptr<calls::Context> context_;
+  const std::shared_ptr<calls::NodeContext> context_;
+  SessionSet sessions_{*context_};
   Acceptor acceptor_{*this};
   Neighbours neighbours_{*this};
   Publisher publisher_{*this};
   Finder finder_{*this};
+  Emitter emitter_{*this};
   std::shared_ptr<Uplink> uplink_;
-  Ref root_;
-  Ref own_directory_;  // A stand-in for the root: calls to it take its turn, as this node's.
-  std::function<void(const session::Link&)> link_ended_;
+  Ref own_directory_;  // A proxy for the root: calls to it take its turn, as this node's.
 
-  mutable std::mutex mutex_;
-  std::condition_variable links_changed_;
-  std::vector<LaneState> lanes_;
-  std::unordered_map<const calls::Peer*, Placed> links_;
-  std::thread::id closer_;  // The thread that is in Shutdown.
-  bool shut_down_ = false;
+  std::atomic<bool> close_begun_{false};
+  std::atomic<const io::Thread*> closer_{nullptr};  // The thread that is in Shutdown.
+  std::atomic<bool> shut_down_{false};
+  io::Signal progress_;  // Of Shutdown, and of RunOnIoThread.
 };
 
 }  // namespace objwire::nodes

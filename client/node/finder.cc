@@ -15,11 +15,11 @@ Ref Finder::Resolve(const std::string& name) {
   if (!result.target) throw NoSuchName(name);
   if (!result.direct) return result.target;
 
-  std::shared_ptr<session::Link> link = core_.neighbours().Find(result.owner);
-  if (link == nullptr && directory.TrySend<void, "introduce:">(result.owner).ok())
-    link = core_.neighbours().Find(result.owner);
-  if (link == nullptr) return result.target;
-  const Result<LookupResult> own = link->RootProxy().TrySend<LookupResult, "lookup:">(name);
+  std::shared_ptr<session::Session> session = core_.neighbours().Find(result.owner);
+  if (session == nullptr && directory.TrySend<void, "introduce:">(result.owner).ok())
+    session = core_.neighbours().Find(result.owner);
+  if (session == nullptr) return result.target;
+  const Result<LookupResult> own = session->RootProxy().TrySend<LookupResult, "lookup:">(name);
   return own.ok() && own.value().target ? own.value().target : result.target;
 }
 
@@ -29,13 +29,13 @@ Ref Finder::Lookup(std::string_view name_view) {
   Result<Ref> target = Try([&] { return Resolve(name); });
   if (target.ok() && calls::RouteOf(target.value()) == nullptr) return target.value();
 
-  std::unique_lock lock(mutex_);
+  io::Lock lock(mutex_);
   const auto known = proxies_.find(name);
   if (Ref proxy = known != proxies_.end() ? known->second.Lock() : nullptr) {
-    lock.unlock();
+    lock.Unlock();
     // A direct route outlives the broker.
     const bool serves = !target.ok() && target.error().code() == Code::kUnreachable &&
-                        !calls::IsGone(calls::Underlying(proxy, calls::Guards::kKeep));
+                        !calls::IsGone(calls::Nearest(proxy));
     if (!serves) proxy.If<calls::NamedRoute>()->Offer(std::move(target).value());
     return proxy;
   }
@@ -67,7 +67,7 @@ Ref Finder::WaitFor(std::string_view name) {
 }
 
 Ref Finder::BrokerRoot() {
-  const std::lock_guard lock(mutex_);
+  const io::Lock lock(mutex_);
   if (!broker_) {
     if (!core_.has_broker())
       throw Error(Code::kMisuse, "that needs a broker, and this node only listens");
@@ -81,7 +81,7 @@ Ref Finder::BrokerRoot() {
 
 void Finder::Clear() {
   Ref broker;
-  const std::lock_guard lock(mutex_);
+  const io::Lock lock(mutex_);
   broker = std::move(broker_);
 }
 

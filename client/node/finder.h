@@ -1,10 +1,10 @@
 // Turns names into proxies.
 #pragma once
 
-#include <mutex>
 #include <string>
 #include <unordered_map>
 
+#include "objwire/client/io/locks.h"
 #include "objwire/runtime/ref.h"
 
 namespace objwire::nodes {
@@ -27,10 +27,10 @@ class Finder {
   Ref Resolve(const std::string& name);
 
   Core& core_;
-  std::mutex mutex_;
-  std::unordered_map<std::string, Weak> proxies_;
-  std::size_t prune_at_ = 64;
-  Ref broker_;
+  io::Mutex mutex_;
+  std::unordered_map<std::string, Weak> proxies_ OBJWIRE_GUARDED_BY(mutex_);
+  std::size_t prune_at_ OBJWIRE_GUARDED_BY(mutex_) = 64;
+  Ref broker_ OBJWIRE_GUARDED_BY(mutex_);
 };
 
 }  // namespace objwire::nodes

@@ -10,14 +10,14 @@
 namespace objwire::nodes {
 
 Ref Publisher::Find(std::string_view name) {
-  const std::lock_guard lock(mutex_);
+  const io::Lock lock(mutex_);
   const auto found = entries_.find(name);
   return found != entries_.end() ? found->second.object : nullptr;
 }
 
 std::vector<std::string> Publisher::Names() {
   std::vector<std::string> names;
-  const std::lock_guard lock(mutex_);
+  const io::Lock lock(mutex_);
   names.reserve(entries_.size());
   for (const auto& [name, entry] : entries_) names.push_back(name);
   return names;
@@ -29,7 +29,7 @@ Handle Publisher::Publish(std::string_view name_view, Ref object, Sharing sharin
   const std::string name(name_view);
   const Entry entry{std::move(object), sharing};
   {
-    const std::lock_guard lock(mutex_);
+    const io::Lock lock(mutex_);
     if (!entries_.try_emplace(name, entry).second)
       throw Error(Code::kNameTaken, "this node has published \"" + name + "\" already");
     ++name_counts_[entry.object];
@@ -44,8 +44,7 @@ Handle Publisher::Publish(std::string_view name_view, Ref object, Sharing sharin
   return Handle([weak = core_.weak_from_this(), name] {
     const auto core = weak.lock();
     if (core == nullptr || core->context().forked()) return;
-    if (const Ref nameless = core->publisher().Remove(name))
-      core->context().revoke(nameless, nullptr);
+    if (const Ref nameless = core->publisher().Remove(name)) core->context().Revoke(nameless);
   });
 }
 
@@ -68,7 +67,7 @@ void Publisher::RestoreLater(Restoration job, Clock::duration delay) {
 
 void Publisher::Restore(Restoration job) {
   const Ref directory = core_.DirectoryIfConnected();
-  if (job.round != round_ || !directory || core_.context().closed) return;
+  if (job.round != round_ || !directory || core_.context().closing()) return;
   Table wanted = Entries();
   if (job.names)
     std::erase_if(wanted, [&](const auto& one) { return !job.names->contains(one.first); });
@@ -96,15 +95,15 @@ void Publisher::Restore(Restoration job) {
   // This broker has lost etcd, and another may not have. Each is tried once.
   if (!cut_off) moves_ = 0;
   if (cut_off && core_.uplink() != nullptr && ++moves_ < core_.uplink()->address_count()) {
-    return static_cast<session::Link*>(calls::RouteOf(directory)->peer())
-        ->Cut(Error(Code::kPeerLost, "this node is moving to a broker that can restore its names"));
+    return calls::RouteOf(directory)->connection()->Cut(
+        Error(Code::kPeerLost, "this node is moving to a broker that can restore its names"));
   }
   const Clock::duration delay = job.backoff.Next();
   if (!job.names->empty()) RestoreLater(std::move(job), delay);
 }
 
 bool Publisher::MarkRestored(const std::string& name, const Ref& object) {
-  const std::lock_guard lock(mutex_);
+  const io::Lock lock(mutex_);
   const auto entry = entries_.find(name);
   if (entry == entries_.end() || entry->second.object != object) return false;
   entry->second.lost = false;
@@ -113,14 +112,15 @@ bool Publisher::MarkRestored(const std::string& name, const Ref& object) {
 
 Handle Publisher::WhenLost(std::function<void(const std::string&)> notice) {
   const auto added = std::make_shared<Revocable<const std::string&>>(std::move(notice));
-  const std::lock_guard lock(mutex_);
+  const io::Lock lock(mutex_);
   loss_notices_.push_back(added);
   return Handle([weak = core_.weak_from_this(), added] {
     added->Revoke();
     const auto core = weak.lock();
     if (core == nullptr || core->context().forked()) return;
-    const std::lock_guard lock(core->publisher().mutex_);
-    std::erase(core->publisher().loss_notices_, added);
+    Publisher& publisher = core->publisher();
+    const io::Lock relock(publisher.mutex_);
+    std::erase(publisher.loss_notices_, added);
   });
 }
 
@@ -131,7 +131,7 @@ void Publisher::Lost(const std::string& name) {
 }
 
 void Publisher::TellLoss(const std::string& name) {
-  std::unique_lock lock(mutex_);
+  io::Lock lock(mutex_);
   const auto entry = entries_.find(name);
   if (entry == entries_.end() || std::exchange(entry->second.lost, true)) return;
   const Ref object = entry->second.object;
@@ -141,9 +141,9 @@ void Publisher::TellLoss(const std::string& name) {
     if (other->second.object == object && !other->second.lost) other_names.insert(other->first);
   }
   const auto notices = loss_notices_;
-  lock.unlock();
+  lock.Unlock();
   // Its holders then look their names up again. The broker drops the object's other names too.
-  core_.context().revoke(object, nullptr);
+  core_.context().Revoke(object);
   if (!other_names.empty()) RestoreLater({round_, std::move(other_names)});
   for (const auto& notice : notices) core_.context().Execute([notice, name] { (*notice)(name); });
 }
@@ -152,9 +152,8 @@ Future<void> Publisher::Withdraw(const std::string& name, const Ref& object,
                                  std::optional<Clock::time_point> deadline) {
   const Ref directory = core_.DirectoryIfConnected();
   // If this fails the connection is going, and the name with it.
-  const CallScope brief(
-      nullptr,
-      deadline.value_or(Clock::now() + core_.context().options().drain_timeout.duration()));
+  const Clock::duration patience = core_.context().options().drain_timeout.duration();
+  const CallScope brief(nullptr, {.deadline = deadline.value_or(io::Now() + patience)});
   return directory.SendAsync<void, "withdraw:object:">(name, object);
 }
 
@@ -166,27 +165,27 @@ void Publisher::WithdrawAll(Clock::time_point deadline) {
 }
 
 Ref Publisher::Remove(const std::string& name) {
-  std::unique_lock lock(mutex_);
+  io::Lock lock(mutex_);
   const auto entry = entries_.extract(name);
   if (entry.empty()) return nullptr;
   const Ref& object = entry.mapped().object;
   const bool last = --name_counts_[object] == 0;
   if (last) name_counts_.erase(object);
-  lock.unlock();
+  lock.Unlock();
   static_cast<void>(Withdraw(name, object).TryGet());
   return last ? object : nullptr;
 }
 
 Publisher::Table Publisher::Entries() {
-  const std::lock_guard lock(mutex_);
+  const io::Lock lock(mutex_);
   return entries_;
 }
 
 void Publisher::Clear() {
-  std::unique_lock lock(mutex_);
+  io::Lock lock(mutex_);
   const auto entries = std::exchange(entries_, {});
   name_counts_.clear();
-  lock.unlock();
+  lock.Unlock();
 }
 
 }  // namespace objwire::nodes

@@ -2,12 +2,13 @@
 #pragma once
 
 #include <map>
-#include <mutex>
 #include <set>
 #include <string>
 #include <unordered_map>
 
-#include "objwire/client/io/process.h"
+#include "objwire/client/io/backoff.h"
+#include "objwire/client/io/clock.h"
+#include "objwire/client/io/locks.h"
 #include "objwire/client/node.h"
 #include "objwire/client/node/revocable.h"
 #include "objwire/runtime/future.h"
@@ -66,10 +67,11 @@ class Publisher {
   std::atomic<std::uint64_t> round_{0};
   std::atomic<std::size_t> moves_{0};
 
-  std::mutex mutex_;
-  Table entries_;
-  std::unordered_map<Ref, std::size_t> name_counts_;
-  std::vector<std::shared_ptr<Revocable<const std::string&>>> loss_notices_;
+  io::Mutex mutex_;
+  Table entries_ OBJWIRE_GUARDED_BY(mutex_);
+  std::unordered_map<Ref, std::size_t> name_counts_ OBJWIRE_GUARDED_BY(mutex_);
+  std::vector<std::shared_ptr<Revocable<const std::string&>>> loss_notices_
+      OBJWIRE_GUARDED_BY(mutex_);
 };
 
 }  // namespace objwire::nodes

@@ -1,58 +1,63 @@
 #include "objwire/client/node/root.h"
 
-#include "objwire/client/calls/guard.h"
 #include "objwire/client/node/core.h"
 #include "objwire/client/node/names.h"
 
 namespace objwire::nodes {
 namespace {
 
-struct Root {
-  explicit Root(std::weak_ptr<Core> owner) : core(std::move(owner)) {}
-
-  std::shared_ptr<Core> OnlyForTheBroker() const {
-    if (Caller() != access::Rights::OfBroker()->identity())
-      throw Error(Code::kDenied, "only a node's broker may send that");
-    return Core::Alive(core);
-  }
+class Root {
+ public:
+  explicit Root(std::weak_ptr<Core> core) : core_(std::move(core)) {}
 
   LookupResult Lookup(const std::string& name) const {
-    const access::Rights& rights = calls::RightsOfCaller();
-    rights.Require(wire::Rights::LOOKUP, name);
-    const std::shared_ptr<Core> node = Core::Alive(core);
-    Ref object = node->publisher().Find(name);
+    const std::shared_ptr<Core> core = Core::Alive(core_);
+    Ref object = core->publisher().Find(name);
     if (!object) throw NoSuchName(name);
-    if (rights.restricted()) object = calls::Guard::Wrap(node->context(), name, std::move(object));
-    return {std::move(object), node->context().id()};
+    calls::NodeContext& node = core->context();
+    return {node.membrane().Grant(calls::RightsOfCaller(), name, std::move(object)), node.id()};
   }
 
+  void Await(const std::string& name) const { Lookup(name); }
+
   std::vector<std::string> Names() const {
-    std::vector<std::string> names = Core::Alive(core)->publisher().Names();
+    std::vector<std::string> names = Core::Alive(core_)->publisher().Names();
     std::erase_if(names, [](const std::string& name) {
       return !calls::RightsOfCaller().Allows(wire::Rights::LOOKUP, name);
     });
     return names;
   }
 
-  void Reconsider() const { OnlyForTheBroker()->neighbours().Reconsider({}); }
-  void Lost(const std::string& name) const { OnlyForTheBroker()->publisher().Lost(name); }
+  void Reconsider() const { Core::Alive(core_)->neighbours().Reconsider({}); }
+  void Lost(const std::string& name) const { Core::Alive(core_)->publisher().Lost(name); }
 
-  std::weak_ptr<Core> core;
+ private:
+  const std::weak_ptr<Core> core_;
 };
+
+calls::Permissions DefineRootClass() {
+  constexpr calls::Permission kLookup =
+      Needs(wire::Rights::LOOKUP, calls::Permission::Subject::kFirstArgument);
+  calls::Permissions all;
+  Builder<Root> root = Define<Root>("objwire.Node");
+  root.Calls(Concurrency::kConcurrent);
+  all.Declare(root, "lookup:", kLookup, &Root::Lookup, kIdempotent);
+  all.Declare(root, "await:", kLookup, &Root::Await, kIdempotent);
+  all.Declare(root, "names", calls::kAnyPeer, &Root::Names, kIdempotent);
+  all.Declare(root, "reconsider", calls::kBrokersOnly, &Root::Reconsider, kIdempotent);
+  all.Declare(root, "lost:", calls::kBrokersOnly, &Root::Lost);
+  return all;
+}
 
 }  // namespace
 
+const calls::Permissions& RootPermissions() {
+  static const auto& permissions = *new calls::Permissions(DefineRootClass());
+  return permissions;
+}
+
 Ref MakeRoot(Core& core) {
-  [[maybe_unused]] static const Class cls =
-      Define<Root>("objwire.Node")
-          .Calls(Concurrency::kConcurrent)
-          .Method("lookup:", &Root::Lookup, {"name"}, kIdempotent)
-          .Method(
-              "await:", [](const Root& root, const std::string& name) { root.Lookup(name); },
-              {"name"}, kIdempotent)
-          .Method("names", &Root::Names, {}, kIdempotent)
-          .Method("reconsider", &Root::Reconsider, {}, kIdempotent)
-          .Method("lost:", &Root::Lost, {"name"});
+  RootPermissions();
   return New<Root>(core.weak_from_this());
 }
 

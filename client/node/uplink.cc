@@ -6,8 +6,6 @@
 namespace objwire::nodes {
 namespace {
 
-constexpr std::chrono::milliseconds kCancellationCheck{50};
-
 void ThrowIfCancelled() {
   if (const auto* check = io::Thread::Current().while_waiting) (*check)();
   if (CallScope::StopToken().stop_requested())
@@ -16,8 +14,7 @@ void ThrowIfCancelled() {
 
 }  // namespace
 
-Uplink::Uplink(Core& core, std::vector<io::Address> addresses, NodeOptions options,
-               session::LinkEvents events)
+Uplink::Uplink(Core& core, std::vector<io::Address> addresses, NodeOptions options, Events events)
     : core_(core),
       addresses_(std::move(addresses)),
       options_(std::move(options)),
@@ -35,47 +32,44 @@ bool Uplink::IsTransient(const Error& error) {
 }
 
 void Uplink::Later(std::function<void()> step, Clock::duration delay) {
-  core_.context().scheduler().Lead([core = core_.shared_from_this(), self = shared_from_this(),
-                                    step = std::move(step)] { step(); },
-                                   delay);
+  core_.context().scheduler().RunOnIoThread(
+      [core = core_.shared_from_this(), self = shared_from_this(), step = std::move(step)] {
+        step();
+      },
+      delay);
 }
 
 Ref Uplink::Root() {
-  std::unique_lock lock(mutex_);
-  if (root_) return root_;
+  const std::uint64_t round = round_ended_.count();
+  if (Ref root = RootIfConnected()) return root;
   if (!closed_) {
-    const std::uint64_t round = rounds_;
-    lock.unlock();
+    calls::NodeContext& context = core_.context();
     Later([this] { BeginRound(); });
-    core_.context().scheduler().EnsureLeader();
-    lock.lock();
-    for (const Clock::time_point deadline = core_.context().Deadline();
-         !round_ended_.wait_until(lock, std::min(deadline, Clock::now() + kCancellationCheck),
-                                  [&] { return rounds_ != round; });
-         lock.lock()) {
-      lock.unlock();
+    const auto round_over = [&] { return round_ended_.count() != round; };
+    if (!round_ended_.WaitUntil(context.scheduler(), round_over, context.Deadline(),
+                                CallScope::StopToken())) {
       ThrowIfCancelled();
-      if (Clock::now() >= deadline)
-        throw Error(Code::kDeadline,
-                    "the deadline passed while connecting to " + addresses_.front().ToString());
+      throw Error(Code::kDeadline,
+                  "the deadline passed while connecting to " + addresses_.front().ToString());
     }
   }
+  const io::Lock lock(mutex_);
   if (root_) return root_;
   throw failure_.value_or(Error(Code::kUnreachable, "the broker closed the connection"));
 }
 
 Ref Uplink::RootIfConnected() {
-  const std::lock_guard lock(mutex_);
+  const io::Lock lock(mutex_);
   return root_;
 }
 
 std::optional<Error> Uplink::failure() {
-  const std::lock_guard lock(mutex_);
+  const io::Lock lock(mutex_);
   return failure_;
 }
 
 void Uplink::BeginRound() {
-  if (trying_ || root_ || closed_) return;
+  if (trying_ || closed_ || RootIfConnected()) return;
   trying_ = true;
   round_failure_.reset();
   Dial(0);
@@ -95,35 +89,42 @@ void Uplink::Dial(std::size_t index) {
     });
     if (!tls.ok()) return Failed(index, tls.error());
     const auto was_open = std::make_shared<bool>(false);
-    const auto opened = [this, was_open](session::Link& link) {
+    const auto opened = [this, was_open](session::Session& session) {
       *was_open = true;
-      Opened(link);
+      Opened(session);
     };
-    const auto ended = [this, self, index, was_open](session::Link& link, const Error& reason) {
+    const auto ended = [this, self, index, was_open](session::Session& session,
+                                                     const Error& reason) {
       if (*was_open) {
         first_ += index + 1;
-        return Lost(link, reason);
+        return Lost(session, reason);
       }
       Failed(index, Error(reason)
                         .With(reason.code() == Code::kPeerLost ? Code::kUnreachable : reason.code())
-                        .Within("cannot join " + link.name()));
+                        .Within("cannot join " + session.name()));
     };
-    const auto link = Try([&] {
-      return core_.MakeLink(
-          std::move(socket).value(), tls.value(),
-          {.name = address.ToString(),
-           .speaks_first = true,
-           .token = options_.token,
-           .takes_sockets = options_.direct && address.scheme == io::Address::Scheme::kUnix},
-          {.opened = opened, .ended = ended, .introduced = events_.introduced});
+    const auto admit = [](session::Session& /*session*/, const wire::Hello& hello) {
+      return session::Login::OfBroker(hello);
+    };
+    const bool takes_sockets = options_.direct && address.scheme == io::Address::Scheme::kUnix;
+    const auto session = Try([&] {
+      return core_.sessions().Make(std::move(socket).value(), tls.value(),
+                                   {.name = address.ToString(),
+                                    .speaks_first = true,
+                                    .token = options_.token,
+                                    .admit = admit,
+                                    .opened = opened,
+                                    .ended = ended,
+                                    .reports_failure = true,
+                                    .introduced = takes_sockets ? events_.introduced : nullptr});
     });
-    if (!link.ok())
-      return Failed(index, Error(link.error()).With(Code::kUnreachable).With(Ran::kNo));
-    if (link.value() != nullptr) link.value()->Run();
+    if (!session.ok())
+      return Failed(index, Error(session.error()).With(Code::kUnreachable).With(Ran::kNo));
+    if (session.value() != nullptr) session.value()->Run();
   };
-  cancel_dial_ =
-      io::Dial(core_.context().scheduler(), addresses_[(first_ + index) % addresses_.size()],
-               options_.insecure, options_.connect_timeout.duration(), connected);
+  cancel_dial_ = core_.context().scheduler().network().Dial(
+      addresses_[(first_ + index) % addresses_.size()], options_.insecure,
+      options_.connect_timeout.duration(), connected);
 }
 
 void Uplink::Failed(std::size_t index, const Error& error) {
@@ -132,35 +133,37 @@ void Uplink::Failed(std::size_t index, const Error& error) {
   Later([this, index] { Dial(index + 1); });
 }
 
-void Uplink::Opened(session::Link& link) {
-  if (closed_) return link.Cut(Error(Code::kPeerLost, "the connection is no longer wanted"));
-  connected_at_ = Clock::now();
-  EndRound(link.RootProxy(), std::nullopt);
-  events_.opened(link);
+void Uplink::Opened(session::Session& session) {
+  if (closed_) return session.Cut(Error(Code::kPeerLost, "the connection is no longer wanted"));
+  connected_at_ = io::Now();
+  if (events_.opening) events_.opening(session);
+  EndRound(session.RootProxy(), std::nullopt);
+  events_.opened(session);
 }
 
-void Uplink::Lost(session::Link& link, const Error& reason) {
-  if (events_.ended) events_.ended(link, reason);
+void Uplink::Lost(session::Session& session, const Error& reason) {
+  if (events_.lost) events_.lost();
   if (closed_) return;
   (reason.code() == Code::kPeerLost ? io::LogInfo : io::LogWarning)(
-      "lost " + link.name() + " (" + reason.message() + "); trying again");
+      "lost " + session.name() + " (" + reason.message() + "); trying again");
   Ref lost;
   {
-    const std::lock_guard lock(mutex_);
+    const io::Lock lock(mutex_);
     lost = std::move(root_);
   }
   // A broker that drops each connection at once must not be called in a tight loop.
-  if (Clock::now() - connected_at_ > std::chrono::seconds(1)) backoff_.Reset();
+  if (io::Now() - connected_at_ > std::chrono::seconds(1)) backoff_.Reset();
   RetryLater();
 }
 
 void Uplink::EndRound(Ref root, std::optional<Error> failure) {
   trying_ = false;
-  const std::lock_guard lock(mutex_);
-  std::swap(root_, root);
-  failure_ = std::move(failure);
-  ++rounds_;
-  round_ended_.notify_all();
+  {
+    const io::Lock lock(mutex_);
+    std::swap(root_, root);
+    failure_ = std::move(failure);
+  }
+  round_ended_.Notify();
 }
 
 void Uplink::RetryLater() {
@@ -174,33 +177,28 @@ void Uplink::RetryLater() {
 }
 
 void Uplink::Close() {
-  {
-    const std::lock_guard lock(mutex_);
-    closed_ = true;
-  }
+  closed_ = true;
   if (cancel_dial_) cancel_dial_();
   EndRound(nullptr, NodeClosed());
 }
 
-void UntilBrokerAnswers(calls::Context& context, const std::function<void()>& attempt,
+void UntilBrokerAnswers(calls::NodeContext& context, const std::function<void()>& attempt,
                         std::optional<Code> also) {
   const Clock::time_point deadline = context.Deadline();
-  const CallScope scope({.timeout = deadline - Clock::now()});
+  const CallScope scope({.timeout = deadline - io::Now()});
   const std::stop_token stop = CallScope::StopToken();
-  std::mutex mutex;
-  std::condition_variable_any pause;
   for (io::Backoff backoff;;) {
     const Result<void> result = Try(attempt);
     if (result.ok()) return;
     const Error& error = result.error();
     if (!Uplink::IsTransient(error) && error.code() != Code::kNoSuchName && error.code() != also)
       throw Error(error);
-    std::unique_lock lock(mutex);
     const Clock::duration delay =
         std::min<Clock::duration>(backoff.Next(), std::chrono::milliseconds(200));
-    pause.wait_until(lock, stop, std::min(deadline, Clock::now() + delay), [] { return false; });
+    io::Signal().WaitUntil(
+        context.scheduler(), [] { return false; }, std::min(deadline, io::Now() + delay), stop);
     ThrowIfCancelled();
-    if (Clock::now() >= deadline)
+    if (io::Now() >= deadline)
       throw Error(error)
           .Within("the deadline passed")
           .With(error.code() == Code::kUnreachable ? Code::kUnreachable : Code::kDeadline);

@@ -1,6 +1,8 @@
 #include "objwire/client/node/watcher.h"
 
 #include "objwire/client/calls/named_route.h"
+#include "objwire/client/calls/sink.h"
+#include "objwire/client/io/backoff.h"
 #include "objwire/client/io/log.h"
 #include "objwire/client/node/names.h"
 #include "objwire/client/node/revocable.h"
@@ -14,7 +16,7 @@ using Subscribe = Message<Ref(std::string, Ref, bool)>;
 // Holds a subscription, and makes a new one whenever that, or its source, goes.
 class Watcher : public std::enable_shared_from_this<Watcher> {
  public:
-  Watcher(calls::Context& context, Ref source, Subscribe subscribe, std::string key,
+  Watcher(calls::NodeContext& context, Ref source, Subscribe subscribe, std::string key,
           std::function<void(const Update&)> callback)
       : context_(context.shared_from_this()),
         source_(std::move(source)),
@@ -38,17 +40,12 @@ class Watcher : public std::enable_shared_from_this<Watcher> {
   void Establish(bool resumed) {
     const std::uint64_t generation = ++*generation_;
     // What an earlier subscription still has on its way would come out of order, after the gap.
-    const std::function<void(const std::vector<Update>&)> deliver =
-        [callback = callback_, current = generation_,
-         generation](const std::vector<Update>& batch) {
-          for (const Update& update : batch) {
-            if (*current != generation) return;
-            if (const Result<void> result = Try([&] { (*callback)(update); }); !result.ok())
-              io::LogWarning("a watch's callback threw: " + result.error().message());
-          }
-        };
+    const Ref sink = calls::MakeSink(
+        [callback = callback_, current = generation_, generation](const Update& update) {
+          if (*current == generation) (*callback)(update);
+        });
     // Asynchronous, so that the first update does not run on the caller's stack.
-    Live live{source_.SendAsync(subscribe_, key_, Value::From(deliver).As<Ref>(), resumed).Get()};
+    Live live{source_.SendAsync(subscribe_, key_, sink, resumed).Get()};
     const auto lost = [weak = weak_from_this(), context = context_,
                        once = std::make_shared<std::atomic<bool>>(false)] {
       if (once->exchange(true)) return;
@@ -56,17 +53,17 @@ class Watcher : public std::enable_shared_from_this<Watcher> {
         if (const auto self = weak.lock()) self->Resume();
       });
     };
-    const std::lock_guard lock(mutex_);
+    const io::Lock lock(mutex_);
     if (stopped_) return;
     if (calls::Route* route = calls::RouteOf(live.subscription))
       live.subscription_gone = route->WhenGone(lost);
-    if (calls::Route* route = calls::RouteOf(calls::Underlying(source_, calls::Guards::kKeep)))
+    if (calls::Route* route = calls::RouteOf(calls::Nearest(source_)))
       live.source_gone = route->WhenGone(lost);
     std::swap(live_, live);
   }
 
   void Resume(io::Backoff backoff = {}, bool refused = false) {
-    if (!DropSubscription(false) || context_->closed) return;
+    if (!DropSubscription(false) || context_->closing()) return;
     if (source_.If<calls::NamedRoute>() == nullptr) {
       // Only a name can come back.
       return context_->Execute(
@@ -89,7 +86,7 @@ class Watcher : public std::enable_shared_from_this<Watcher> {
   // Returns false once the watch has been stopped.
   bool DropSubscription(bool stop) {
     Live old;
-    const std::lock_guard lock(mutex_);
+    const io::Lock lock(mutex_);
     std::swap(old, live_);
     stopped_ = stopped_ || stop;
     return !stopped_;
@@ -101,7 +98,7 @@ class Watcher : public std::enable_shared_from_this<Watcher> {
     DropSubscription(true);
   }
 
-  const std::shared_ptr<calls::Context> context_;
+  const std::shared_ptr<calls::NodeContext> context_;
   const Ref source_;
   const Subscribe subscribe_;
   const std::string key_;
@@ -109,17 +106,17 @@ class Watcher : public std::enable_shared_from_this<Watcher> {
   const std::shared_ptr<std::atomic<std::uint64_t>> generation_ =
       std::make_shared<std::atomic<std::uint64_t>>(0);
 
-  std::mutex mutex_;
-  Live live_;
-  bool stopped_ = false;
+  io::Mutex mutex_;
+  Live live_ OBJWIRE_GUARDED_BY(mutex_);
+  bool stopped_ OBJWIRE_GUARDED_BY(mutex_) = false;
 };
 
 }  // namespace
 
-Handle WatchObject(calls::Context& context, const Ref& object, std::string key,
+Handle WatchObject(calls::NodeContext& context, const Ref& object, std::string key,
                    std::function<void(const Update&)> callback) {
   if (!object) throw Error(Code::kBadArguments, "nil cannot be watched");
-  // An object of this process is watched in the same way, through a stand-in.
+  // An object of this process is watched in the same way, through a proxy.
   Ref source =
       calls::RouteOf(object) != nullptr
           ? object
@@ -130,7 +127,7 @@ Handle WatchObject(calls::Context& context, const Ref& object, std::string key,
       ->Start();
 }
 
-Handle WatchTopics(calls::Context& context, const Ref& broker, std::string pattern,
+Handle WatchTopics(calls::NodeContext& context, const Ref& broker, std::string pattern,
                    std::function<void(const Update&)> callback) {
   CheckTopicPattern(pattern);
   return std::make_shared<Watcher>(context, broker, Subscribe("watchTopic:sink:resumed:"),

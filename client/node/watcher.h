@@ -3,14 +3,14 @@
 
 #include <functional>
 
-#include "objwire/client/calls/context.h"
+#include "objwire/client/calls/node_context.h"
 #include "objwire/client/update.h"
 
 namespace objwire::nodes {
 
-Handle WatchObject(calls::Context& context, const Ref& object, std::string key,
+Handle WatchObject(calls::NodeContext& context, const Ref& object, std::string key,
                    std::function<void(const Update&)> callback);
-Handle WatchTopics(calls::Context& context, const Ref& broker, std::string pattern,
+Handle WatchTopics(calls::NodeContext& context, const Ref& broker, std::string pattern,
                    std::function<void(const Update&)> callback);
 
 }  // namespace objwire::nodes

@@ -5,7 +5,7 @@ objwire_library(
     hdrs = glob(["*.h"]),
     deps = [
         "//client",
-        "//client:input",
+        "//client/input",
         "@objwire_system//:python",
     ],
 )
@@ -14,7 +14,10 @@ objwire_shared_library(
     name = "objwire/_native.so",
     srcs = glob(["*.cc"]),
     copts = ["-fvisibility=hidden"],
-    deps = [":headers"],
+    deps = [
+        ":headers",
+        "//client/input",
+    ],
 )
 
 filegroup(

@@ -240,6 +240,8 @@ void BindNode(py::module_& module) {
             {}, [&] { return listen ? Node::Listen(*listen, options) : Node::Connect(options); }));
       }))
       .def("close", &Connection::Close)
+      .def("flush",
+           [](Connection& self, Seconds timeout) { Blocking(timeout, [&] { self.node.Flush(); }); })
       .def("addresses", [](const Connection& self) { return self.node.addresses(); })
       .def("names",
            [](Connection& self, Seconds timeout) {

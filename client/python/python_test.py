@@ -336,6 +336,25 @@ started.wait()
         self.assertEqual(child.returncode, 0, errors)
         self.assertNotIn("Traceback", errors)
 
+    def test_oneway_calls_of_a_multiprocessing_worker_all_run(self):
+        child = self.script("""
+import multiprocessing, objwire
+def work():
+    increment = objwire.connect()['demo'].increment
+    for _ in range(100): increment.oneway()
+workers = [multiprocessing.get_context('fork').Process(target=work) for _ in range(5)]
+for worker in workers: worker.start()
+for worker in workers: worker.join()
+""")
+        self.assertEqual(child.communicate()[1], "")
+        self.assertEqual(self.proxy.count(), 500)
+
+    def test_flush_raises_the_failure_of_a_oneway_call_once(self):
+        self.proxy["absent:"].oneway(1)
+        with self.assertRaisesRegex(objwire.NoSuchSelector, "one-way call failed"):
+            self.node.flush()
+        self.node.flush()
+
 
 if __name__ == "__main__":
     unittest.main()

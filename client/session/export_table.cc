@@ -16,11 +16,11 @@ std::uint32_t ExportTable::Locate(const Ref& object) {
   return index;
 }
 
-void ExportTable::Link(std::uint32_t index) {
+void ExportTable::AddToBucket(std::uint32_t index) {
   slots_[index].next = std::exchange(BucketOf(slots_[index].object), index);
 }
 
-void ExportTable::Unlink(std::uint32_t index) {
+void ExportTable::RemoveFromBucket(std::uint32_t index) {
   std::uint32_t& first = BucketOf(slots_[index].object);
   if (first == index) {
     first = slots_[index].next;
@@ -37,7 +37,7 @@ std::uint64_t ExportTable::Retain(const Ref& object) {
     if (++held_ > buckets_.size()) {
       buckets_.assign(2 * buckets_.size(), 0);
       for (std::uint32_t other = 1; other < slots_.size(); ++other) {
-        if (slots_[other].object) Link(other);
+        if (slots_[other].object) AddToBucket(other);
       }
     }
     if (first_free_ == 0 && slots_.size() == slots_.capacity())
@@ -45,7 +45,7 @@ std::uint64_t ExportTable::Retain(const Ref& object) {
     index = first_free_ != 0 ? first_free_ : slots_.size();
     first_free_ = first_free_ != 0 ? slots_[index].next : slots_.emplace_back().next;
     slots_[index].object = object;
-    Link(index);
+    AddToBucket(index);
   }
   ++slots_[index].sends;
   return IdOf(index);
@@ -68,7 +68,7 @@ Ref ExportTable::Release(std::uint64_t id, std::uint64_t count) {
     throw Error(Code::kProtocolError, "the peer released more than it was sent");
   slot.sends -= count;
   if (slot.sends != 0) return nullptr;
-  if (slot.object) Unlink(index);
+  if (slot.object) RemoveFromBucket(index);
   // A slot whose ids have run out is never used again.
   if (++slot.reuses != 0) slot.next = std::exchange(first_free_, index);
   --held_;
@@ -82,7 +82,7 @@ std::optional<std::uint64_t> ExportTable::IdIfHeld(const Ref& object) {
 
 void ExportTable::Revoke(std::uint64_t id) {
   const std::size_t index = IndexOf(id);
-  Unlink(index);
+  RemoveFromBucket(index);
   slots_[index].object = nullptr;
 }
 

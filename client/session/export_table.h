@@ -61,8 +61,8 @@ class ExportTable {
   std::uint32_t& BucketOf(const Ref& object);
   // 0 if it is not held.
   std::uint32_t Locate(const Ref& object);
-  void Link(std::uint32_t index);
-  void Unlink(std::uint32_t index);
+  void AddToBucket(std::uint32_t index);
+  void RemoveFromBucket(std::uint32_t index);
 
   std::vector<Slot> slots_;
   std::vector<std::uint32_t> buckets_ = std::vector<std::uint32_t>(4);

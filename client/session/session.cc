@@ -1,83 +1,79 @@
 #include "objwire/client/session/session.h"
 
-#include <algorithm>
-
-#include "objwire/client/calls/guard.h"
-#include "objwire/client/calls/promise_route.h"
+#include "objwire/client/calls/barrier.h"
+#include "objwire/client/io/log.h"
+#include "objwire/client/session/deadline_scan.h"
 
 namespace objwire::session {
-namespace {
 
 using calls::CallPtr;
-using std::chrono::milliseconds;
+using calls::PeerRole;
 using wire::Frame;
 
-constexpr int kBeatsPerSilence = 4;
+Session::Session(std::shared_ptr<calls::NodeContext> node, io::Scheduler& scheduler,
+                 std::unique_ptr<io::Transport> transport, SessionOptions options)
+    : Importer(std::move(node), std::move(options.name)),
+      scheduler_(scheduler.shared_from_this()),
+      transport_(std::move(transport)),
+      options_(std::make_unique<SessionOptions>(std::move(options))),
+      ended_(std::exchange(options_->ended, nullptr)),
+      references_(*this, output_, std::move(options_->root)),
+      outgoing_(*this, output_, references_, parts_),
+      incoming_(this->node().counters(), output_, references_, parts_) {}
 
-std::string InSeconds(Clock::duration duration) {
-  const auto count = std::chrono::ceil<milliseconds>(duration).count();
-  return count % 1000 == 0 ? std::to_string(count / 1000) + " s" : std::to_string(count) + " ms";
+void Session::Run() {
+  if (io::Thread::Current().doing_io_for != scheduler_.get())
+    return scheduler_->RunOnIoThread([self = Self()] { self->Run(); });
+  if (ended()) return;
+  transport_->Start(*this, weak_from_this());
+  liveness_.AwaitHello(io::Now(), node().options().connect_timeout.duration());
+  if (options_->speaks_first) SendControl(Frame::kHello, MakeHello(node(), *options_, nullptr));
+  WantTimer();
 }
 
-}  // namespace
+// Input.
 
-Session::Session(std::shared_ptr<calls::Context> context, SessionOptions options)
-    : context_(std::move(context)),
-      name_(std::move(options.name)),
-      speaks_first_(options.speaks_first),
-      takes_sockets_(options.takes_sockets),
-      shares_memory_(options.shares_memory),
-      max_message_bytes_(context_->options().max_message_bytes),
-      exports_(std::move(options.root)) {
-  greeting_ = std::make_unique<const SessionOptions>(std::move(options));
+std::span<char> Session::SpaceToRead() {
+  const std::span<char> shared = scheduler_->read_buffer();
+  return reader_.SpaceToRead(flood_meter_.throttled() ? shared.first(io::Transport::kSmallestRead)
+                                                      : shared);
 }
 
-Session::~Session() {
-  if (account_ != nullptr) account_->AddBytes(-static_cast<std::ptrdiff_t>(charged_bytes_));
-}
-
-void Session::Begin(Clock::time_point now) {
-  next_beat_ = now + context_->options().connect_timeout.duration();
-  if (!speaks_first_) return;
-  {
-    const std::lock_guard lock(lock_);
-    WriteHello();
-  }
-  WantWrite(Urgency::kNow, 0);
-}
-
-void Session::WriteHello() {
-  wire::Hello hello;
-  hello.set_version(proto::kVersion);
-  if (speaks_first_) hello.set_token(greeting_->token);
-  hello.set_node(context_->id());
-  const auto silence =
-      std::chrono::ceil<milliseconds>(context_->options().silence_timeout.duration());
-  hello.set_silence_timeout_ms(std::min<std::int64_t>(silence.count(), UINT32_MAX));
-  hello.set_max_message_bytes(context_->options().max_message_bytes);
-  hello.set_takes_sockets(takes_sockets_);
-  hello.set_shares_memory(shares_memory_);
-  proto::Write(Frame::kHello, hello, out_);
-}
-
-std::size_t Session::Receive(std::string_view bytes, Clock::time_point now) {
-  heard_ = true;
-  const std::size_t limit = context_->options().max_message_bytes + proto::kMaxEnvelopeBytes;
-  std::size_t used = 0;
+bool Session::OnInput(std::string_view bytes) {
+  bytes_in_.store(bytes_in_.load(std::memory_order_relaxed) + bytes.size(),
+                  std::memory_order_relaxed);
+  liveness_.NoteInput();
+  const Clock::time_point now = io::LateNow();
   try {
-    while (!ended()) {
-      const auto header =
-          proto::ReadHeader(bytes.substr(used), open() ? limit : proto::kMaxHelloBytes);
-      awaited_bytes_ = header ? header->header_bytes + header->body_bytes : proto::kMaxVarintBytes;
-      if (bytes.size() - used < awaited_bytes_) break;
-      OnFrame(header->kind, bytes.substr(used + header->header_bytes, header->body_bytes), now);
-      used += awaited_bytes_;
-      if (header->kind == Frame::kUseMemory) break;
-    }
+    reader_.Consume(bytes, [&](proto::FrameKind kind, std::string_view body) {
+      OnFrame(kind, body, now);
+      return !ended() && kind != Frame::kUseMemory;
+    });
   } catch (...) {
     Fail(Error::Current());
   }
-  return used;
+  if (reader_.held_bytes() + preamble_.held_bytes() != input_bytes_.load(std::memory_order_relaxed))
+    ChargeInput();
+  // A broker speaks for many, so it is never paused.
+  if (role() == PeerRole::kClient) {
+    const Clock::duration pause = flood_meter_.TakePause(node().counters().orderly_calls);
+    if (pause > Clock::duration::zero() && !ended()) [[unlikely]]
+      PauseReading(pause);
+  }
+  return true;
+}
+
+void Session::PauseReading(Clock::duration time) {
+  transport_->SetReading(false);
+  scheduler_->timers().Add(io::Now() + time,
+                           [self = Self()] { self->transport_->SetReading(true); });
+}
+
+void Session::ChargeInput() {
+  input_bytes_ = reader_.held_bytes() + preamble_.held_bytes();
+  Followup followup;
+  lock_.lock();
+  UnlockAndFinish(followup);
 }
 
 void Session::OnFrame(proto::FrameKind kind, std::string_view body, Clock::time_point now) {
@@ -85,56 +81,76 @@ void Session::OnFrame(proto::FrameKind kind, std::string_view body, Clock::time_
     throw Error(Code::kProtocolError,
                 open() ? "the peer sent a second hello" : "the peer did not start with a hello");
   }
+  if (kind == Frame::kCall) return OnCall(proto::ReadCall(body), now);
+  if (kind == Frame::kAnswer) return OnAnswer(proto::ReadAnswer(body));
+  if (kind == Frame::kHello) return OnHello(proto::Parse<wire::Hello>(body), now);
+  OnOtherFrame(kind, body);
+}
+
+void Session::OnOtherFrame(proto::FrameKind kind, std::string_view body) {
+  const std::size_t limit = node().options().max_message_bytes;
+  const auto find_sent = [this](std::uint32_t id) {
+    const io::Lock lock(lock_);
+    return outgoing_.Find(id);
+  };
   switch (kind) {
-    case Frame::kCall:
-      return OnCall(proto::ReadCall(body), now);
-    case Frame::kAnswer:
-      return OnAnswer(proto::ReadAnswer(body));
-    case Frame::kRelease:
-      return OnRelease(proto::ReadRelease(body));
     case Frame::kBind:
-      received_bindings_.Add(body);
-      return Recharge();
+      return preamble_.AddBinding(body);
     case Frame::kPart:
-      return OnPart(proto::ReadPart(body));
-    case Frame::kHello:
-      return OnHello(proto::Parse<wire::Hello>(body), now);
-    case Frame::kGone:
-      return OnGone(proto::Parse<wire::Gone>(body).id());
-    case Frame::kIntroduce:
-      if (!takes_sockets_)
-        throw Error(Code::kProtocolError, "the peer sent a socket that was not asked for");
-      return OnIntroduce(proto::Parse<wire::Introduce>(body));
+      return preamble_.AddPart(proto::ReadPart(body), limit);
     case Frame::kGuarded:
-      if (guarded_.size() * proto::kMaxVarintBytes > context_->options().max_message_bytes)
-        throw Error(Code::kProtocolError,
-                    "the peer guarded more references than a message can hold");
-      if (BetweenBrokers()) guarded_.push_back(proto::Parse<wire::Guarded>(body));
+      if (!node().membrane().IsBetweenBrokers(*this)) return;
+      return preamble_.AddGuard(proto::Parse<wire::Guarded>(body), limit);
+    case Frame::kRelease: {
+      io::Lock lock(lock_);
+      Ref released = references_.Release(proto::ReadRelease(body));
+      lock.Unlock();
+      return calls::Drop(std::move(released));
+    }
+    case Frame::kGone: {
+      const std::uint64_t id = proto::Parse<wire::Gone>(body).id();
+      io::Lock lock(lock_);
+      const Ref proxy = references_.FindProxy(id);
+      lock.Unlock();
+      if (proxy) calls::RouteOf(proxy)->MarkGone();
       return;
-    case Frame::kOfferMemory:
-      return OnOfferMemory();
-    case Frame::kUseMemory:
-      return OnUseMemory();
+    }
     case Frame::kCancel: {
       const std::uint32_t id = proto::Parse<wire::Cancel>(body).id();
-      std::unique_lock lock(lock_);
-      const CallPtr call = id < received_.size() ? received_[id].call : CallPtr();
-      lock.unlock();
+      io::Lock lock(lock_);
+      const CallPtr call = incoming_.Find(id);
+      lock.Unlock();
       if (call) call->Interrupt(Code::kCancelled);
       return;
     }
     case Frame::kWaiting: {
       const auto waiting = proto::Parse<wire::Waiting>(body);
-      if (const CallPtr call = SentCall(waiting.id()))
+      if (const CallPtr call = find_sent(waiting.id()))
         call->ReportWaiting(Printable(waiting.reason(), 1000));
       return;
     }
     case Frame::kTiming: {
       const auto timing = proto::Parse<wire::Timing>(body);
-      if (const CallPtr call = SentCall(timing.id()); call && call->explain != 0)
-        call->ReportTiming(timing, name_ + (in_shared_memory() ? ", in shared memory" : ""));
+      const CallPtr call = find_sent(timing.id());
+      if (!call || call->explain() == calls::Explain::kNothing) return;
+      return call->ReportTiming(timing,
+                                name() + (Stats().in_shared_memory ? ", in shared memory" : ""));
+    }
+    case Frame::kIntroduce: {
+      if (options_ == nullptr)
+        throw Error(Code::kProtocolError, "the peer sent a socket that was not asked for");
+      const auto introduction = proto::Parse<wire::Introduce>(body);
+      // If this process could not take the socket, the other node finds it closed, and goes through
+      // the broker.
+      if (io::Descriptor socket = transport_->TakeDescriptor())
+        options_->introduced(introduction, std::move(socket));
       return;
     }
+    case Frame::kOfferMemory:
+      return transport_->OnOfferMemory();
+    case Frame::kUseMemory:
+      transport_->OnUseMemory();
+      return io::LogInfo(name() + " has moved into shared memory");
     case Frame::kGoodbye: {
       const auto goodbye = proto::Parse<wire::Goodbye>(body);
       peer_said_goodbye_ = !goodbye.has_error();
@@ -148,90 +164,305 @@ void Session::OnFrame(proto::FrameKind kind, std::string_view body, Clock::time_
 }
 
 void Session::OnHello(const wire::Hello& hello, Clock::time_point now) {
-  if (hello.version() != proto::kVersion) {
-    throw Error(Code::kProtocolError, "protocol versions " + std::to_string(hello.version()) +
-                                          " and " + std::to_string(proto::kVersion) +
-                                          " cannot talk to each other");
-  }
-  const Login login = greeting_->admit
-                          ? greeting_->admit(*this, hello)
-                          : Login{.rights = access::Rights::OfBroker(), .node = hello.node()};
-  greeting_.reset();
-  trusted_ = login.account == nullptr;
-  peer_node_ = login.node;
-  peer_takes_sockets_ = login.local && hello.takes_sockets();
-  peer_shares_memory_ = hello.shares_memory();
-  Clock::duration silence = context_->options().silence_timeout.duration();
-  if (hello.silence_timeout_ms() != 0)
-    silence = std::min<Clock::duration>(silence, milliseconds(hello.silence_timeout_ms()));
-  beat_ = std::max<Clock::duration>(silence / kBeatsPerSilence, milliseconds(10));
-  next_beat_ = now + beat_;
+  const Login login = Admit(*this, *options_, hello);
+  peer_ = {login.node, login.local && hello.takes_sockets(), hello.applies_policy()};
+  if (hello.shares_memory()) transport_->AllowSharedMemory();
+  reader_.set_limit(node().options().max_message_bytes + proto::kMaxEnvelopeBytes);
+  liveness_.Open(now, node().options().silence_timeout.duration(),
+                 std::chrono::milliseconds(hello.silence_timeout_ms()));
+  if (!options_->speaks_first)
+    SendControl(Frame::kHello, MakeHello(node(), *options_, login.rights.get()));
 
-  Followup followup{.write = Urgency::kSoon, .timer = true};
-  {
-    const std::lock_guard lock(lock_);
-    if (!speaks_first_) WriteHello();
-    if (hello.max_message_bytes() != 0)
-      max_message_bytes_ = std::min<std::size_t>(max_message_bytes_, hello.max_message_bytes());
-    rights_ = rights_held_.emplace_back(login.rights).get();
-    account_ = login.account;
-    state_ = State::kOpen;
-    Drain(followup);
-  }
-  Complete(followup);
-  OnOpen();
+  Followup followup;
+  lock_.lock();
+  if (hello.max_message_bytes() != 0) references_.LimitPayloads(hello.max_message_bytes());
+  SetPeer(login.role, *rights_.emplace_back(login.rights));
+  budget_.SetAccount(login.account);
+  state_ = State::kOpen;
+  if (!said_goodbye_) outgoing_.Open(followup);
+  UnlockAndFinish(followup);
+  WantTimer();
+  const auto opened = std::exchange(options_->opened, nullptr);
+  if (!options_->introduced) options_.reset();
+  if (opened) opened(*this);
 }
 
-Clock::time_point Session::OnTimer(Clock::time_point now) {
-  const bool beat = now >= next_beat_;
-  if (beat && !open()) {
-    Fail(Error(Code::kDeadline, "no hello came within " +
-                                    InSeconds(context_->options().connect_timeout.duration())));
-  } else if (beat) {
-    // Beats are counted instead of time, so a process that was suspended does not blame its peers.
-    silence_ = std::exchange(heard_, false) ? Clock::duration{} : silence_ + beat_;
-    next_beat_ = now + beat_;
-    const Clock::duration patience = context_->options().silence_timeout.duration();
-    if (silence_ >= patience)
-      Fail(Error(Code::kPeerLost, "nothing came from the peer for " + InSeconds(patience)));
+// Calls from the peer.
+
+void Session::OnCall(const proto::CallFrame& frame, Clock::time_point now) {
+  CallPtr call = preamble_.MakeCall(frame, node(), *this, now);
+  Ref target;
+  Followup followup;
+  bool overloaded = false;
+  lock_.lock();
+  try {
+    if (!frame.references.empty())
+      references_.ReadList(frame.references, call->arguments().references);
+    target = references_.TargetOf(frame);
+    if (call->promise()) references_.KeepPromise(frame.promise, call->promise());
+    overloaded = incoming_.full();
+    incoming_.Add(frame.id, *call);
+  } catch (...) {
+    lock_.unlock();
+    throw;
   }
-  if (ended()) return CallScope::kNoDeadline;
+  flood_meter_.NoteCall(incoming_.unanswered());
+  followup.NoteDeadline(call->deadline());
+  UnlockAndFinish(followup);
+  preamble_.RestoreGuards(node().membrane(), call->arguments().references);
 
-  std::vector<CallPtr> late;
-  std::unique_lock lock(lock_);
-  const bool heartbeat = beat && !std::exchange(spoke_, false) && out_.empty();
-  const bool unread = out_.size() > 2 * kMostUnreadBytes;
-  timer_due_ = next_beat_;
-  if (beat) Charge(HeldBytes());
-  const auto check = [&](const CallPtr& call) {
-    if (!call || call->interrupted()) return;
-    call->deadline <= now ? late.push_back(call) : void(NoteDeadline(call->deadline));
-  };
-  for (const Sent& sent : sent_) check(sent.call);
-  for (const Received& received : received_) check(received.call);
-  // A scan takes time in proportion to the tables, so it is repeated no faster than that.
-  timer_due_ = std::max(
-      timer_due_, now + std::chrono::nanoseconds(200 * (1000 + sent_.size() + received_.size())));
-  const Clock::time_point due = timer_due_;
-  lock.unlock();
-
-  for (const CallPtr& call : late) call->Interrupt(Code::kDeadline);
-  if (heartbeat) SendControl(Frame::kHeartbeat, wire::Heartbeat());
-  if (unread) Fail(Error(Code::kOverloaded, "the peer has left more than 512 MiB unread"));
-  return due;
+  if (IsReturningBarrier(*call)) [[unlikely]] {
+    call->Answer({}, {});
+  } else if (frame.depth > proto::kMaxDepth) {
+    call->Reject(calls::TooDeep());
+  } else if (overloaded) {
+    call->Reject(
+        Error(Code::kOverloaded, "this connection's unanswered calls exceed the limit of 128 MiB"));
+  } else if (!target) {
+    call->Reject(calls::ObjectGone());
+  } else if (refusing_.load(std::memory_order_relaxed) && frame.depth == 0 && !call->is_barrier()) {
+    // A nested call is let in, as one of the running calls may be waiting for it.
+    call->Reject(calls::ObjectGone("its node is closing"));
+  } else {
+    Dispatch(std::move(target), std::move(call));
+    return;
+  }
+  calls::Drop(std::move(target));
 }
 
-void Session::SendControl(proto::FrameKind kind, const google::protobuf::MessageLite& body) {
+void Session::Answer(std::uint32_t id, const calls::Call& call, std::string_view result,
+                     std::span<const Ref> references, const Error* error) {
+  std::vector<Ref> leaving;
+  if (!references.empty()) leaving = node().membrane().Leaving(references, *this);
+  CallPtr answered;
+  Followup followup;
+  DirectWrite direct =
+      writer_.BeginDirectWrite(PartQueue::IsLarge(result.size()) ? 0 : result.size());
+  lock_.lock();
+  if (!incoming_.Has(id, call)) [[unlikely]] {
+    // It has been answered, or cancelled by the connection's end.
+  } else if (ended()) [[unlikely]] {
+    answered = incoming_.Remove(id);
+    SetCharge(HeldBytes());
+  } else {
+    answered = error != nullptr ? incoming_.Fail(id, *error)
+                                : incoming_.Answer(id, result, leaving, &direct);
+    // Unless another answer is coming to share the write.
+    followup.WantWrite(incoming_.unanswered() == 0 ? Urgency::kNow : Urgency::kSoon);
+  }
+  UnlockAndFinish(followup, direct);
+}
+
+void Session::ReportWaiting(std::uint32_t id, const calls::Call& call, const std::string& reason) {
+  wire::Waiting waiting;
+  waiting.set_id(id);
+  waiting.set_reason(reason);
+  SendControl(Frame::kWaiting, waiting, &call, id);
+}
+
+void Session::ReportTiming(std::uint32_t id, const calls::Call& call, wire::Timing timing) {
+  timing.set_id(id);
+  SendControl(Frame::kTiming, timing, &call, id);
+}
+
+// Calls to the peer.
+
+bool Session::Start(Import& import, bool gone, CallPtr call, calls::WhenFull when_full) {
+  std::vector<Ref> leaving;
+  if (!call->arguments().references.empty())
+    leaving = node().membrane().Leaving(call->arguments().references, *this);
+  Followup followup;
+  const std::size_t bytes = call->arguments().bytes.size();
+  DirectWrite direct = writer_.BeginDirectWrite(PartQueue::IsLarge(bytes) ? 0 : bytes);
+  const CallPtr keeps_payload = direct.head != nullptr ? call : CallPtr();
+  bool taken = true;
+  lock_.lock();
+  // A barrier follows the calls before it, or waits with them for the connection's end.
+  if (ended() || ((gone || said_goodbye_) && !call->is_barrier())) [[unlikely]] {
+    followup.Reject(
+        std::move(call),
+        ended() ? calls::ObjectGone("its connection ended: " + *end_reason_) : calls::ObjectGone());
+  } else if (when_full == calls::WhenFull::kRefuse && import.window_full()) [[unlikely]] {
+    import.has_waiting_sender = true;
+    taken = false;
+  } else {
+    outgoing_.Start(import, std::move(call), leaving, followup, &direct);
+  }
+  UnlockAndFinish(followup, direct);
+  return taken;
+}
+
+void Session::OnAnswer(const proto::AnswerFrame& frame) {
+  std::optional<Error> error;
+  if (!frame.error.empty()) error = proto::FromWire(proto::Parse<wire::Error>(frame.error));
+  std::vector<Ref> references;
+  CallPtr call;
+  Followup followup;
   {
-    const std::lock_guard lock(lock_);
-    if (ended() || said_goodbye_) return;
-    proto::Write(kind, body, out_);
+    const io::Lock lock(lock_);
+    if (!frame.references.empty()) references_.ReadList(frame.references, references);
+    call = outgoing_.TakeAnswered(frame.id, followup);
+  }
+  preamble_.RestoreGuards(node().membrane(), references);
+  if (error) {
+    call->MarkUnsent();
+    call->Reject(*std::move(error));
+  } else if ((frame.flags & wire::IN_PARTS) != 0) [[unlikely]] {
+    call->Answer(preamble_.TakeParts().view(), references);
+  } else {
+    call->Answer(frame.result, references);
+  }
+  calls::Drop(references);
+  if (followup.empty()) [[likely]]
+    return;
+  lock_.lock();
+  UnlockAndFinish(followup);
+}
+
+void Session::Cancel(std::uint32_t id, const calls::Call& call) {
+  Followup followup;
+  lock_.lock();
+  outgoing_.Cancel(id, call, followup);
+  UnlockAndFinish(followup);
+}
+
+// References.
+
+Ref Session::RootProxy() {
+  io::Lock lock(lock_);
+  Ref proxy = references_.RootProxy();
+  lock.Unlock();
+  if (ended()) calls::RouteOf(proxy)->MarkGone();
+  return proxy;
+}
+
+std::vector<Ref> Session::Exports() const {
+  const io::Lock lock(lock_);
+  return references_.Exports();
+}
+
+void Session::Revoke(const Ref& object) {
+  // An object of another node is kept, so that a barrier can still follow the calls relayed to it.
+  const bool lets_go = calls::NextHop(object) == nullptr;
+  Followup followup;
+  lock_.lock();
+  references_.Revoke(object, lets_go, followup);
+  UnlockAndFinish(followup);
+}
+
+void Session::OnProxyDestroyed(Import& import, const internal::Object* proxy) {
+  Followup followup;
+  lock_.lock();
+  references_.OnProxyDestroyed(import, proxy, followup);
+  UnlockAndFinish(followup);
+}
+
+void Session::Introduce(const wire::Introduce& introduction, io::Descriptor socket) {
+  if (!transport_->SendDescriptor(std::move(socket)))
+    throw Error(Code::kOverloaded, name() + " is not reading");
+  SendControl(Frame::kIntroduce, introduction);
+}
+
+// Output.
+
+void Session::SendControl(proto::FrameKind kind, const google::protobuf::MessageLite& body,
+                          const calls::Call* about, std::uint32_t id) {
+  Followup followup;
+  lock_.lock();
+  if (!ended() && !said_goodbye_ && (about == nullptr || incoming_.Has(id, *about))) {
+    proto::Write(kind, body, output_.frames());
     said_goodbye_ = kind == Frame::kGoodbye;
+    if (said_goodbye_) outgoing_.StopWriting();
+    followup.WantWrite(said_goodbye_ || kind == Frame::kHello ? Urgency::kNow : Urgency::kSoon);
   }
-  WantWrite(kind == Frame::kGoodbye ? Urgency::kNow : Urgency::kSoon, 0);
+  UnlockAndFinish(followup);
 }
+
+bool Session::TakeOutput(proto::Buffer& empty) {
+  const io::Lock lock(lock_);
+  const bool has_parts = !parts_.empty() && !said_goodbye_;
+  if (has_parts) [[unlikely]]
+    parts_.WritePart(output_.frames());
+  output_.MoveTo(empty);
+  return has_parts;
+}
+
+void Session::ContinueParts() {
+  std::list<PartQueue::Item> finished;  // Their payloads are freed outside the lock.
+  Followup followup;
+  lock_.lock();
+  while (std::optional<PartQueue::Item> taken = parts_.TakeFinished()) {
+    PartQueue::Item& item = finished.emplace_back(*std::move(taken));
+    const calls::Call& call = *item.outgoing.call;
+    item.outgoing.target != nullptr ? outgoing_.Finish(item, followup)
+                                    : incoming_.Finish(item, followup);
+    // So that the peer lets go of any parts that no frame has taken.
+    if (item.written != 0 && call.interrupted())
+      Write(proto::PartFrame{.first = true}, output_.frames());
+  }
+  outgoing_.SendBacklog(followup);
+  followup.LeaveWriteToCaller();
+  UnlockAndFinish(followup);
+}
+
+void Session::UnlockAndFinish(Followup& followup, const DirectWrite& direct) {
+  if (budget_.account() != nullptr && budget_.IsWorthReporting(HeldBytes())) [[unlikely]]
+    SetCharge(HeldBytes());
+  const bool wants_timer = followup.earliest_deadline() < timer_due_;
+  if (wants_timer) timer_due_ = followup.earliest_deadline();
+  const std::size_t unwritten = output_.size();
+  lock_.unlock();
+
+  if (direct.head != nullptr) writer_.FinishDirectWrite(direct);
+  followup.Run(node(), *this);
+  if (followup.write()) writer_.Request(*followup.write(), unwritten);
+  if (wants_timer) WantTimer();
+  if (refusing_.load(std::memory_order_relaxed)) [[unlikely]]
+    node().connections().changed().Notify();
+}
+
+// Time.
+
+void Session::WantTimer() {
+  if (!timer_wanted_.exchange(true))
+    scheduler_->RunOnIoThread([self = Self()] { self->OnTimer(); });
+}
+
+void Session::OnTimer() {
+  timer_wanted_ = false;
+  if (ended()) return;
+  const Clock::time_point now = io::Now();
+  const Result<bool> period_ended = liveness_.Check(now);
+  if (!period_ended.ok()) return Fail(period_ended.error());
+  reader_.Trim();
+  proto::Buffer::FreeSpares(proto::Buffer::Spares::kIdle);
+  input_bytes_ = reader_.held_bytes() + preamble_.held_bytes();
+
+  DeadlineScan scan(now);
+  io::Lock lock(lock_);
+  const bool needs_heartbeat = period_ended.value() && output_.TakeWasSilent();
+  const bool left_unread = output_.size() > 2 * IncomingCalls::kMostUnreadBytes;
+  if (period_ended.value()) SetCharge(HeldBytes());
+  outgoing_.ForEachSlot(std::ref(scan));
+  incoming_.ForEachSlot(std::ref(scan));
+  timer_due_ = scan.Next(liveness_.next_check());
+  scheduler_->timers().Cancel(timer_);
+  timer_ = scheduler_->timers().Add(timer_due_, [this] { OnTimer(); });
+  lock.Unlock();
+
+  scan.InterruptLate();
+  if (needs_heartbeat) SendControl(Frame::kHeartbeat, wire::Heartbeat());
+  if (left_unread) Fail(Error(Code::kOverloaded, "the peer has left more than 512 MiB unread"));
+}
+
+// The end.
 
 void Session::SayGoodbye() { SendControl(Frame::kGoodbye, wire::Goodbye()); }
+
+void Session::Cut(const Error& reason) {
+  if (!cut_.exchange(true))
+    scheduler_->RunOnIoThread([self = Self(), reason] { self->Fail(reason); });
+}
 
 void Session::Fail(const Error& reason) {
   wire::Goodbye goodbye;
@@ -241,124 +472,92 @@ void Session::Fail(const Error& reason) {
 }
 
 void Session::End(const Error& reason) {
-  const std::shared_ptr<Peer> self = shared_from_this();
-  std::unique_lock lock(lock_);
-  const State before = state_.exchange(State::kEnded);
-  if (before == State::kEnded) return;
+  if (ended()) return;
+  // The transport may be in the middle of giving it input, so the session must outlast this call.
+  const std::shared_ptr<Session> self = Self();
+  scheduler_->RunOnIoThread([self] {
+    self->options_.reset();
+    self->reader_ = {};
+    self->preamble_.TakeParts();
+  });
+  Followup followup;
+  io::Lock lock(lock_);
+  state_ = State::kEnded;
   end_reason_ = std::make_unique<std::string>(reason.message());
-  std::vector<Ref> proxies = imports_.All();
-  std::vector<Ref> exported = exports_.Clear();
-  auto promises = std::exchange(promises_, {});
-  const std::vector<Received> received = std::exchange(received_, {});
-  const std::vector<Sent> sent = std::exchange(sent_, {});
-  std::list<Outgoing> backlog = std::exchange(backlog_, {});
-  const std::unique_ptr<Parts> parts = std::move(parts_);
-  if (parts != nullptr) {
-    const auto later = backlog.begin();
-    for (Parts::Item& item : parts->items) {
-      if (item.outgoing.target != nullptr) backlog.insert(later, std::move(item.outgoing));
-    }
-  }
-  calls_in_parts_ = unanswered_ = received_memory_ = 0;
-  for (const Received& one : received) {
-    if (!one.call || !one.call->oneway()) continue;
-    ++orphans_;
-    received_memory_ += one.memory;
-  }
-  Charge(received_memory_);
+  std::list<PartQueue::Item> in_parts = parts_.TakeAll();
+  references_.End(followup);
+  incoming_.End(in_parts, followup);
+  outgoing_.End(reason.message(), in_parts, followup);
+  SetCharge(HeldBytes());
+  lock.Unlock();
 
-  free_ids_.clear();
-  backlog_bytes_ = 0;
-  Followup followup{.room = true};
-  for (const Sent& one : sent) {
-    if (one.call) Retire(*one.target, one.bytes, followup);
-  }
-  for (const Outgoing& one : backlog) Retire(*one.target, one.bytes, followup);
-  lock.unlock();
-
+  writer_.Close();
+  transport_->Close();
+  scheduler_->timers().Cancel(timer_);
+  lock.Relock();
+  output_ = {};
+  lock.Unlock();
   // Whoever reacts to a failed call must already find the connection and its objects gone.
-  OnEnd(reason);
-  lock.lock();
-  out_ = {};
-  sent_bindings_ = {};
-  lock.unlock();
-  for (const Ref& proxy : proxies) calls::RouteOf(proxy)->MarkGone();
-  const std::string lost = "the connection to " + name_ + " ended: " + reason.message();
-  for (const Sent& one : sent) {
-    if (!one.call) continue;
-    one.call->MarkUnsent();
-    one.call->Reject(Error(Code::kPeerLost, lost + "; the method may have run", Ran::kMaybe));
-  }
-  for (const Outgoing& one : backlog) {
-    one.call->MarkUnsent();
-    one.call->Reject(Error(Code::kGone, lost));
-  }
-  for (const Received& one : received) {
-    if (one.call && !one.call->oneway()) one.call->Interrupt(Code::kCancelled);
-  }
-  if (parts != nullptr) {
-    for (Parts::Item& item : parts->items) calls::Drop(item.outgoing.references);
-  }
-  for (Outgoing& one : backlog) calls::Drop(one.references);
-  calls::Drop(exported);
-  context_->NoteRoom();
+  if (const auto ended = std::exchange(ended_, nullptr)) ended(*this, reason);
+  followup.Run(node(), *this);
 }
 
+// Rights and charges.
+
 bool Session::ExtendRights(const access::RightsPtr& rights) {
-  if (trusted()) return true;
-  const access::Rights& present = this->rights();
-  if (!rights->Covers(present)) return false;
-  if (present.Covers(*rights)) return true;
-  const std::lock_guard lock(lock_);
-  if (!trusted()) rights_ = rights_held_.emplace_back(rights).get();
+  if (role() == PeerRole::kBroker) return true;
+  if (!rights->Covers(this->rights())) return false;
+  if (this->rights().Covers(*rights)) return true;
+  const io::Lock lock(lock_);
+  if (role() == PeerRole::kClient) SetPeer(PeerRole::kClient, *rights_.emplace_back(rights));
   return true;
 }
 
-void Session::Trust() {
-  const std::lock_guard lock(lock_);
-  Charge(0);
-  account_ = nullptr;
-  rights_ = access::Rights::OfBroker().get();
-  trusted_ = true;
+void Session::TrustAsBroker() {
+  const io::Lock lock(lock_);
+  budget_.SetAccount(nullptr);
+  SetPeer(PeerRole::kBroker, *access::Rights::OfBroker());
 }
 
-Ref Session::RootProxy() {
-  std::unique_lock lock(lock_);
-  Ref proxy = imports_.ProxyFor(*this, ExportTable::kRootId, false, 0);
-  lock.unlock();
-  if (ended()) calls::RouteOf(proxy)->MarkGone();
-  return proxy;
+std::shared_ptr<access::Account> Session::account() const {
+  const io::Lock lock(lock_);
+  return budget_.account();
 }
 
-void Session::Complete(Followup& followup) {
-  if (followup.rare != nullptr) [[unlikely]] {
-    for (auto& [promise, remote, guard] : followup.rare->promises) {
-      if (guard) remote = guard.If<calls::Guard>()->WrapResult(std::move(remote));
-      promise.If<calls::PromiseRoute>()->Bind(std::move(remote), *this);
-    }
-    for (CallPtr& call : followup.rare->timed) context_->KeepDeadline(std::move(call));
-    for (auto& [call, error] : followup.rare->rejected) call->Reject(std::move(error));
-  }
-  if (followup.write) WantWrite(*followup.write, followup.unwritten);
-  if (followup.timer) WantTimer();
-  if (followup.room) context_->NoteRoom();
+std::size_t Session::HeldBytes() const {
+  constexpr std::size_t kPerReference = 200;
+  if (ended()) return incoming_.held_bytes();
+  return output_.held_bytes() + incoming_.held_bytes() + outgoing_.held_bytes() +
+         input_bytes_.load(std::memory_order_relaxed) +
+         (references_.export_count() + references_.import_count()) * kPerReference;
+}
+
+void Session::SetCharge(std::size_t bytes) {
+  if (!budget_.Set(bytes)) node().ShedSoon(budget_.account());
+}
+
+std::size_t Session::Recharge() {
+  const io::Lock lock(lock_);
+  SetCharge(HeldBytes());
+  return HeldBytes();
 }
 
 SessionStats Session::Stats() const {
-  const std::lock_guard lock(lock_);
-  SessionStats stats{.exports = exports_.size() + promises_.size(),
-                     .imports = imports_.size(),
-                     .unanswered_sent = backlog_.size() + calls_in_parts_,
-                     .unanswered_received = unanswered_,
-                     .unsent_calls = backlog_.size() + calls_in_parts_,
-                     .queued_bytes = out_.size() + backlog_bytes_ + result_bytes_in_parts_,
-                     .held_bytes = HeldBytes(),
-                     .calls_ever_received = calls_ever_received_};
-  for (const Sent& one : sent_) {
-    stats.unanswered_sent += one.call ? 1 : 0;
-    stats.unanswered_oneway += one.call && one.call->oneway() ? 1 : 0;
-  }
-  return stats;
+  const io::Lock lock(lock_);
+  const std::size_t queued =
+      output_.size() + outgoing_.backlog_bytes() + incoming_.large_result_bytes();
+  return {.exports = references_.export_count(),
+          .imports = references_.import_count(),
+          .unanswered_sent = outgoing_.unanswered(),
+          .unanswered_received = incoming_.unanswered(),
+          .unsent_calls = outgoing_.unsent(),
+          .queued_bytes = queued,
+          .held_bytes = HeldBytes(),
+          .calls_ever_received = incoming_.ever_received(),
+          .bytes_in = bytes_in_,
+          .bytes_out = writer_.bytes_written(),
+          .in_shared_memory = transport_->reads_memory() && transport_->writes_memory(),
+          .flushed = queued == 0 && !writer_.blocked()};
 }
 
 }  // namespace objwire::session

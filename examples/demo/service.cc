@@ -86,6 +86,8 @@ int Main(int argc, char** argv) {
   std::string name = "demo";
   bool replica = false;
   objwire::cli::AddConnectOptions(app, options);
+  objwire::cli::AddTimeOption(app, "--silence-timeout", options.silence_timeout,
+                              "Give up on a peer that is silent for this long (default: 10s)");
   app.add_option("--name", name, "The name to publish (default: demo)");
   app.add_flag("--replica", replica, "Share the name with other replicas");
   if (const auto status = objwire::cli::ParseArguments(app, argc, argv)) return *status;

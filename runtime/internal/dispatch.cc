@@ -11,7 +11,15 @@ using Mode = Invocation::Mode;
                                 ToString(invocation.signature()));
 }
 
-// The key of a send whose arguments and result are all Values.
+std::vector<void*> AddressesOf(std::span<const Value> arguments) {
+  std::vector<void*> addresses;
+  addresses.reserve(arguments.size());
+  for (const Value& argument : arguments) addresses.push_back(Addresses(argument)[0]);
+  return addresses;
+}
+
+}  // namespace
+
 const Key* DynamicKey(Selector selector, std::size_t count, bool has_result) {
   static std::mutex mutex;
   static auto& signatures = *new std::map<std::pair<std::size_t, bool>, Signature>;
@@ -23,15 +31,6 @@ const Key* DynamicKey(Selector selector, std::size_t count, bool has_result) {
   }
   return InternKey(selector, signature, nullptr);
 }
-
-std::vector<void*> AddressesOf(std::span<const Value> arguments) {
-  std::vector<void*> addresses;
-  addresses.reserve(arguments.size());
-  for (const Value& argument : arguments) addresses.push_back(Addresses(argument)[0]);
-  return addresses;
-}
-
-}  // namespace
 
 std::string DescribeSend(const Object* self, Selector selector) {
   const Class cls = VisibleClass(self);
@@ -55,11 +54,15 @@ void Dispatcher::Run(Invocation& invocation, const Slot& slot) {
     const Plan plan = ResolveAndCache(cls, invocation.key_);
     Invocation inner(invocation.target_, invocation.key_, invocation.arguments_, invocation.result_,
                      invocation.mode_);
-    inner.plan_ = &plan;
-    Proceed(inner);
+    RunPlan(inner, plan);
     invocation.deferred_ = std::move(inner.deferred_);
     return;
   }
+}
+
+void Dispatcher::RunPlan(Invocation& invocation, const Plan& plan) {
+  invocation.plan_ = &plan;
+  Proceed(invocation);
 }
 
 void Dispatcher::Proceed(Invocation& invocation) {

@@ -22,6 +22,9 @@ Plan Resolve(ClassData& cls, Selector selector);
 // The same for a send: initializes the class first, and fills the key's slot.
 Plan ResolveAndCache(ClassData& cls, const Key* key);
 
+// The key of a send whose arguments and result are all Values.
+const Key* DynamicKey(Selector selector, std::size_t count, bool has_result);
+
 // Whether a send can call the typed entry of `imp`.
 inline bool Matches(const Key& key, const ImpData& imp) {
   return imp.code.entry != nullptr && key.shape != nullptr &&
@@ -55,6 +58,7 @@ template <class R, SelectorLiteral Name, class... Args>
 
 struct Dispatcher {
   static void Run(Invocation& invocation, const Slot& slot);
+  static void RunPlan(Invocation& invocation, const Plan& plan);
   static void RunImp(Invocation& invocation, ImpData& imp);
   static void SendTo(Invocation& invocation, Object* target);
   static void Proceed(Invocation& invocation);

@@ -67,6 +67,8 @@ void Promise::Clear() {
       operator delete(result_, std::align_val_t{type_->layout.alignment});
   }
   error_.reset();
+  has_last_step_ = false;
+  kept_caller_ = KeptCaller::kNone;
   state_.store(0, std::memory_order_relaxed);
   count_.store(1, std::memory_order_relaxed);
 }
@@ -86,8 +88,20 @@ void Promise::Continue() {
   if ((state_.fetch_or(kContinued, std::memory_order_acq_rel) & kDone) != 0) ScheduleContinuation();
 }
 
+void Promise::KeepCaller() {
+  const std::optional<std::string_view>& caller = CallScope::context().caller;
+  kept_caller_ = caller ? KeptCaller::kRemote : KeptCaller::kThisProcess;
+  if (caller) caller_ = *caller;
+}
+
 void Promise::RunContinuation() {
   const auto self = PromisePtr::Adopt(this);
+  std::optional<CallScope> scope;
+  if (kept_caller_ == KeptCaller::kRemote) {
+    scope.emplace(nullptr, CallContext{.caller = caller_});
+  } else if (kept_caller_ == KeptCaller::kThisProcess && CallScope::context().caller) {
+    scope.emplace(nullptr, CallContext{});
+  }
   try {
     continuation_(*this);
   } catch (...) {
@@ -102,6 +116,7 @@ void Promise::ContinuationThrew(const Error& error) {
 void Promise::Await() {
   if (!done()) Block();
   if (error_ != nullptr) throw Error(*error_);
+  if (std::exchange(has_last_step_, false)) RunLastStep();
 }
 
 void Promise::Block() {

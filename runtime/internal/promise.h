@@ -5,6 +5,7 @@
 #include <functional>
 #include <memory>
 #include <new>
+#include <string>
 
 #include "objwire/runtime/internal/counted.h"
 #include "objwire/runtime/type.h"
@@ -42,6 +43,10 @@ class Promise {
 
   // Returns once it is done; throws its error.
   void Await();
+
+  // Before Then, for a continuation that is the program's code. It will see this thread's present
+  // caller, and nothing of the call that its own thread happens to be serving.
+  void KeepCaller();
 
   // `function(promise)` runs once it is done. Whoever calls this gives up its count of `promise`.
   template <class F>
@@ -83,21 +88,28 @@ class Promise {
   // Block sets kAwaited before it sleeps, and Finish then calls Wake.
   virtual void Block();
   virtual void Wake();
+  // If `has_last_step_` was set before Finish, Await runs this before it gives out the result.
+  virtual void RunLastStep() {}
   virtual void ScheduleContinuation() { RunContinuation(); }
   // Nobody is there to catch it. By default this writes to standard error.
   virtual void ContinuationThrew(const Error& error);
 
   std::atomic<std::uint32_t> state_{0};
   std::atomic<std::uint32_t> count_{1};
+  bool has_last_step_ = false;
 
  private:
+  enum class KeptCaller : std::uint8_t { kNone, kThisProcess, kRemote };
+
   static constexpr std::size_t kClosureBytes = 48;
 
   void Continue();
 
+  bool owns_result_ = false;
+  KeptCaller kept_caller_ = KeptCaller::kNone;
+  std::string caller_;
   const Type* type_ = nullptr;
   void* result_ = nullptr;
-  bool owns_result_ = false;
   std::unique_ptr<Error> error_;
   void (*continuation_)(Promise&) = nullptr;
   alignas(std::max_align_t) std::byte closure_[kClosureBytes];

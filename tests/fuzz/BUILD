@@ -4,9 +4,13 @@ _TARGETS = [source.removesuffix("_fuzz.cc") for source in glob(["*_fuzz.cc"])]
 
 objwire_library(
     name = "entry",
+    testonly = True,
     srcs = ["entry.cc"],
     hdrs = ["fuzz.h"],
-    deps = ["//client:internals"],
+    deps = [
+        "//client:internals",
+        "//client:static",
+    ],
     alwayslink = True,
 )
 
@@ -15,8 +19,11 @@ objwire_library(
         name = target,
         testonly = True,
         srcs = [target + "_fuzz.cc"],
-        deps = [":entry"] + {
-            "session": ["//tests/support:unplugged"],
+        deps = [
+            ":entry",
+            "//client:internals",
+        ] + {
+            "session": ["//tests/simulation/world"],
             "shell": ["//client/cli:commands"],
         }.get(target, []),
         alwayslink = True,
@@ -30,7 +37,10 @@ objwire_library(
         srcs = ["replay.cc"],
         args = ["$(rootpath corpus/%s.hex)" % target],
         data = ["corpus/%s.hex" % target],
-        deps = [target],
+        deps = [
+            ":entry",
+            target,
+        ],
     )
     for target in _TARGETS
 ]

@@ -30,7 +30,8 @@ void Fuzz(std::string_view input) {
       Require(scribbled || unread.compare(0, size, into, 0, size) == 0, "bytes arrive as written");
       unread.erase(0, size);
     } else if (action == 2) {
-      Require(scribbled || reader->Doze() == unread.empty(), "it sleeps only with nothing to read");
+      Require(scribbled || reader->RequestWakeUp() == unread.empty(),
+              "it sleeps only with nothing to read");
     } else {
       char* const line = raw.get() + std::size_t{64} * choices.Below(Rings::kMemoryBytes / 64);
       choices.Bytes(8).copy(line, 8);

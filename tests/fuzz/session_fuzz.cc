@@ -1,10 +1,9 @@
 // The connection state machine, under well-formed frames in any order, mixed with local calls.
-#include "objwire/client/io/log.h"
-#include "objwire/client/session/session.h"
 #include "objwire/proto/signature.h"
 #include "objwire/runtime/runtime.h"
 #include "objwire/tests/fuzz/fuzz.h"
-#include "objwire/tests/support/unplugged.h"
+#include "objwire/tests/simulation/world/fake_connection.h"
+#include "objwire/tests/simulation/world/scripted_peer.h"
 
 namespace objwire::fuzz {
 namespace {
@@ -61,32 +60,28 @@ wire::Frame ChooseFrame(Choices& choices) {
   return frame;
 }
 
-void Greet(session::Session& session, Clock::time_point now) {
+void Greet(simulation::ScriptedPeer& peer) {
+  peer.Greet();
   wire::Frame frame;
-  frame.mutable_hello()->set_version(proto::kVersion);
-  session.Receive(frame.SerializeAsString(), now);
   for (std::size_t i = 0; i < kSelectors.size(); ++i) {
     frame.mutable_bind()->set_number(i);
     wire::Message& message = *frame.mutable_bind()->mutable_message();
     message.set_selector(kSelectors.at(i));
     *message.mutable_signature() = proto::ToWire(internal::SignatureOf<Ref, Ref>());
-    session.Receive(frame.SerializeAsString(), now);
+    peer.Send(frame);
   }
-  Require(session.open(), "the greeting is accepted");
+  Require(peer.session->open(), "the greeting is accepted");
 }
 
 }  // namespace
 
 void Fuzz(std::string_view input) {
-  const auto context = std::make_shared<calls::Context>(NodeOptions{});
-  context->scheduler().Stop(0s);  // So that tasks run where they are posted.
+  simulation::LoneNode lone;
   const Ref object = NewRoot();
   Root& root = *object.If<Root>();
-  const auto session = std::make_shared<testing::Unplugged>(
-      context, session::SessionOptions{.name = "the peer", .root = object});
-  Clock::time_point now = Clock::now();
-  session->Begin(now);
-  Greet(*session, now);
+  simulation::ScriptedPeer peer(lone.world, *lone.node, object);
+  const std::shared_ptr<session::Session> session = peer.session;
+  Greet(peer);
   root.kept.push_back(session->RootProxy());
 
   std::vector<Future<Ref>> sent;
@@ -102,20 +97,18 @@ void Fuzz(std::string_view input) {
     } else if (action == 2 && root.kept.size() > 1) {
       root.kept.pop_back();
     } else if (action == 3) {
-      session->OnTimer(now += 700ms);
+      lone.world.Advance(700ms);
     } else if (action == 4) {
-      proto::Buffer out;
-      session->TakeOutput(out);
+      peer.Read();
     } else {
-      session->Receive(ChooseFrame(choices).SerializeAsString(), now);
+      peer.Send(ChooseFrame(choices));
     }
   }
-  session->End(Error(Code::kPeerLost, "the input is over"));
-  while (!root.owed.empty()) std::exchange(root.owed, {});
+  peer.HangUp();
+  for (; !root.owed.empty(); lone.world.Settle()) std::exchange(root.owed, {});
   for (const Future<Ref>& future : sent) Require(future.ready(), "every call ends");
   Require(session->Exports().empty(), "every export is released");
   root.kept.clear();
-  context->Abandon();
 }
 
 }  // namespace objwire::fuzz

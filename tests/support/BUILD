@@ -40,15 +40,11 @@ objwire_library(
         ":errors",
         ":process",
         "//broker",
+        "//client:internals",
         "//client/cli:authority",
         "@objwire_system//:gmock_main",
+        "@objwire_system//:spdlog",
     ],
 )
 
 exports_files(["programs.py"])
-
-objwire_library(
-    name = "unplugged",
-    hdrs = ["unplugged.h"],
-    deps = ["//client:internals"],
-)

@@ -1,14 +1,44 @@
 #include "objwire/tests/support/network.h"
 
+#include <spdlog/sinks/base_sink.h>
+#include <spdlog/spdlog.h>
+
+#include <iostream>
 #include <thread>
 
 #include "objwire/client/cli/authority.h"
+#include "objwire/client/io/ring_transport.h"
 #include "objwire/proto/frame.h"
 
 namespace objwire::testing {
 namespace {
 
 constexpr const char* kToken = "test-token";
+constexpr std::string_view kMoved = "has moved into shared memory";
+
+// Keeps the library's log, and prints its warnings.
+class Log final : public spdlog::sinks::base_sink<std::mutex> {
+ public:
+  std::size_t Count(std::string_view part) {
+    const std::lock_guard lock(mutex_);
+    return std::ranges::count_if(lines_, [part](const auto& line) { return line.contains(part); });
+  }
+
+ private:
+  void sink_it_(const spdlog::details::log_msg& message) override {
+    const std::string& line = lines_.emplace_back(message.payload.data(), message.payload.size());
+    if (message.level >= spdlog::level::warn) std::cerr << "warning: " + line + "\n";
+  }
+  void flush_() override {}
+
+  std::vector<std::string> lines_;
+};
+
+const auto kLog = [] {
+  auto log = std::make_shared<Log>();
+  spdlog::register_logger(std::make_shared<spdlog::logger>("objwire", log));
+  return log;
+}();
 
 bool AllLinked(const std::vector<broker::Broker*>& brokers) {
   const std::string wanted = "\nobjwire_broker_links " + std::to_string(brokers.size() - 1) + "\n";
@@ -28,6 +58,8 @@ bool Eventually(const std::function<bool()>& condition) {
   }
   return true;
 }
+
+std::size_t CountLogged(std::string_view part) { return kLog->Count(part); }
 
 void Latch::Open() {
   const std::lock_guard lock(mutex_);
@@ -90,15 +122,28 @@ std::string Hello(const std::string& token) {
 
 Network::Network()
     : ca_(cli::CreateAuthority(folder_.Path("ca"))),
-      certificate_(cli::IssueCertificate(folder_.Path("ca"), "broker", {"127.0.0.1"})) {
+      certificate_(cli::IssueCertificate(folder_.Path("ca"), "broker", {"127.0.0.1"})),
+      moves_before_(CountLogged(kMoved)) {
+  if (GetParam() == Route::kSharedMemory) {
+    moving_at_once_ = Handle([usual = io::RingTransport::activity_to_move.exchange(0)] {
+      io::RingTransport::activity_to_move = usual;
+    });
+  }
   if (GetParam() == Route::kAcrossBrokers) second_broker_.emplace(BrokerSettings());
   StartBroker();
 }
 
+Network::~Network() {
+  if (GetParam() != Route::kSharedMemory || io::RingTransport::activity_to_move != 0) return;
+  EXPECT_GT(CountLogged(kMoved), moves_before_) << "no connection was in shared memory";
+}
+
 broker::Settings Network::BrokerSettings() const {
-  broker::Settings settings{
-      .listen = {"tcp://127.0.0.1:0"},
-      .node = {.token = kToken, .ca_file = ca_, .certificate_file = certificate_}};
+  broker::Settings settings{.listen = {"tcp://127.0.0.1:0"},
+                            .node = {.token = kToken,
+                                     .ca_file = ca_,
+                                     .certificate_file = certificate_,
+                                     .silence_timeout = kNoHeartbeats}};
   if (GetParam() >= Route::kDirectUnderPolicy) {
     using wire::Rights;
     settings.policy = {Allow(
@@ -134,12 +179,14 @@ NodeOptions Network::Options() const {
           .token = kToken,
           .ca_file = ca_,
           .shared_memory = GetParam() != Route::kDirect,
-          .call_timeout = kPatience};
+          .call_timeout = kPatience,
+          .silence_timeout = kNoHeartbeats};
 }
 
 std::unique_ptr<Process> Network::StartDemo(const std::string& name, bool replica) const {
   std::vector<std::string> command = {
-      "examples/objwire-demo", "--broker", NextOptions().broker, "--ca", ca_, "--name", name};
+      "examples/objwire-demo", "--broker", NextOptions().broker, "--ca", ca_, "--name", name,
+      "--silence-timeout",     "1h"};
   if (replica) command.emplace_back("--replica");
   auto demo =
       std::make_unique<Process>(command, std::vector{std::string("OBJWIRE_TOKEN=") + kToken});
@@ -149,13 +196,15 @@ std::unique_ptr<Process> Network::StartDemo(const std::string& name, bool replic
 
 Network::Pair Network::Serve(Class cls, std::optional<NodeOptions> server_options,
                              std::optional<NodeOptions> client_options) const {
-  const bool own_loop = server_options && server_options->executor;  // It is not running yet.
   Pair pair{Node::Connect(std::move(server_options).value_or(NextOptions())),
             Node::Connect(std::move(client_options).value_or(NextOptions())), Instance(cls)};
   pair.publication = pair.server.Publish(cls.name(), pair.object);
   pair.proxy = pair.client.Lookup(cls.name());
-  if (GetParam() == Route::kSharedMemory && pair.client.Stats().connections == 2 && !own_loop) {
-    EXPECT_TRUE(MoveToSharedMemory(pair.client, pair.proxy));
+  if (GetParam() == Route::kSharedMemory && io::RingTransport::activity_to_move == 0) {
+    EXPECT_TRUE(Eventually([&pair] {
+      const NodeStats stats = pair.client.Stats();
+      return stats.shared_memory_connections == stats.connections - 1;
+    }));
   }
   return pair;
 }

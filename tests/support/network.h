@@ -22,6 +22,10 @@ using namespace std::chrono_literals;
 // Far beyond what anything should take; only a failing test waits this long.
 inline constexpr std::chrono::seconds kPatience{20};
 
+// As a silence_timeout, it means that no heartbeat comes within any test. So a test fails if its
+// calls would have needed one to make progress.
+inline constexpr std::chrono::hours kNoHeartbeats{1};
+
 // Waits for a condition that nothing signals.
 [[nodiscard]] bool Eventually(const std::function<bool()>& condition);
 
@@ -68,6 +72,10 @@ Ref Instance(Class cls);
 Class Pinger();
 bool Answers(const Ref& proxy);
 
+// How many lines with `part` this process's nodes and brokers have logged.
+std::size_t CountLogged(std::string_view part);
+
+// On kSharedMemory, each direct connection moves there as it opens, and a test fails if none has.
 // The last two have a policy that grants everything, so their references are guarded.
 enum class Route : std::uint8_t {
   kDirect,
@@ -103,6 +111,10 @@ class Network : public ::testing::TestWithParam<Route> {
 
  protected:
   Network();
+  ~Network() override;
+
+  // From here on, a connection moves into shared memory only once it is busy, as it does for users.
+  void MoveOnlyWhenBusy() { moving_at_once_.Reset(); }
 
   // Across brokers, the nodes that Join go to each in turn; Options is for the first.
   NodeOptions Options() const;
@@ -112,7 +124,7 @@ class Network : public ::testing::TestWithParam<Route> {
   }
   Node Join() const { return Node::Connect(NextOptions()); }
   void StopBroker() { broker_.reset(); }
-  void StartBroker(Timeout silence_timeout = kPatience);
+  void StartBroker(Timeout silence_timeout = kNoHeartbeats);
   // objwire-demo in a process of its own, once it has published `name`.
   std::unique_ptr<Process> StartDemo(const std::string& name = "demo", bool replica = false) const;
 
@@ -132,6 +144,8 @@ class Network : public ::testing::TestWithParam<Route> {
 
   std::optional<broker::Broker> second_broker_;
   mutable std::atomic<int> joined_ = 0;
+  const std::size_t moves_before_;
+  Handle moving_at_once_;
 };
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name to declare.
@@ -141,6 +155,14 @@ class Network : public ::testing::TestWithParam<Route> {
       On, Suite,                                                                                   \
       ::testing::Values(Route::kDirect, Route::kSharedMemory, Route::kRelayed,                     \
                         Route::kRelayedOverTls, Route::kDirectUnderPolicy, Route::kAcrossBrokers), \
+      ::testing::PrintToStringParamName())
+// For tests in which no two nodes call each other, so that nothing could move into shared memory.
+#define ON_EVERY_ROUTE_TO_A_BROKER(Suite)                                        \
+  using Suite = Network;                                                         \
+  INSTANTIATE_TEST_SUITE_P(                                                      \
+      On, Suite,                                                                 \
+      ::testing::Values(Route::kDirect, Route::kRelayed, Route::kRelayedOverTls, \
+                        Route::kDirectUnderPolicy, Route::kAcrossBrokers),       \
       ::testing::PrintToStringParamName())
 // NOLINTEND(bugprone-macro-parentheses)
 

@@ -111,6 +111,7 @@ void FaultyRelay::Run(const std::stop_token& stop) {
       ends.erase(first, first + 2);
     } else if (!swallowing_) {
       ends[ready ^ 1].Write(bytes);
+      std::this_thread::sleep_for(std::chrono::microseconds(bytes.size() * 1'000'000 / rate_));
     }
   }
 }

@@ -38,6 +38,8 @@ class FaultyRelay {
   std::string address() const { return listener_.address(); }
   // Drops every byte from now on, and closes nothing.
   void Swallow(bool on) { swallowing_ = on; }
+  // Passes on about so many bytes a second from now on.
+  void LimitRate(std::size_t bytes) { rate_ = bytes; }
   // Closes the present connections, and returns once that is done.
   void Cut();
 
@@ -48,6 +50,7 @@ class FaultyRelay {
   const RawSocket listener_ = RawSocket::Listen();
   std::atomic<bool> swallowing_ = false;
   std::atomic<bool> cutting_ = false;
+  std::atomic<std::size_t> rate_ = SIZE_MAX;
   std::jthread thread_;
 };
 

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import atexit
 import os
+import sys
 from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
 from . import _native
+from ._errors import Error
 from ._exposing import expose
 from ._proxies import Proxy, time_left
 
@@ -43,7 +45,9 @@ class Node:
     def __init__(self, connection: _native.Connection) -> None:
         self._connection = connection
         self._handles: set[Handle] = set()
+        self._process = os.getpid()
         _open_nodes.add(self)
+        _flush_when_worker_ends()
 
     @property
     def addresses(self) -> list[str]:
@@ -85,6 +89,10 @@ class Node:
 
     def emit(self, topic: str, value: Any = None) -> None:
         self._connection.emit(topic, value, time_left())
+
+    def flush(self) -> None:
+        """Waits until the one-way calls so far have arrived. Raises if one of them has failed."""
+        self._connection.flush(time_left())
 
     def close(self) -> None:
         _open_nodes.discard(self)
@@ -156,6 +164,29 @@ def listen(
 
 # So that `connect()["demo"]` works after the node itself has gone out of scope.
 _open_nodes: set[Node] = set()
+
+
+_flushing_process: int | None = None
+
+
+def _flush_when_worker_ends() -> None:
+    """A worker of multiprocessing leaves through os._exit, so atexit does not close its nodes."""
+    global _flushing_process
+    if "multiprocessing.util" in sys.modules and _flushing_process != os.getpid():
+        _flushing_process = os.getpid()
+        sys.modules["multiprocessing.util"].Finalize(None, _flush_in_worker, exitpriority=-100)
+
+
+def _flush_in_worker() -> None:
+    # Not closed, since the worker's other threads may still be using them.
+    if sys.modules["multiprocessing.process"].parent_process() is None:
+        return
+    for node in list(_open_nodes):
+        if node._process == os.getpid():
+            try:
+                node.flush()
+            except Error as error:
+                print(f"objwire: {error}", file=sys.stderr)
 
 
 @atexit.register

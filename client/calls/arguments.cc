@@ -1,0 +1,117 @@
+#include "objwire/client/calls/arguments.h"
+
+#include <algorithm>
+#include <set>
+#include <unordered_map>
+
+#include "objwire/client/calls/route.h"
+#include "objwire/runtime/internal/dispatch.h"
+
+namespace objwire::calls {
+namespace {
+
+// Whether some parameter, or a part of one, takes objects but not `proxy`.
+bool RefusesProxy(const Signature& declared, const Ref& proxy) {
+  std::vector<const Type*> unchecked = declared.arguments;
+  std::set<const Type*> seen;  // Types can be recursive.
+  while (!unchecked.empty()) {
+    const Type* type = unchecked.back();
+    unchecked.pop_back();
+    if (!seen.insert(type).second || type->kind == Kind::kCallback) continue;
+    if (type->kind == Kind::kObject &&
+        !type->layout.set_ref(internal::TypedStorage(*type)[0], proxy)) {
+      return true;
+    }
+    for (const Field& field : type->fields) unchecked.push_back(field.type);
+  }
+  return false;
+}
+
+}  // namespace
+
+Arguments::Arguments(Call& call, const Ref& object, const Signature& declared) {
+  std::vector<Ref>& references = call.arguments().references;
+  for (Ref& reference : references) reference = Membrane::Unwrap(reference);
+  try {
+    try {
+      Decode(call, declared);
+    } catch (Error& misfit) {
+      DecodeWithPromisesResolved(call, declared, std::move(misfit));
+    }
+  } catch (Error& error) {
+    throw std::move(error).Within(
+        internal::DescribeSend(object.object(), call.message().FindKey()->selector) + " is " +
+        ToString(declared) + " but was sent as " + ToString(call.message().signature()));
+  }
+  references.clear();  // So that their release leaves ahead of the answer.
+}
+
+void Arguments::Decode(const Call& call, const Signature& declared) {
+  const Signature& sent = call.message().signature();
+  if (sent.arguments.size() != declared.arguments.size())
+    throw Error(Code::kBadArguments, "the number of arguments differs");
+  if (declared.result->kind == Kind::kVoid && sent.result->kind != Kind::kVoid &&
+      sent.result->kind != Kind::kValue) {
+    throw Error(Code::kBadArguments, "it returns nothing");
+  }
+  const internal::TypedStorage& storage = storage_.emplace(declared.arguments);
+  const std::string_view bytes = call.arguments().bytes.view();
+  const std::vector<Ref>& references = call.arguments().references;
+  if (call.message().ArgumentsMatch(declared)) [[likely]]
+    return proto::Decode(bytes, references, declared.arguments, storage.data());
+
+  converted_ = proto::DecodeDynamic(bytes, references, sent.arguments);
+  for (std::size_t i = 0; i < converted_.size(); ++i) {
+    const Type& type = *declared.arguments[i];
+    try {
+      internal::CheckUnits(*sent.arguments[i], type);
+      if (type.kind == Kind::kValue) {
+        *static_cast<Value*>(storage[i]) = std::move(converted_[i]);
+      } else {
+        Unbox(converted_[i], type, storage[i]);
+      }
+    } catch (Error& error) {
+      throw std::move(error).Within("argument " + std::to_string(i + 1));
+    }
+  }
+}
+
+void Arguments::DecodeWithPromisesResolved(Call& call, const Signature& declared, Error misfit) {
+  std::vector<Ref>& references = call.arguments().references;
+  const auto proxy = std::ranges::find_if(references, RouteOf);
+  if (misfit.code() != Code::kBadArguments || proxy == references.end() ||
+      !RefusesProxy(declared, *proxy)) {
+    throw std::move(misfit);
+  }
+  // The question follows the proxy to its object, and waits wherever that is still a promise. If
+  // the object is this node's, the answer brings it home. The call keeps its turn meanwhile, so
+  // later calls cannot overtake it.
+  const CallScope one_deadline({.timeout = call.node().Deadline() - io::Now()});
+  std::unordered_map<Ref, Ref> resolved;
+  std::optional<Error> failure;
+  for (Ref& reference : references) {
+    if (RouteOf(reference) == nullptr) continue;
+    const auto [known, added] = resolved.try_emplace(reference, reference);
+    if (added) {
+      const Result<Ref> object = reference.TrySend<Ref, "objwire.self">();
+      if (object.ok() && RouteOf(object.value()) == nullptr) known->second = object.value();
+      if (!object.ok() && !failure && object.error().code() != Code::kNoSuchSelector)
+        failure = object.error();
+    }
+    reference = known->second;
+  }
+  if (call.interrupted()) throw call.InterruptionError(Ran::kNo);
+  try {
+    Decode(call, declared);
+  } catch (const Error& error) {
+    if (!failure) throw;
+    // Without the start of its message, which names the question that this node has asked.
+    const std::string cause = NotRunBecauseOf(*failure).message();
+    const std::size_t end_of_name = cause.find("]: ");
+    throw Error(error.code(),
+                "an object among the arguments could not be had: " +
+                    cause.substr(end_of_name == std::string::npos ? 0 : end_of_name + 3));
+  }
+}
+
+}  // namespace objwire::calls

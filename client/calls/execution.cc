@@ -1,0 +1,204 @@
+#include "objwire/client/calls/execution.h"
+
+#include <array>
+
+#include "objwire/client/calls/invoke.h"
+#include "objwire/client/calls/route.h"
+#include "objwire/proto/frame.h"
+#include "objwire/runtime/internal/dispatch.h"
+
+namespace objwire::calls {
+namespace {
+
+using internal::ClassData;
+using internal::IsaOf;
+
+// Class::FlagsOf takes the runtime's lock, so each thread remembers recent answers.
+MethodFlags FlagsOf(ClassData* cls, const internal::Key* key) {
+  struct Entry {
+    const ClassData* cls;
+    const internal::Key* key;
+    std::uint64_t epoch;
+    MethodFlags flags;
+  };
+  static constinit thread_local std::array<Entry, 16> recent{};
+  const std::uint64_t epoch = internal::method_epoch.load(std::memory_order_acquire);
+  Entry& entry = recent[(reinterpret_cast<std::uintptr_t>(key) / 8 +
+                         reinterpret_cast<std::uintptr_t>(cls) / 64) %
+                        recent.size()];
+  if (entry.cls != cls || entry.key != key || entry.epoch != epoch)
+    entry = {cls, key, epoch, Class(cls).FlagsOf(key->selector)};
+  return entry.flags;
+}
+
+const ClassData& VisibleClassOf(const Ref& object) {
+  return *internal::DataOf(internal::VisibleClass(object.object()));
+}
+
+Error Refusal(const Call& call, const Ref& object, MethodFlags flags) {
+  if ((flags & kExported) != 0)
+    return {Code::kPeerLost, "not tried again, as the method is not idempotent"};
+  return {Code::kNoSuchSelector, std::string(object.GetClass().name()) + " exports no selector " +
+                                     Printable(call.message().name()) +
+                                     "; `objwire describe` lists what it does"};
+}
+
+}  // namespace
+
+void Execution::Begin(CallPtr call, Ref object, Turn turn) {
+  const internal::Key* key = call->message().FindKey();
+  const MethodFlags flags = key != nullptr ? FlagsOf(IsaOf(object.object()), key) : kNoFlags;
+  if ((flags & kExported) == 0 || (call->retries().may_have_run && (flags & kIdempotent) == 0))
+      [[unlikely]] {
+    call->Reject(Refusal(*call, object, flags));
+    return Drop(std::move(object));
+  }
+
+  NodeContext& node = call->node();
+  if (call->origin() == nullptr) {
+    node.deadlines().Keep(call);
+  } else if (call->explain() != Explain::kNothing || node.meters().any()) [[unlikely]] {
+    call->set_probe(call->message().is_builtin()
+                        ? std::make_unique<Probe>()
+                        : std::make_unique<Probe>(node.meters().Of(object)));
+  }
+
+  const bool serial = ((flags & kThreadSafe) == 0 || turn == Turn::kAlways) &&
+                      VisibleClassOf(object).concurrency != Concurrency::kConcurrent;
+  CallQueue* const queue = serial ? &CallQueue::Of(object) : nullptr;
+  Execution& execution = call->execution();
+  execution.target_ = std::move(object);
+  execution.queue_ = execution.reentered_ = nullptr;
+  // From here another thread may run and free the call, unless this one keeps a count.
+  const CallPtr nested = call->context().chain.depth > 0 ? call : CallPtr();
+  const bool in_chain = call.Leak()->context().chain.secret != 0;
+  if (queue != nullptr) {
+    if (in_chain && execution.Reenter(*queue)) return;
+    Ref keeps_queue = nested ? execution.target_ : nullptr;
+    if (!execution.Enter(*queue)) {
+      if (!nested) return;
+      const Selector running = queue->running();
+      nested->ReportWaiting(internal::DescribeSend(keeps_queue.object(), key->selector) +
+                            " was waiting for its object, which was busy with " +
+                            (running ? running.name() : "its owner's own work"));
+      return Drop(std::move(keeps_queue));
+    }
+  }
+  if (in_chain && execution.OfferToBlockedThread()) return;
+  if (io::Task* task = execution.Granted(&node.scheduler())) node.scheduler().PostTask(task);
+}
+
+bool Execution::Enter(CallQueue& queue) {
+  reentered_ = nullptr;
+  queue_ = &queue;
+  queued_in_.store(&queue, std::memory_order_release);
+  return queue.Enter(*this, call_.explain() != Explain::kNothing);
+}
+
+void Execution::WaitedBehind(std::string_view selector, std::string_view caller,
+                             std::size_t others) {
+  if (call_.explain() == Explain::kNothing || call_.probe() == nullptr) return;
+  std::string behind(selector);
+  if (call_.explain() == Explain::kTimingAndCallers && !caller.empty())
+    behind.append(" from ").append(caller);
+  if (others != 0) behind += ", and " + std::to_string(others) + " more";
+  call_.probe()->NoteBehind(std::move(behind));
+}
+
+bool Execution::Reenter(CallQueue& queue) {
+  CallingThread* const holder = queue.holder();
+  reentered_ = &queue;
+  return holder != nullptr && holder->Offer(call_.context().chain.secret, this);
+}
+
+bool Execution::OfferToBlockedThread() {
+  const std::uint64_t chain = call_.context().chain.secret;
+  const BlockedThreads::Blocked blocked = call_.node().blocked_threads().Find(chain);
+  if (blocked.calling == nullptr) return false;
+  // A callback belongs to the send that passed it, whichever thread that is on.
+  const bool fits = !NeedsExecutor() || blocked.thread->executor_of == &call_.node().scheduler() ||
+                    VisibleClassOf(target_).is_callback;
+  return fits && blocked.calling->Offer(chain, this);
+}
+
+void Execution::RunOnBlockedThread() {
+  const CallingThread& thread = CallingThread::Current();
+  const auto node = call_.node().shared_from_this();
+  // The thread may have given up its turn since the offer.
+  if (reentered_ != nullptr && reentered_->holder() != &thread && !Enter(*reentered_)) return;
+  // The depth in a frame is only the peer's word.
+  const bool too_deep = thread.nesting() > proto::kMaxDepth;
+  if (io::Task* next = Execute(too_deep ? std::optional(TooDeep()) : std::nullopt))
+    node->scheduler().PostTask(next);
+}
+
+bool Execution::NeedsExecutor() const {
+  return call_.node().options().executor && !call_.node().membrane().IsRoot(target_);
+}
+
+io::Task* Execution::Granted(const io::Scheduler* scheduler) {
+  NodeContext& node = call_.node();
+  if (NeedsExecutor()) {
+    // An executor that drops the function must not leave the turn taken.
+    auto ran = std::make_shared<bool>(false);
+    const auto once = std::make_shared<Handle>([this, ran, owner = node.shared_from_this()] {
+      const Error dropped(Code::kGone, "the owner's executor has stopped");
+      if (io::Task* next = Execute(*ran ? std::nullopt : std::optional(dropped)))
+        owner->scheduler().PostTask(next);
+    });
+    node.Execute([once, ran] {
+      *ran = true;
+      once->Reset();
+    });
+    return nullptr;
+  }
+  if (scheduler == &node.scheduler()) return this;
+  node.shared_from_this()->scheduler().PostTask(this);
+  return nullptr;
+}
+
+bool Execution::Withdraw() {
+  CallQueue* const queue = queued_in_.load(std::memory_order_acquire);
+  if (queue == nullptr || !queue->Withdraw(*this)) return false;
+  NoteDequeued();
+  return true;
+}
+
+void Execution::RejectWithdrawn(Error error) {
+  const auto call = CallPtr::Adopt(&call_);
+  Drop(std::move(target_));
+  call->Reject(std::move(error));
+}
+
+io::Task* Execution::Execute(const std::optional<Error>& refusal) {
+  const auto call = CallPtr::Adopt(&call_);
+  if (!call->MarkRunning() || (call->deadline() && io::CoarseNow() > *call->deadline())) {
+    call->Reject(call->InterruptionError(Ran::kNo));
+  } else if (refusal) {
+    call->Reject(*refusal);
+  } else if (call->node().abandoned()) {
+    call->Reject(ObjectGone("its node was closed"));
+  } else {
+    if (queue_ != nullptr) queue_->Begin(call->message().FindKey()->selector);
+    if (call->probe() != nullptr) call->probe()->NoteStart();
+    const CallScope scope(call.get(), call->context());
+    Invoke(*call, target_);
+  }
+  const Ref target = std::move(target_);
+  if (queue_ == nullptr) return nullptr;
+  if (queue_->reason_wanted()) [[unlikely]]
+    queue_->GiveReason(call->message().name(), call->context().caller.value_or(""));
+  return queue_->Leave(&call->node().scheduler());
+}
+
+void Yield::LeaveQueue() {
+  const Execution& execution = Call::Current()->execution();
+  if (execution.queue_ == nullptr || execution.queue_->holder() != &CallingThread::Current() ||
+      execution.target_.GetClass().concurrency() != Concurrency::kYielding) {
+    return;
+  }
+  queue_ = execution.queue_;
+  static_cast<void>(queue_->Leave(nullptr));
+}
+
+}  // namespace objwire::calls

@@ -1,0 +1,31 @@
+// How a send in this process becomes a Call.
+#pragma once
+
+#include "objwire/client/calls/route.h"
+
+namespace objwire::calls {
+
+// A send of the program's, which a proxy has forwarded. It runs on the sender's thread, under its
+// CallScope. A blocking send waits here; any other waits only while the proxy's window is full.
+void Send(Route& route, Invocation& invocation);
+
+// A call of the library's own. It never waits, and the thread's CallScope has no say in it.
+CallPtr SendInternal(NodeContext& node, const Ref& target, const internal::Key& key,
+                     void* const* arguments, io::Deadline deadline);
+
+// The same with types. `done(const Result<R>&)` runs on one of the node's workers.
+template <class R, SelectorLiteral Name, class Done, class... Args>
+void Ask(NodeContext& node, const Ref& target, Clock::duration timeout, Done done,
+         const Args&... arguments) {
+  const internal::Key* key = KeyOf(internal::SiteFor<R, Name, const Args&...>());
+  Call::WhenEnded(
+      SendInternal(node, target, *key, internal::Addresses(internal::Pass(arguments)...).data(),
+                   io::Now() + timeout),
+      [owner = node.shared_from_this(), done = std::move(done)](Call& call) {
+        owner->scheduler().Post([done, ended = CallPtr(&call)] {
+          done(Try([&]() -> R { return internal::TakeResult<R>(*ended); }));
+        });
+      });
+}
+
+}  // namespace objwire::calls

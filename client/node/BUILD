@@ -1,0 +1,13 @@
+load("//tools:rules.bzl", "objwire_layer")
+
+objwire_layer(
+    name = "node",
+    deps = [
+        "//client:public_headers",
+        "//client/access",
+        "//client/calls",
+        "//client/io",
+        "//client/session",
+        "//runtime",
+    ],
+)

@@ -1,0 +1,206 @@
+#include "objwire/client/session/outgoing_calls.h"
+
+#include <algorithm>
+
+namespace objwire::session {
+namespace {
+
+using calls::Call;
+using calls::CallPtr;
+using calls::Connection;
+using std::chrono::milliseconds;
+
+std::uint64_t MillisecondsLeft(const Call& call) {
+  if (call.oneway()) return 0;
+  if (!call.deadline()) return milliseconds(Timeout::kLongest).count();
+  // The coarse clock can only make it longer, and the caller keeps its own deadline.
+  const auto left = std::chrono::ceil<milliseconds>(*call.deadline() - io::CoarseNow());
+  return std::max<std::int64_t>(left.count(), 1);
+}
+
+std::uint64_t FlagsOf(Call& call, const Import& target, bool in_parts) {
+  std::uint64_t flags = 0;
+  if (in_parts) flags |= wire::IN_PARTS;
+  if (target.is_promise) flags |= wire::PIPELINED;
+  if (call.retries().may_have_run) flags |= wire::RETRY;
+  if (call.explain() != calls::Explain::kNothing) flags |= wire::EXPLAIN;
+  if (call.explain() == calls::Explain::kTimingAndCallers) flags |= wire::NAME_CALLERS;
+  return flags;
+}
+
+}  // namespace
+
+void OutgoingCalls::Open(Followup& followup) {
+  open_ = true;
+  SendBacklog(followup);
+}
+
+bool OutgoingCalls::PeerTakesMore() const {
+  return open_ && in_flight_.bytes() < proto::kMaxBytesInFlight &&
+         sent_.size() - free_ids_.size() + parts_.calls() < proto::kMaxCallsInFlight;
+}
+
+void OutgoingCalls::Start(Import& target, CallPtr call, std::vector<Ref>& references,
+                          Followup& followup, DirectWrite* direct) {
+  const std::size_t bytes = call->arguments().size();
+  target.AddCall(bytes);
+  Outgoing outgoing{std::move(call), &target, bytes, std::move(references)};
+  if (backlog_.empty() && PeerTakesMore()) [[likely]] {
+    Send(outgoing, followup, direct);
+  } else {
+    AddToBacklog(outgoing, followup);
+  }
+  references = std::move(outgoing.references);  // For the caller to drop.
+}
+
+void OutgoingCalls::AddToBacklog(Outgoing& outgoing, Followup& followup) {
+  Call& call = *outgoing.call;
+  const bool full = backlog_.size() >= kMostBacklogCalls || backlog_bytes() >= kMostBacklogBytes;
+  if (full && !call.is_barrier()) {
+    return Refuse(outgoing,
+                  Error(Code::kOverloaded, connection_.name() + " has too many calls waiting"),
+                  followup);
+  }
+  if (!call.MarkSent(connection_, Connection::kNotYetSent))
+    return Refuse(outgoing, call.InterruptionError(Ran::kNo), followup);
+  followup.KeepDeadline(outgoing.call);
+  outgoing.charge = Charge(backlog_bytes_, outgoing.bytes);
+  backlog_.push_back(std::move(outgoing));
+}
+
+void OutgoingCalls::SendBacklog(Followup& followup) {
+  for (; !backlog_.empty() && PeerTakesMore(); backlog_.pop_front()) {
+    Send(backlog_.front(), followup);
+    followup.Drop(std::move(backlog_.front().references));
+  }
+}
+
+void OutgoingCalls::Send(Outgoing& outgoing, Followup& followup, DirectWrite* direct) {
+  Call& call = *outgoing.call;
+  const bool waits = PartQueue::IsLarge(call.arguments().bytes.size()) ||
+                     (!parts_.empty() && parts_.Blocks(call, *outgoing.target));
+  // Write refuses a call that does not fit, or has been interrupted.
+  if (!waits || !references_.Fits(outgoing.bytes, outgoing.references.size()) ||
+      !call.MarkSent(connection_, Connection::kNotYetSent)) [[likely]] {
+    return Write(outgoing, followup, false, direct);
+  }
+  followup.WantWrite(Urgency::kNow);
+  followup.KeepDeadline(outgoing.call);
+  outgoing.charge = Charge(in_flight_, outgoing.bytes);
+  parts_.Add({std::move(outgoing)});
+}
+
+void OutgoingCalls::Finish(PartQueue::Item& item, Followup& followup) {
+  Write(item.outgoing, followup, item.in_parts(), nullptr);
+  item.outgoing.charge = {};
+  followup.Drop(std::move(item.outgoing.references));
+}
+
+void OutgoingCalls::Write(Outgoing& outgoing, Followup& followup, bool in_parts,
+                          DirectWrite* direct) {
+  Call& call = *outgoing.call;
+  if (free_ids_.empty()) {
+    free_ids_.push_back(sent_.size());
+    sent_.emplace_back();
+  }
+  const std::uint32_t id = free_ids_.back();
+  if (!references_.Fits(outgoing.bytes, outgoing.references.size()) ||
+      !call.MarkSent(connection_, id)) [[unlikely]] {
+    return Refuse(
+        outgoing,
+        call.interrupted() ? call.InterruptionError(Ran::kNo) : references_.Misfit(outgoing.bytes),
+        followup);
+  }
+  free_ids_.pop_back();
+
+  const calls::CallContext& context = call.context();
+  proto::CallFrame frame{
+      .id = id,
+      .target = outgoing.target->id,
+      .binding = bindings_.NumberFor(call.message(), output_.frames()),
+      .timeout_ms = MillisecondsLeft(call),
+      .chain = context.chain.secret,
+      .depth = context.chain.depth,
+      .flags = FlagsOf(call, *outgoing.target, in_parts),
+      .arguments = in_parts ? std::string_view() : call.arguments().bytes.view()};
+  if (context.caller && call.node().membrane().is_broker()) frame.caller = *context.caller;
+  if (call.promise()) {
+    auto [number, remote] = references_.NewPromise();
+    frame.promise = number;
+    followup.BindPromise(call, call.passage(), std::move(remote));
+  }
+  references_.WriteFrame(frame, outgoing.references, frame.arguments, direct);
+
+  followup.WantWrite(context.mode == calls::CallMode::kBlocking ? Urgency::kNow : Urgency::kSoon);
+  followup.NoteDeadline(call.deadline());
+  sent_[id] = {std::move(outgoing.call), outgoing.target, outgoing.bytes,
+               Charge(in_flight_, outgoing.bytes)};
+}
+
+void OutgoingCalls::Refuse(Outgoing& outgoing, Error error, Followup& followup) {
+  outgoing.call->MarkUnsent();
+  outgoing.charge = {};
+  references_.OnCallEnded(*outgoing.target, outgoing.bytes, followup);
+  followup.Reject(std::move(outgoing.call), std::move(error));
+  followup.Drop(std::move(outgoing.references));
+}
+
+CallPtr OutgoingCalls::TakeAnswered(std::uint64_t id, Followup& followup) {
+  if (id >= sent_.size() || !sent_[id].call)
+    throw Error(Code::kProtocolError, "the peer answered a call that was not made");
+  Sent& sent = sent_[id];
+  CallPtr call = std::move(sent.call);
+  sent.charge = {};
+  free_ids_.push_back(id);
+  references_.OnCallEnded(*sent.target, sent.bytes, followup);
+  if (!backlog_.empty()) SendBacklog(followup);
+  return call;
+}
+
+void OutgoingCalls::Cancel(std::uint32_t id, const Call& call, Followup& followup) {
+  if (id == Connection::kNotYetSent) {
+    // Only once half may be dead, so that cancelling them all takes linear time.
+    if (!backlog_.empty() && std::size_t{2} * ++backlog_cancels_ >= backlog_.size())
+      PurgeBacklog(followup);
+  } else if (id < sent_.size() && sent_[id].call.get() == &call) {
+    wire::Cancel cancel;
+    cancel.set_id(id);
+    proto::Write(wire::Frame::kCancel, cancel, output_.frames());
+    followup.WantWrite(Urgency::kNow);
+  }
+}
+
+void OutgoingCalls::PurgeBacklog(Followup& followup) {
+  for (Outgoing& waiting : backlog_) {
+    if (waiting.call->interrupted())
+      Refuse(waiting, waiting.call->InterruptionError(Ran::kNo), followup);
+  }
+  std::erase_if(backlog_, [](const Outgoing& waiting) { return !waiting.call; });
+  backlog_cancels_ = 0;
+}
+
+void OutgoingCalls::End(const std::string& reason, std::list<PartQueue::Item>& in_parts,
+                        Followup& followup) {
+  open_ = false;
+  const std::string ended = "the connection to " + connection_.name() + " ended: " + reason;
+  std::vector<Sent> sent = std::exchange(sent_, {});
+  std::erase_if(sent, [](const Sent& slot) { return !slot.call; });
+  // Ids are reused, so they are in no order. A barrier must end after the calls before it.
+  std::ranges::stable_partition(sent, [](const Sent& slot) { return !slot.call->is_barrier(); });
+  for (Sent& slot : sent) {
+    slot.call->MarkUnsent();
+    references_.OnCallEnded(*slot.target, slot.bytes, followup);
+    followup.Reject(std::move(slot.call),
+                    Error(Code::kPeerLost, ended + "; the method may have run", Ran::kMaybe));
+  }
+  for (PartQueue::Item& item : in_parts) {
+    if (item.outgoing.target != nullptr) Refuse(item.outgoing, {Code::kGone, ended}, followup);
+  }
+  for (Outgoing& waiting : std::exchange(backlog_, {}))
+    Refuse(waiting, {Code::kGone, ended}, followup);
+  free_ids_ = {};
+  bindings_ = {};
+  followup.NoteWindowOpened();
+}
+
+}  // namespace objwire::session

@@ -1,0 +1,124 @@
+#include "objwire/client/session/writer.h"
+
+#include <thread>
+
+namespace objwire::session {
+namespace {
+
+using std::memory_order_relaxed;
+
+// Output of this size is worth a write whatever may follow.
+constexpr std::size_t kWorthASystemCall = std::size_t{32} << 10;
+constexpr std::size_t kWorthARingRecord = 512;
+// Sends that follow each other this closely, from outside the node's threads, share writes.
+constexpr std::chrono::microseconds kBurstGap{20};
+constexpr std::size_t kKeptBufferBytes = std::size_t{1} << 20;
+
+}  // namespace
+
+void Writer::Request(Urgency urgency, std::size_t bytes) {
+  if (urgency == Urgency::kNow) return Flush();
+  const bool in_memory = transport_.writes_memory();
+  if (bytes >= (in_memory ? kWorthARingRecord : kWorthASystemCall) && !blocked()) return Flush();
+  if (flush_queued_.load(memory_order_relaxed)) return;
+  const io::Thread& thread = io::Thread::Current();
+  if (urgency == Urgency::kWhenever || thread.doing_io_for != nullptr || scheduler_.InBatch(thread))
+    return FlushSoon();
+  if (in_memory) return Flush();
+  if (io::Now() - last_lone_write_.load(memory_order_relaxed) <= kBurstGap) return FlushSoon();
+  Flush();
+  last_lone_write_.store(io::Now(), memory_order_relaxed);
+}
+
+// The I/O thread of another scheduler writes its own batch, which wakes no thread.
+void Writer::FlushSoon() {
+  if (flush_queued_.exchange(true)) return;
+  const auto self = [this] { return std::shared_ptr<Flushable>(source_.KeepAlive(), this); };
+  io::Scheduler* const own = io::Thread::Current().doing_io_for;
+  if (own == nullptr || !own->FlushSoon(self())) scheduler_.FlushSoon(self());
+}
+
+void Writer::FlushQueued() {
+  flush_queued_.store(false, memory_order_relaxed);
+  Flush();
+}
+
+// The flag is cleared by the writer, so it counts even if it comes before `blocked_` is set.
+void Writer::OnWritable() {
+  writable_.store(true, memory_order_relaxed);
+  Flush();
+}
+
+void Writer::Flush() {
+  if (requests_.fetch_add(1, std::memory_order_acq_rel) != 0) return;
+  WriteOnce();
+  Finish();
+}
+
+proto::Buffer* Writer::TryToBecomeWriter() {
+  if (std::uint64_t none = 0; !requests_.compare_exchange_strong(none, 1)) return nullptr;
+  if (!blocked() && sending_.empty()) return &sending_;
+  Finish();
+  return nullptr;
+}
+
+void Writer::FinishDirectWrite(const DirectWrite& direct) {
+  const std::size_t taken = Write(sending_.view(), direct.payload);
+  written_ = std::min(taken, sending_.size());
+  sending_.Append(direct.payload.substr(taken - written_));
+  WriteOnce();
+  Finish();
+}
+
+void Writer::Finish() {
+  std::uint64_t served = 1;
+  while ((served = requests_.fetch_sub(served, std::memory_order_acq_rel) - served) != 0)
+    WriteOnce();
+  // Even while it is blocked: on a slow link it nearly always is.
+  if (more_parts_.load(memory_order_relaxed) && more_parts_.exchange(false)) [[unlikely]] {
+    source_.ContinueParts();
+    FlushSoon();
+  }
+}
+
+void Writer::WriteOnce() {
+  const bool writable = writable_.load(memory_order_relaxed) && writable_.exchange(false);
+  if (blocked() && !writable) return;
+  for (bool took = false;;) {
+    if (written_ == sending_.size()) {
+      written_ = 0;
+      sending_.Clear(kKeptBufferBytes);
+      if (std::exchange(took, true)) return;
+      if (source_.TakeOutput(sending_)) more_parts_ = true;
+      if (sending_.empty() && !writable) return;
+    }
+    written_ += Write(sending_.view().substr(written_), {});
+    if (blocked()) return;
+  }
+}
+
+std::size_t Writer::Write(std::string_view head, std::string_view tail) {
+  const io::Transport::Written written = transport_.Write(head, tail);
+  blocked_.store(written.full, memory_order_relaxed);
+  bytes_written_.store(bytes_written() + written.bytes, memory_order_relaxed);
+  return written.bytes;
+}
+
+std::int64_t Writer::BytesDelivered() {
+  const auto written = static_cast<std::int64_t>(bytes_written());
+  if (std::uint64_t none = 0; !requests_.compare_exchange_strong(none, 1)) return written;
+  const auto under_way = static_cast<std::int64_t>(transport_.BytesUnderWay());
+  Finish();
+  return written - under_way;
+}
+
+void Writer::Close() {
+  // It stays the writer for good, so that no thread uses the transport after it is closed.
+  for (std::uint64_t none = 0; !requests_.compare_exchange_weak(none, 1); none = 0)
+    std::this_thread::yield();
+  writable_ = true;
+  WriteOnce();
+  sending_ = {};
+}
+
+}  // namespace objwire::session
