@@ -77,6 +77,7 @@ TEST_P(HostProcess, SpawnedChildrenInheritNoSockets) {
   const Pair pair = Serve(Pinger());
   // Through system(), which bypasses the fork handlers, so only close-on-exec protects them.
   const std::string listing = folder_.Path("descriptors");
+  // NOLINTNEXTLINE(bugprone-command-processor): what its child inherits is under test.
   ASSERT_EQ(std::system(("ls -l /proc/self/fd/ </dev/null >" + listing + " 2>&1").c_str()), 0);
   EXPECT_THAT(Process({"cat", listing}).Wait().out,
               ::testing::AllOf(HasSubstr("/dev/null"), ::testing::Not(HasSubstr("socket:"))));

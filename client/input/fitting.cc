@@ -8,6 +8,7 @@
 namespace objwire::input {
 
 const Type& Unwrapped(const Type& type) {
+  // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): no Type is a temporary.
   return type.kind == Kind::kOptional && type.item().kind != Kind::kOptional ? type.item() : type;
 }
 
