@@ -12,21 +12,15 @@ exports_files([
     "daemon/objwired.toml",
 ])
 
-_PARTS = [
-    "",
-    "cluster/",
-    "directory/",
-]
-
 objwire_unit(
     name = "broker",
-    srcs = glob([part + "*.cc" for part in _PARTS]),
-    hdrs = glob([part + "*.h" for part in _PARTS]),
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
     deps = [
+        "//broker/cluster",
+        "//broker/directory",
+        "//broker/topics",
         "//client:internals",
-        "@objwire_system//:httplib",
-        "@objwire_system//:json",
-        "@objwire_system//:openssl",
     ],
 )
 
@@ -41,6 +35,8 @@ objwire_unit(
         ":broker",
         "//client:internals",
         "//client/cli:program",
+        "@objwire_system//:httplib",
+        "@objwire_system//:json",
         "@objwire_system//:spdlog",
         "@objwire_system//:toml",
     ],

@@ -1,6 +1,5 @@
 #include "objwire/broker/broker.h"
 
-#include <sched.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -9,7 +8,7 @@
 #include "objwire/broker/root.h"
 #include "objwire/client/calls/send.h"
 #include "objwire/client/hosted.h"
-#include "objwire/client/queue.h"
+#include "objwire/client/io/cpus.h"
 
 namespace objwire::broker {
 namespace {
@@ -30,11 +29,6 @@ std::shared_ptr<const access::Gate> MakeGate(const Settings& settings) {
   gate.revoked = settings.revoked;
   gate.policy = settings.policy;
   return std::make_shared<const access::Gate>(std::move(gate), AddressesOf(settings));
-}
-
-std::size_t UsableCores() {
-  cpu_set_t cores;
-  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
 }
 
 std::string Advertised(const Settings& settings, const std::vector<Address>& bound) {
@@ -87,12 +81,14 @@ void Assemble(const std::shared_ptr<Parts>& shared, const Settings& settings) {
     parts.registry = etcd;
     parts.etcd_trouble = [etcd] { return etcd->trouble(); };
   }
-  parts.directory = std::make_shared<Directory>(context, *parts.registry, *parts.mesh);
+  parts.directory =
+      std::make_shared<Directory>(context, *parts.registry, *parts.mesh, core.name_waiters());
   parts.directory->lost_here = [&core](const std::string& name) { core.publisher().Lost(name); };
   parts.topics = std::make_shared<Topics>(context, *parts.mesh);
   parts.root = MakeRoot(shared);
   core.ActAsBroker(parts.root, RootPermissions());
-  core.sessions().SpreadOver(settings.io_threads != 0 ? settings.io_threads : UsableCores());
+  core.sessions().SpreadOver(settings.io_threads != 0 ? settings.io_threads
+                                                      : io::Cpus::OfThisProcess().cores);
   core.sessions().WhenEnded(Weakly(parts.topics, &Topics::SessionEnded));
 
   parts.mesh->Start({.linked =
@@ -174,7 +170,7 @@ std::vector<std::string> Broker::Reload(Settings settings) {
   nodes::Core& core = *parts_->core;
   {
     // No introduction is made meanwhile, so each that has the old rights comes before the notice.
-    const Handle turn = JoinQueue(parts_->root);
+    const Handle turn = HoldIntroductions(parts_->root);
     core.acceptor().Replace(gate);
   }
   parts_->mesh->SetCredentials(settings.node);

@@ -3,6 +3,7 @@
 
 #include "objwire/broker/broker.h"
 #include "objwire/broker/parts.h"
+#include "objwire/client/io/log.h"
 
 namespace objwire::broker {
 
@@ -41,6 +42,7 @@ std::string Broker::Metrics() const {
   one("exports", "Objects that peers hold through this broker.", now.exports);
   one("names", "Names that have an owner or a replica group at this broker.",
       parts_->directory->size());
+  one("log_lines_dropped_total", "Lines that the log could not take.", io::LogLinesDropped());
   if (parts_->etcd_trouble) {
     one("etcd_up", "Whether etcd has a quorum that this broker can reach.",
         parts_->etcd_trouble() ? 0 : 1);

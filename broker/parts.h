@@ -1,8 +1,9 @@
 // What a broker is made of.
 #pragma once
 
+#include "objwire/broker/cluster/mesh.h"
 #include "objwire/broker/directory/directory.h"
-#include "objwire/broker/topics.h"
+#include "objwire/broker/topics/topics.h"
 #include "objwire/client/node/core.h"
 
 namespace objwire::broker {

@@ -5,9 +5,11 @@
 
 namespace objwire::broker {
 
-// It is serial, which keeps topics in order.
+// It forwards each of its selectors to one of its parts; see service.h.
 Ref MakeRoot(const std::weak_ptr<Parts>& parts);
 // What a peer needs for each of its selectors.
 const calls::Permissions& RootPermissions();
+// Until the handle goes, it finds no name and introduces nobody.
+Handle HoldIntroductions(const Ref& root);
 
 }  // namespace objwire::broker

@@ -87,7 +87,7 @@ objwire_library(
     name = "internals",
     visibility = [
         "//bench:__pkg__",
-        "//broker:__pkg__",
+        "//broker:__subpackages__",
         "//tests:__subpackages__",
     ],
     deps = _LAYERS + [

@@ -23,6 +23,7 @@
       objwire::calls::SendInternal*;
       objwire::input::*;
       objwire::io::Address::*;
+      objwire::io::Cpus::*;
       objwire::io::Descriptor::*;
       objwire::io::Environment::*;
       objwire::io::Log*;

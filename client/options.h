@@ -19,7 +19,7 @@ using Executor = std::function<void(std::function<void()>)>;
 struct PeerLimits {
   std::size_t connections = 16'384;
   std::size_t names = 262'144;  // At a broker.
-  std::size_t watches = 65'536;
+  std::size_t watches = 131'072;
   // Unanswered calls, unread answers, references and selectors. Past this, the connection that
   // holds most is closed. By default 1 GiB, or eight of the largest messages if that is more.
   std::optional<std::size_t> bytes{};

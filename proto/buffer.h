@@ -3,6 +3,7 @@
 
 #include <google/protobuf/io/coded_stream.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <cstdlib>
 #include <cstring>
@@ -24,7 +25,7 @@ inline std::uint8_t* PutVarint(std::uint8_t* at, std::uint64_t number) {
 }
 
 // Returns the end. A few bytes are not worth a call.
-inline std::uint8_t* CopyBytes(std::uint8_t* to, std::string_view bytes) {
+[[gnu::always_inline]] inline std::uint8_t* CopyBytes(std::uint8_t* to, std::string_view bytes) {
   const std::size_t size = bytes.size();
   const auto both_ends = [&]<std::size_t kWidth>() {
     std::memcpy(to, bytes.data(), kWidth);
@@ -135,11 +136,18 @@ class Reader {
   bool done() const { return at_ == end_; }
   std::size_t left() const { return end_ - at_; }
 
+  // Passes over the next byte if it is `wanted`.
+  bool TakeByte(std::uint8_t wanted) {
+    if (at_ == end_ || *at_ != wanted) return false;
+    ++at_;
+    return true;
+  }
   std::uint64_t Varint() {
     if (at_ != end_ && *at_ < 0x80) [[likely]]
       return *at_++;
     std::uint64_t number = 0;
-    for (unsigned shift = 0; shift < 64 && at_ != end_; shift += 7) {
+    const std::uint8_t* const last = at_ + std::min(left(), kMaxVarintBytes);
+    for (unsigned shift = 0; at_ != last; shift += 7) {
       const std::uint8_t byte = *at_++;
       number |= std::uint64_t{byte & 0x7fU} << shift;
       if (byte < 0x80) return number;

@@ -182,7 +182,15 @@ CallFrame ReadCall(std::string_view body) {
   struct {
     std::string_view references, arguments, caller;
   } bytes{};
-  for (Reader in(body); !in.done();) {
+  Reader in(body);
+  // First the fields of most calls, in the order in which Write puts them, with no jump by tag.
+  if (in.TakeByte(Number(Call::kIdFieldNumber))) number.id = in.Varint();
+  if (in.TakeByte(Number(Call::kTargetFieldNumber))) number.target = in.Varint();
+  if (in.TakeByte(Number(Call::kBindingFieldNumber))) number.binding = in.Varint();
+  if (in.TakeByte(Number(Call::kTimeoutMsFieldNumber))) number.timeout_ms = in.Varint();
+  if (in.TakeByte(kChain)) number.chain = in.Fixed64();
+  if (in.TakeByte(Delimited(Call::kArgumentsFieldNumber))) bytes.arguments = in.Delimited();
+  while (!in.done()) {
     switch (const std::uint64_t tag = in.Varint()) {
       case Number(Call::kIdFieldNumber):
         number.id = in.Varint();

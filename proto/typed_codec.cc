@@ -404,7 +404,7 @@ class TypedDecoder : Decoder {
   [[gnu::always_inline]] static bool ReadRecord(Reader in, const FlatRecord& record,
                                                 std::byte* into) {
     for (const FlatRecord::Member member : record.members()) {
-      if (in.done() || in.Varint() != member.tag) return false;
+      if (!in.TakeByte(member.tag)) return false;
       if (member.form == FlatRecord::Form::kString) {
         AssignText(*reinterpret_cast<std::string*>(into + member.offset), ReadString(in));
       } else {
@@ -417,20 +417,63 @@ class TypedDecoder : Decoder {
   }
 };
 
-}  // namespace
+// Most calls carry a few numbers and nothing else. Their tags fit one byte.
+constexpr std::size_t kMostPlainNumbers = 15;
 
-void Encode(Types types, void* const* values, Payload& out) {
+bool ArePlainNumbers(Types types) {
+  if (types.size() > kMostPlainNumbers) return false;
+  for (const Type* type : types) {
+    if (!IsWord(*type) && type->kind != Kind::kDouble) return false;
+  }
+  return true;
+}
+
+std::uint8_t PlainTag(std::size_t index, const Type& type) {
+  return Tag(index + 1, type.kind == Kind::kDouble ? WireType::kFixed64 : WireType::kVarint);
+}
+
+// False if they are not exactly as Encode writes them.
+bool ReadPlainNumbers(Reader in, Types types, void* const* values) {
+  for (std::size_t i = 0; i < types.size(); ++i) {
+    if (!in.TakeByte(PlainTag(i, *types[i]))) return false;
+    const std::uint64_t bits = types[i]->kind == Kind::kDouble ? in.Fixed64() : in.Varint();
+    std::memcpy(values[i], &bits, sizeof bits);
+  }
+  return in.done();
+}
+
+[[gnu::noinline]] void EncodeAny(Types types, void* const* values, Payload& out) {
   TypedEncoder encoder(out);
   for (std::size_t i = 0; i < types.size(); ++i) {
     if (types[i]->kind != Kind::kVoid) encoder.Field(i + 1, *types[i], values[i]);
   }
 }
 
-void Decode(std::string_view bytes, std::span<const Ref> references, Types types,
-            void* const* values) {
+[[gnu::noinline]] void DecodeAny(std::string_view bytes, std::span<const Ref> references,
+                                 Types types, void* const* values) {
   TypedDecoder(references).Message(bytes, types.size(), [&](std::size_t i) {
     return std::pair(types[i], values[i]);
   });
+}
+
+}  // namespace
+
+void Encode(Types types, void* const* values, Payload& out) {
+  if (!ArePlainNumbers(types)) return EncodeAny(types, values, out);
+  std::uint8_t* at = out.bytes.Reserve(types.size() * (1 + kMaxVarintBytes));
+  for (std::size_t i = 0; i < types.size(); ++i) {
+    const bool is_double = types[i]->kind == Kind::kDouble;
+    *at++ = PlainTag(i, *types[i]);
+    at = is_double ? static_cast<std::uint8_t*>(std::memcpy(at, values[i], 8)) + 8
+                   : PutVarint(at, Load(values[i]));
+  }
+  out.bytes.Commit(at);
+}
+
+void Decode(std::string_view bytes, std::span<const Ref> references, Types types,
+            void* const* values) {
+  if (!ArePlainNumbers(types) || !ReadPlainNumbers(Reader(bytes), types, values))
+    DecodeAny(bytes, references, types, values);
 }
 
 }  // namespace objwire::proto

@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "objwire/runtime/internal/class_data.h"
+#include "objwire/runtime/internal/running_imps.h"
 
 namespace objwire {
 namespace internal {
@@ -15,6 +16,7 @@ struct Imps {
 
   std::mutex mutex;
   std::map<Identity, ImpData*> immortal;
+  std::vector<ImpData*> withdrawn;  // With no count, but some thread may be within them.
   std::vector<ImpData*> spare;
 };
 
@@ -28,7 +30,7 @@ void Fill(ImpData& imp, const ImpDraft& draft, ClassHead* owner) {
   imp.owner = owner;
   imp.closure = draft.closure;
   std::memcpy(imp.pointer, draft.pointer.data(), sizeof imp.pointer);
-  imp.entry.store(draft.code.entry, std::memory_order_relaxed);
+  imp.entry.store(draft.code.entry, std::memory_order_release);
   imp.count.store(1, std::memory_order_release);
 }
 
@@ -55,10 +57,25 @@ Counted<ImpData> MakeImp(const ImpDraft& draft, ClassHead* owner) {
 
 void ImpData::Release() {
   if (immortal || count.fetch_sub(1, std::memory_order_acq_rel) != 1) return;
-  const std::shared_ptr<void> doomed = std::move(closure);  // Its destructor may send messages.
+  entry = nullptr;
+  SeeAllImpMarks();
+  {
+    const std::lock_guard lock(AllImps().mutex);
+    AllImps().withdrawn.push_back(this);
+  }
+  FreeWithdrawnImps();
+}
+
+void FreeWithdrawnImps() {
+  std::vector<std::shared_ptr<void>> doomed;  // Their destructors may send messages.
   Imps& imps = AllImps();
   const std::lock_guard lock(imps.mutex);
-  imps.spare.push_back(this);
+  std::erase_if(imps.withdrawn, [&](ImpData* imp) {
+    if (IsMarked(*imp)) return false;
+    doomed.push_back(std::move(imp->closure));
+    imps.spare.push_back(imp);
+    return true;
+  });
 }
 
 Counted<ImpData> AcquireImp(const Slot& slot) {

@@ -53,8 +53,9 @@ struct ImpCode {
   const InstanceType* receiver;  // Null if the method needs no C++ object.
 };
 
-// Code with no captured state is interned and immortal. A closure is counted, and its ImpData is
-// reused but never freed, so a sender may try to count one that a stale slot names.
+// Code with no captured state is interned and immortal. A closure is counted, or marked as
+// running_imps.h says. Its ImpData is reused but never freed, so a sender may look at one that a
+// stale slot names.
 struct ImpData {
   std::atomic<Entry> entry{};
   std::atomic<std::uint32_t> count{};
@@ -81,6 +82,31 @@ Counted<ImpData> MakeImp(const ImpDraft& draft, ClassHead* owner);
 
 // Empty if the slot no longer holds a method.
 Counted<ImpData> AcquireImp(const Slot& slot);
+
+// Frees the closures that have lost their last count, and that no thread is within any more.
+void FreeWithdrawnImps();
+
+// If `imp` still has its entry once this has been made, it keeps its closure until this goes.
+class MarkedImp {
+ public:
+  [[gnu::always_inline]] MarkedImp(std::atomic<const void*>& mark, ImpData& imp)
+      : mark_(mark), imp_(imp) {
+    mark.store(&imp, std::memory_order_relaxed);
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+  }
+  MarkedImp(const MarkedImp&) = delete;
+  MarkedImp& operator=(const MarkedImp&) = delete;
+  [[gnu::always_inline]] ~MarkedImp() {
+    mark_.store(nullptr, std::memory_order_release);
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    if (imp_.entry.load(std::memory_order_relaxed) == nullptr) [[unlikely]]
+      FreeWithdrawnImps();
+  }
+
+ private:
+  std::atomic<const void*>& mark_;
+  ImpData& imp_;
+};
 
 void CallImp(ImpData& imp, Object* self, const Key* key, void* const* arguments, void* result);
 

@@ -171,6 +171,20 @@ TEST_F(Methods, ClosureOutlivesItsOwnReplacementWhileItRuns) {
   EXPECT_EQ(ValueOf(a_base_), 5);
 }
 
+TEST_F(Methods, ReplacedClosureIsFreedAsItsLastCallEndsHoweverDeep) {
+  for (int depth = 1; depth < 20; ++depth) {
+    auto alive = std::make_shared<int>(depth);
+    const std::weak_ptr watched = alive;
+    base_.ReplaceMethod("value", [this, left = std::move(alive)] {
+      if (--*left == 0) return base_.ReplaceMethod("value", kReturns<5>), 1;
+      const int inner = ValueOf(a_base_);
+      return inner + 1 + *left;
+    });
+    EXPECT_EQ(ValueOf(a_base_), depth);
+    EXPECT_TRUE(watched.expired());
+  }
+}
+
 TEST_F(Methods, ListOmitsInheritedMethodsButLookupFindsThem) {
   EXPECT_TRUE(child_.Methods().empty());
   EXPECT_EQ(child_.FindMethod("value").value().owner, base_);

@@ -1,5 +1,6 @@
 #include "objwire/runtime/observe.h"
 
+#include <list>
 #include <map>
 
 #include "objwire/runtime/internal/side.h"
@@ -15,7 +16,8 @@ struct internal::Observer {
 struct internal::Observers {
   using List = std::vector<std::shared_ptr<const Observer>>;
   struct OfKey {
-    std::shared_ptr<const List> list = std::make_shared<List>();  // Replaced, never changed.
+    std::list<std::shared_ptr<const Observer>> all;
+    std::shared_ptr<const List> copy;  // For use outside the mutex; null once `all` has changed.
     Handle setter_hook;
   };
 
@@ -41,7 +43,10 @@ std::shared_ptr<const Observers::List> ListOf(const Ref& object, std::string_vie
   const std::shared_ptr<Observers> observers = ObserversOf(object);
   const std::lock_guard lock(observers->mutex);
   const auto found = observers->by_key.find(key);
-  return found != observers->by_key.end() ? found->second.list : nullptr;
+  if (found == observers->by_key.end()) return nullptr;
+  auto& [all, copy, hook] = found->second;
+  if (copy == nullptr) copy = std::make_shared<Observers::List>(all.begin(), all.end());
+  return copy;
 }
 
 Error NoSuchKey(const Ref& object, std::string_view what, std::string_view key) {
@@ -74,17 +79,16 @@ Handle internal::ObserveQuietly(const Ref& object, std::string_view key,
                                             NotifyChanged(invocation.target(), name);
                                           });
   }
-  auto list = std::make_shared<Observers::List>(*entry->second.list);
-  list->push_back(added);
-  entry->second.list = std::move(list);
+  // Each observer in the old copy is in `all` too, so none is destroyed here.
+  entry->second.copy.reset();
+  const auto place = entry->second.all.insert(entry->second.all.end(), added);
 
-  return Handle([observers, entry = entry, added] {
+  return Handle([observers, entry = entry, place, added] {
     decltype(observers->by_key)::node_type unused;  // Destroyed after the lock is released.
     const std::lock_guard lock(observers->mutex);
-    auto rest = std::make_shared<Observers::List>(*entry->second.list);
-    std::erase(*rest, added);
-    entry->second.list = rest;
-    if (rest->empty()) unused = observers->by_key.extract(entry);
+    entry->second.copy.reset();
+    entry->second.all.erase(place);
+    if (entry->second.all.empty()) unused = observers->by_key.extract(entry);
   });
 }
 

@@ -84,8 +84,6 @@ std::string Demangle(const std::type_info& type) {
   return name != nullptr ? name.get() : type.name();
 }
 
-TypedStorage::TypedStorage(std::span<const Type* const> types) { Construct(types); }
-
 void TypedStorage::Construct(std::span<const Type* const> types) {
   std::size_t room = types.size() * sizeof(void*);
   for (const Type* type : types) room += type->layout.size + type->layout.alignment - 1;

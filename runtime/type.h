@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <span>
 #include <string>
 #include <string_view>
@@ -156,21 +157,36 @@ const Field* FieldFor(const Type& type, const Value& key, std::size_t position);
 // Default-constructed values of the given types; on the stack while they are small.
 class TypedStorage {
  public:
-  explicit TypedStorage(std::span<const Type* const> types);
-  explicit TypedStorage(const Type& type) : only_(&type) { Construct({&only_, 1}); }
+  explicit TypedStorage(std::span<const Type* const> types) { Start(types); }
+  explicit TypedStorage(const Type& type) : only_(&type) { Start({&only_, 1}); }
   TypedStorage(const TypedStorage&) = delete;
   TypedStorage& operator=(const TypedStorage&) = delete;
-  ~TypedStorage() { Destroy(); }
+  ~TypedStorage() {
+    if (types_ != nullptr) Destroy();
+  }
 
   void* operator[](std::size_t index) const { return addresses_[index]; }
   void* const* data() const { return addresses_; }
 
  private:
+  static constexpr std::size_t kMostNumbers = 8;
+
+  // A few numbers need neither constructors nor destructors.
+  void Start(std::span<const Type* const> types) {
+    if (types.size() > kMostNumbers) return Construct(types);
+    addresses_ = reinterpret_cast<void**>(inline_);
+    for (std::size_t i = 0; i < types.size(); ++i) {
+      if (types[i]->kind > Kind::kDouble || types[i]->layout.size > sizeof(std::uint64_t))
+        return Construct(types);
+      addresses_[i] = std::memset(inline_ + sizeof(std::uint64_t) * (kMostNumbers + i), 0,
+                                  sizeof(std::uint64_t));
+    }
+  }
   void Construct(std::span<const Type* const> types);
   void Destroy();
 
   const Type* only_ = nullptr;
-  const Type* const* types_ = nullptr;
+  const Type* const* types_ = nullptr;  // Null if they are numbers.
   std::size_t count_ = 0;
   void** addresses_ = nullptr;
   std::byte* heap_ = nullptr;

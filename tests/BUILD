@@ -3,6 +3,7 @@ load("//tools:rules.bzl", "objwire_binary", "objwire_python_test", "objwire_shar
 _TAGS = {
     "allocation_test.cc": ["no-sanitizer"],  # A sanitizer has its own malloc.
     "pipelining_test.cc": ["concurrency"],
+    "stalls_test.cc": ["concurrency"],
     "threads_test.cc": ["concurrency"],
 }
 
@@ -13,12 +14,14 @@ _TAGS = {
         data = [
             ":exits_early",
             ":hosted.so",
+            ":paused",
             "//client/cli:objwire",
             "//examples",
         ],
         tags = _TAGS.get(source, []),
         deps = [
             "//broker",
+            "//broker/cluster",
             "//client:internals",
             "//client:static",
             "//client/cli:authority",
@@ -30,12 +33,18 @@ _TAGS = {
     for source in glob(["*_test.cc"])
 ]
 
-objwire_binary(
-    name = "exits_early",
-    testonly = True,
-    srcs = ["testdata/exits_early.cc"],
-    deps = ["//client"],
-)
+[
+    objwire_binary(
+        name = name,
+        testonly = True,
+        srcs = ["testdata/" + name + ".cc"],
+        deps = ["//client"],
+    )
+    for name in [
+        "exits_early",
+        "paused",
+    ]
+]
 
 objwire_shared_library(
     name = "hosted.so",

@@ -2,6 +2,7 @@
 #include <httplib.h>
 #include <sys/resource.h>
 #include <sys/un.h>
+#include <sys/wait.h>
 
 #include <csignal>
 #include <filesystem>
@@ -147,8 +148,27 @@ TEST_F(Daemon, PlugInRunsInTheBrokerAsAFullNode) {
   Node node = Join();
   EXPECT_EQ((node.Lookup("host").Send<int, "pid">()), broker_->id());
   EXPECT_EQ((node.Lookup("host").Send<int, "demoPid">()), demo.id());
+  EXPECT_FALSE((node.Lookup("host").Send<bool, "blocksTerm">()));
   broker_->Signal(SIGTERM);
   EXPECT_EQ(broker_->Wait().status, 0);
+}
+
+TEST_F(Daemon, LogThatNobodyReadsLosesLinesAndStopsNothing) {
+  Configure("[metrics]\nlisten = '127.0.0.1:0'");
+  Process broker(
+      {"sh", "-c", R"(exec broker/objwired --config "$0" 2>&1)", folder_.Path("objwired.toml")});
+  broker.ReadLine();
+  httplib::Client http(broker.ReadAddress());
+  Node node = Join();
+  const Ref object = Instance(Pinger());
+  for (int i = 0; i < 12'000; ++i) node.Publish("logged", object).Reset();
+  EXPECT_TRUE(Join().Names().empty());
+  EXPECT_THAT(http.Get("/metrics")->body,
+              ::testing::ContainsRegex("\nobjwire_log_lines_dropped_total [1-9]"));
+  broker.Signal(SIGTERM);
+  siginfo_t end{};
+  ASSERT_EQ(waitid(P_PID, broker.id(), &end, WEXITED | WNOWAIT), 0);  // The pipe is still full.
+  EXPECT_EQ(broker.Wait().status, 0);
 }
 
 TEST_F(Daemon, OutOfDescriptorsItServesWhomItHasAndAcceptsAgainLater) {

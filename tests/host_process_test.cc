@@ -83,6 +83,16 @@ TEST_P(HostProcess, SpawnedChildrenInheritNoSockets) {
               ::testing::AllOf(HasSubstr("/dev/null"), ::testing::Not(HasSubstr("socket:"))));
 }
 
+TEST_P(HostProcess, ChildOfAMethodHasTheSignalsOfAnyOtherChild) {
+  const auto signals = [] {
+    return Process({"grep", "^Sig[BI]", "/proc/self/status"}).Wait().out;
+  };
+  const std::string ordinary = signals();
+  const Pair pair = Serve(FreshClass().Method("signals", signals));
+  EXPECT_THAT(ordinary, HasSubstr("SigBlk"));
+  EXPECT_EQ((pair.proxy.Send<std::string, "signals">()), ordinary);
+}
+
 TEST_P(HostProcess, ForkedChildGetsDeadNodesAndKeepsNoPortAlive) {
   Pair pair = Serve(Pinger());
   ASSERT_TRUE(Answers(pair.proxy));

@@ -1,7 +1,9 @@
 // Who a caller is, and what the policy lets it do, on the direct, relayed and clustered routes.
 #include <list>
 
+#include "objwire/client/access/user_names.h"
 #include "objwire/client/cli/authority.h"
+#include "objwire/client/io/environment.h"
 #include "objwire/client/node/names.h"
 #include "objwire/proto/frame.h"
 #include "objwire/proto/signature.h"
@@ -218,6 +220,31 @@ TEST_P(Policy, RevokingACredentialCutsItsLiveConnections) {
       Eventually([&] { return Failed(Try([&] { alice.Names(); }), Code::kDenied, "revoked"); }));
 }
 
+TEST_P(Policy, RevocationReachesAnOwnerWhoseEveryWorkerIsBlocked) {
+  Latch started;
+  Latch release;
+  std::atomic<int> runs = 0;
+  Node owner = Node::Connect(
+      {.broker = brokers_.front().addresses()[0], .token = "bob-secret", .max_threads = 1});
+  const Handle publication = owner.Publish(
+      "bob", Instance(FreshClass()
+                          .Method("hang", [&] { return started.Open(), release.Wait(); })
+                          .Method("run", [&runs] { ++runs; })
+                          .Method("me", [](Self self) { return self.ref(); })));
+  Node alice = As("alice");
+  const Ref held = alice.Lookup("bob").Send<Ref, "me">();
+  Node bob = As("bob");
+  Future<bool> hanging = bob.Lookup("bob").SendAsync<bool, "hang">();
+  ASSERT_TRUE(started.Wait());
+  settings_.revoked = {"token:alice"};
+  Reload();
+  EXPECT_TRUE(Eventually([&] { return !Try([&] { return held.RespondsTo("run"); }).ok(); }));
+  EXPECT_FALSE((held.TrySend<void, "run">().ok()));
+  release.Open();
+  EXPECT_TRUE(hanging.Get());
+  EXPECT_EQ(runs, 0);
+}
+
 TEST_P(Policy, CallerThatAClientClaimsIsIgnored) {
   const RawSocket forger = RawSocket::Connect(brokers_.back().addresses()[0]);
   wire::Frame frame;
@@ -289,12 +316,35 @@ TEST(Identity, CertificatesAndUnixUsersAreNamedAndANewAuthorityCutsTheOld) {
       ElementsAre("who"));
 }
 
+TEST(Identity, SlowLookupOfAUserHoldsUpNoOtherAndIsMadeOnce) {
+  Latch release;
+  Inbox<std::string> names;
+  std::atomic<int> lookups = 0;
+  const auto scheduler = io::Environment::Current().MakeScheduler(1);
+  scheduler->Start();
+  access::UserNames users(*scheduler, [&](uid_t user) {
+    ++lookups;
+    return user == 1 && release.Wait() ? "slow" : "quick";
+  });
+  scheduler->RunOnIoThread([&] {
+    for (const uid_t user : {1, 1, 2})
+      users.Find(user, nullptr, [&](const Result<std::string>& name) { names.Add(name.value()); });
+  });
+  EXPECT_THAT(names.Await(1), ElementsAre("quick"));
+  release.Open();
+  EXPECT_THAT(names.Await(3), ElementsAre("quick", "slow", "slow"));
+  EXPECT_EQ(lookups, 2);
+  scheduler->Stop(kPatience);
+}
+
 TEST(Identity, AnotherUnixUserGetsInOnlyByATokenOrAGrant) {
-  const access::Credentials stranger{.user = 54321};
+  const access::Credentials stranger{.user = 54321,
+                                     .user_name = access::UserNames::AskSystem(54321)};
   EXPECT_ERROR(kDenied, "another user", access::Gate({}, {}).Admit(stranger));
   const access::Gate gate({.policy = {{Allow("user:54321", {Rights::LOOKUP}, "a")}}}, {});
   EXPECT_EQ(gate.Admit(stranger)->identity(), "user:54321");
-  EXPECT_ERROR(kDenied, "another user", gate.Admit({.user = 54322}));
+  EXPECT_ERROR(kDenied, "another user",
+               gate.Admit({.user = 54322, .user_name = access::UserNames::AskSystem(54322)}));
 }
 
 }  // namespace

@@ -62,6 +62,28 @@ TEST_P(Recovery, SilentLinkIsNoticedAtBothEndsWhichFreeNamesAndReferences) {
   EXPECT_TRUE(Eventually([&] { return proxy.TrySend<int, "pid">().ok(); }));
 }
 
+TEST_P(Recovery, ClientThatWasPausedTooLongRunsItsNextCallOnce) {
+  MoveOnlyWhenBusy();
+  StopBroker();
+  StartBroker(1s);
+  NodeOptions touchy = Options();
+  touchy.silence_timeout = 1s;
+  int runs = 0;
+  Node server = Node::Connect(touchy);
+  const Handle publication =
+      server.Publish("counter", Instance(FreshClass().Method("ping", [&runs] { return ++runs; })));
+  const auto connections = [&] {
+    return server.Stats().connections + broker_.value().Stats().connections;
+  };
+  const std::size_t before = connections();
+  Process client({"tests/paused", touchy.broker, ca_, "counter"},
+                 {"OBJWIRE_TOKEN=" + touchy.token});
+  client.ReadLine();
+  ASSERT_TRUE(Eventually([&] { return connections() <= before; }));
+  client.Signal(SIGCONT);
+  EXPECT_EQ(client.Wait().status, 2);
+}
+
 TEST_P(Brokered, OwnerBehindAHalfOpenLinkTakesItsOwnNameBack) {
   FaultyRelay relay(tcp_address_);
   NodeOptions through_relay = Options();

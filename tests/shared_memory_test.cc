@@ -1,7 +1,11 @@
 // The move into shared memory, and peers that misbehave there. The suites that run on every route
 // cover its calls.
+#include <linux/capability.h>
+#include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -10,6 +14,7 @@
 #include <random>
 #include <sstream>
 
+#include "objwire/client/io/descriptor_passing.h"
 #include "objwire/client/io/rings.h"
 #include "objwire/tests/support/network.h"
 
@@ -143,6 +148,54 @@ TEST_P(SharedMemory, SocketServesWhereThePeerCannotTakeTheMemory) {
   EXPECT_EQ((counter.Send<int, "count">()), count);
   EXPECT_EQ((counter.Send<int, "increment">()), count + 1);
   EXPECT_EQ(client.Stats().shared_memory_connections, 0U);
+}
+
+// Lowers a limit of this process while it lives.
+Handle Lower(int resource, rlim_t limit) {
+  rlimit before{};
+  getrlimit(resource, &before);
+  const rlimit lowered{limit, before.rlim_max};
+  EXPECT_EQ(setrlimit(resource, &lowered), 0);
+  return Handle([=] { setrlimit(resource, &before); });
+}
+
+// Calls so much that the connection would have moved many times over.
+void ExpectBusyOnItsSocket(const Node& client, const Ref& counter) {
+  for (int count = 1; count <= 2000; ++count) {
+    EXPECT_ERROR(kNoSuchSelector, "", counter.Get(std::string(1000, 'x')));
+    ASSERT_EQ((counter.Send<int, "increment">()), count);
+  }
+  EXPECT_EQ(client.Stats().shared_memory_connections, 0U);
+}
+
+TEST_P(SharedMemory, SocketServesUnderALimitOnTheSizeOfFiles) {
+  const Handle limit = Lower(RLIMIT_FSIZE, 100'000);
+  const auto demo = StartDemo();
+  Node client = Join();
+  ExpectBusyOnItsSocket(client, client.Lookup("demo").Send<Ref, "newCounter">());
+}
+
+TEST_P(SharedMemory, SocketServesWhileTheUserHasTooManyDescriptorsInFlight) {
+  const auto demo = StartDemo();
+  const std::jthread unprivileged([&] {
+    // Root has no such limit. Capabilities are each thread's own, and the node's threads inherit.
+    __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
+    std::array<__user_cap_data_struct, 2> none{};
+    ASSERT_EQ(syscall(SYS_capset, &header, none.data()), 0);
+    Node client = Join();
+    const Ref counter = client.Lookup("demo").Send<Ref, "newCounter">();
+
+    const Handle limit = Lower(RLIMIT_NOFILE, 100);
+    std::array<int, 2> ends{};
+    ASSERT_EQ(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, ends.data()), 0);
+    const std::array unread{io::Descriptor(ends[0]), io::Descriptor(ends[1])};
+    io::DescriptorPassing passing;
+    while (passing.Queue(io::Descriptor(eventfd(0, EFD_CLOEXEC)), io::IfRefused::kFail) &&
+           passing.Send(ends[0], "x", {}) > 0) {
+    }
+    ASSERT_EQ(errno, ETOOMANYREFS);
+    ExpectBusyOnItsSocket(client, counter);
+  });
 }
 
 TEST(Rings, MemoryThatCouldShrinkIsRefused) {

@@ -5,6 +5,7 @@
 #include <mutex>
 #include <set>
 
+#include "objwire/broker/directory/other_brokers.h"
 #include "objwire/client/access/gate.h"
 #include "objwire/client/node/uplink.h"
 
@@ -28,7 +29,7 @@ struct MemberStatus {
 OBJWIRE_STRUCT(MemberStatus, id, address, link)
 
 // Thread-safe. It is empty in a broker that stands alone.
-class Mesh : public std::enable_shared_from_this<Mesh> {
+class Mesh final : public OtherBrokers, public std::enable_shared_from_this<Mesh> {
  public:
   // Both run on the node's threads.
   struct Events {
@@ -49,10 +50,9 @@ class Mesh : public std::enable_shared_from_this<Mesh> {
               const std::shared_ptr<session::Session>& link);
   void Close();
 
-  // Nil unless there is a link.
-  Ref RootOf(std::uint64_t broker) const;
-  std::vector<std::uint64_t> Linked() const;
-  std::string Describe(std::uint64_t broker) const;
+  Ref RootOf(std::uint64_t broker) const override;
+  std::vector<std::uint64_t> Linked() const override;
+  std::string Describe(std::uint64_t broker) const override;
   std::vector<MemberStatus> Status() const;
 
  private:

@@ -1,10 +1,11 @@
 #include "objwire/broker/daemon/logging.h"
 
 #include <spdlog/pattern_formatter.h>
-#include <spdlog/sinks/stdout_sinks.h>
 #include <spdlog/spdlog.h>
 
 #include <nlohmann/json.hpp>
+
+#include "objwire/client/io/log.h"
 
 namespace objwire::broker {
 namespace {
@@ -26,7 +27,11 @@ class QuotedMessage final : public spdlog::custom_flag_formatter {
 }  // namespace
 
 void SetUpLog(const Config& config) {
-  static const auto logger = spdlog::stderr_logger_mt("objwire");
+  static const auto logger = [] {
+    auto made = std::make_shared<spdlog::logger>("objwire", io::LogSinkForStandardError());
+    spdlog::register_logger(made);
+    return made;
+  }();
   auto formatter = std::make_unique<spdlog::pattern_formatter>(spdlog::pattern_time_type::utc);
   formatter->add_flag<QuotedMessage>('*').set_pattern(
       config.log_format == "json" ? R"({"time":"%Y-%m-%dT%T.%eZ","level":"%l","message":%*})"

@@ -3,12 +3,12 @@
 #include <systemd/sd-daemon.h>
 
 #include <CLI/CLI.hpp>
-#include <csignal>
 #include <iostream>
 
 #include "objwire/broker/broker.h"
 #include "objwire/broker/daemon/logging.h"
 #include "objwire/broker/daemon/metrics_server.h"
+#include "objwire/broker/daemon/signals.h"
 #include "objwire/broker/heap.h"
 #include "objwire/client/cli/program.h"
 #include "objwire/client/input/text_file.h"
@@ -81,10 +81,11 @@ void Reload(Broker& broker, const Flags& flags, const Config& first) {
     io::LogWarning("the reload has changed nothing: " + reloaded.error().message());
 }
 
-int AwaitSignal(const sigset_t& signals) {
-  for (constexpr timespec kBetweenTrims{.tv_sec = 10};; TrimHeap()) {
-    if (const int signal = sigtimedwait(&signals, nullptr, &kBetweenTrims); signal > 0)
-      return signal;
+// Returns false if the broker should stop instead.
+bool AwaitReload() {
+  for (constexpr std::chrono::seconds kBetweenTrims{10};; TrimHeap()) {
+    if (const Request request = AwaitRequest(kBetweenTrims); request != Request::kNone)
+      return request == Request::kReload;
   }
 }
 
@@ -105,7 +106,7 @@ int Main(int argc, char** argv) {
   SetUpLog(config);
   cli::RaiseDescriptorLimit();
   UseOneArena();
-  const sigset_t signals = cli::DeferSignals({SIGINT, SIGTERM, SIGHUP});
+  CatchSignals();
 
   Broker broker(config.settings);
   std::optional<MetricsServer> metrics;
@@ -116,7 +117,7 @@ int Main(int argc, char** argv) {
   std::cout.flush();
   sd_notify(0, "READY=1");
 
-  while (AwaitSignal(signals) == SIGHUP) {
+  while (AwaitReload()) {
     sd_notify(0, "RELOADING=1");
     Reload(broker, flags, config);
     sd_notify(0, "READY=1");

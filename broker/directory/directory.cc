@@ -1,4 +1,3 @@
-// How names are published and withdrawn; search.cc has how they are found.
 #include "objwire/broker/directory/directory.h"
 
 #include <algorithm>
@@ -17,14 +16,6 @@ std::string NameOf(const Directory::SessionPtr& session) {
 }
 
 }  // namespace
-
-struct Directory::Waiter {
-  explicit Waiter(Reply<void> unanswered) : reply(std::move(unanswered)) {}
-
-  Reply<void> reply;  // Fails the call if it is dropped.
-  decltype(waiters_)::iterator place;
-  std::optional<std::stop_callback<std::function<void()>>> on_stop;
-};
 
 template <class Matches>
 std::size_t Directory::RemoveOwners(const std::string& name, Matches matches, bool release) {
@@ -81,15 +72,8 @@ void Directory::Publish(const std::string& name, const Ref& object, bool replica
   const std::uint64_t serial = ++last_serial_;
   owners.push_back({object, session, claim, serial, replica, false, std::move(charge)});
   if (route != nullptr) {
-    owners.back().when_gone = route->WhenGone([weak = weak_from_this(), context = context_, name,
-                                               serial] {
-      context->scheduler().Post([weak, name, serial] {
-        const auto self = weak.lock();
-        if (self == nullptr) return;
-        const Lock lock(self->mutex_);
-        self->RemoveOwners(name, [serial](const Owner& one) { return one.serial == serial; }, true);
-        self->Prune(name);
-      });
+    owners.back().when_gone = route->WhenGone([weak = weak_from_this(), name, serial] {
+      if (const auto self = weak.lock()) self->NoteGone({name, serial});
     });
   }
   registry_.Claim(
@@ -100,6 +84,30 @@ void Directory::Publish(const std::string& name, const Ref& object, bool replica
         }
         done(result);
       });
+}
+
+void Directory::NoteGone(OwnerId owner) {
+  io::Lock lock(gone_lock_);
+  gone_.push_back(std::move(owner));
+  if (std::exchange(removing_, true)) return;
+  lock.Unlock();
+  context_->scheduler().Post([self = shared_from_this()] { self->RemoveSomeGone(); });
+}
+
+void Directory::RemoveSomeGone() {
+  constexpr int kAtOnce = 32;
+  for (int removed = 0; removed < kAtOnce; ++removed) {
+    io::Lock gone_lock(gone_lock_);
+    removing_ = !gone_.empty();
+    if (!removing_) return;
+    const auto [name, serial] = std::move(gone_.front());
+    gone_.pop_front();
+    gone_lock.Unlock();
+    const Lock lock(mutex_);
+    RemoveOwners(name, [serial](const Owner& owner) { return owner.serial == serial; }, true);
+    Prune(name);
+  }
+  context_->scheduler().Post([self = shared_from_this()] { self->RemoveSomeGone(); });
 }
 
 void Directory::Retreat(const std::string& name, std::uint64_t serial,
@@ -180,9 +188,7 @@ void Directory::Changed(const std::string& name) {
   const std::vector<Claimant> claimants = registry_.Claimants(name);
   if (const auto entry = entries_.find(name); entry != entries_.end() && entry->second.group)
     GatherFarReplicas(name, claimants);
-  if (claimants.empty() && !FindNear(name)) return;
-  for (auto waiter = waiters_.find(name); waiter != waiters_.end(); waiter = waiters_.find(name))
-    waiters_.extract(waiter).mapped()->reply.Send();
+  if (!claimants.empty() || Find(name)) waiters_->Release(name);
 }
 
 void Directory::Linked() {
@@ -195,19 +201,71 @@ void Directory::Linked() {
 }
 
 void Directory::Await(const std::string& name, Reply<void> reply, const std::stop_token& stop) {
-  if (calls::Call::Current()->oneway()) return reply.Send();  // Nothing would ever end the wait.
+  waiters_->Add(name, std::move(reply), stop, [&] {
+    // The claim of an owner that has gone stands until it is removed.
+    const auto is_far = [this](const Claimant& one) { return one.broker != context_->id(); };
+    return Find(name) || std::ranges::any_of(registry_.Claimants(name), is_far);
+  });
+}
+
+std::optional<Directory::Found> Directory::Find(const std::string& name) const {
   const Lock lock(mutex_);
-  if (FindNear(name) || !registry_.Claimants(name).empty()) return reply.Send();
-  const auto waiter = std::make_shared<Waiter>(std::move(reply));
-  waiter->place = waiters_.emplace(name, waiter);
-  const auto forget = [weak = weak_from_this(), key = std::weak_ptr(waiter)] {
+  const auto entry = entries_.find(name);
+  if (entry == entries_.end()) return std::nullopt;
+  for (const Owner& owner : entry->second.owners) {
+    if (owner.confirmed && !owner.replica && IsLive(owner))
+      return Found{owner.object, owner.session};
+  }
+  const Ref& group = entry->second.group;
+  if (group && group.If<ReplicaGroup>()->HasLiveMember()) return Found{group};
+  return std::nullopt;
+}
+
+Ref Directory::Resolve(const std::string& name) {
+  const Lock lock(mutex_);
+  if (const std::optional<Found> found = Find(name)) {
+    const Entry& entry = entries_.at(name);
+    if (found->object != entry.group) return found->object;
+    if (entry.near_group) return entry.near_group;
+  }
+  throw nodes::NoSuchName(name);
+}
+
+void Directory::GatherFarReplicas(const std::string& name, const std::vector<Claimant>& claimants) {
+  const auto forget = [weak = weak_from_this(), name](std::uint64_t broker, Clock::duration pause) {
     const auto self = weak.lock();
     if (self == nullptr) return;
     const Lock lock(self->mutex_);
-    if (const auto stopped = key.lock()) self->waiters_.erase(stopped->place);
+    const auto entry = self->entries_.find(name);
+    if (entry == self->entries_.end()) return;
+    if (const auto member = entry->second.far_replicas.extract(broker))
+      entry->second.group.If<ReplicaGroup>()->Remove(member.mapped().proxy);
+    self->Prune(name);
+    // That broker may have a replica again, or soon.
+    self->context_->scheduler().Post([self, name] { self->Changed(name); }, pause);
   };
-  waiter->on_stop.emplace(stop,
-                          [context = context_, forget] { context->scheduler().Post(forget); });
+  const Lock lock(mutex_);
+  for (const Claimant& claimant : claimants) {
+    const Ref root = claimant.replica ? brokers_.RootOf(claimant.broker) : nullptr;
+    if (!root) continue;
+    Entry& entry = entries_[name];
+    if (!entry.group) entry.group = ReplicaGroup::Make(*context_, name);
+    if (!entry.far_replicas.try_emplace(claimant.broker).second) continue;
+    const auto add = [self = shared_from_this(), name, broker = claimant.broker,
+                      forget](const Result<Ref>& proxy) {
+      calls::Route* const route = proxy.ok() ? calls::RouteOf(proxy.value()) : nullptr;
+      if (route == nullptr) return forget(broker, std::chrono::milliseconds(100));
+      const Lock lock(self->mutex_);
+      const auto asked = self->entries_.find(name);
+      if (asked == self->entries_.end()) return;
+      asked->second.group.If<ReplicaGroup>()->Add(proxy.value(), ReplicaGroup::Distance::kFar);
+      asked->second.far_replicas[broker] = {
+          proxy.value(), route->WhenGone([context = self->context_, forget, broker] {
+            context->scheduler().Post([forget, broker] { forget(broker, {}); });
+          })};
+    };
+    calls::Ask<Ref, "resolve:">(*context_, root, kResolvePatience, add, name);
+  }
 }
 
 std::size_t Directory::size() const {
@@ -218,7 +276,6 @@ std::size_t Directory::size() const {
 void Directory::Clear() {
   const Lock lock(mutex_);
   const auto entries = std::exchange(entries_, {});
-  const auto waiters = std::exchange(waiters_, {});
 }
 
 }  // namespace objwire::broker

@@ -1,13 +1,15 @@
 // The objects behind names: those of this broker's own clients, and proxies for other brokers'.
 #pragma once
 
+#include <deque>
 #include <list>
 #include <map>
 #include <mutex>
 #include <unordered_map>
 
-#include "objwire/broker/cluster/mesh.h"
+#include "objwire/broker/directory/other_brokers.h"
 #include "objwire/broker/directory/registry.h"
+#include "objwire/client/node/name_waiters.h"
 #include "objwire/client/node/names.h"
 #include "objwire/client/session/session.h"
 
@@ -23,10 +25,16 @@ class Directory : public std::enable_shared_from_this<Directory> {
     Ref object;
     SessionPtr owner;  // Set if the name has one owner, and that is a client of this broker.
   };
-  using Finished = std::function<void(const Result<Found>&)>;
 
-  Directory(calls::NodeContext& context, Registry& registry, const Mesh& mesh)
-      : context_(context.shared_from_this()), registry_(registry), mesh_(mesh) {}
+  // How long another broker has to say what it has under a name.
+  static constexpr std::chrono::seconds kResolvePatience{2};
+
+  Directory(calls::NodeContext& context, Registry& registry, const OtherBrokers& brokers,
+            nodes::NameWaiters& waiters)
+      : context_(context.shared_from_this()),
+        registry_(registry),
+        brokers_(brokers),
+        waiters_(waiters.shared_from_this()) {}
 
   // Fails as Registry::Claim does. `charge` is kept while the name is.
   void Publish(const std::string& name, const Ref& object, bool replica, std::uint64_t claim,
@@ -35,7 +43,10 @@ class Directory : public std::enable_shared_from_this<Directory> {
   void Withdraw(const std::string& name, const Ref& object, const session::Session* session,
                 const Registry::Done& done);
 
-  void Lookup(const std::string& name, Finished done);
+  // What this broker can give out at once; search.h asks the others.
+  std::optional<Found> Find(const std::string& name) const;
+  // Has the replicas at the brokers among `claimants` join the name's group, in time.
+  void GatherFarReplicas(const std::string& name, const std::vector<Claimant>& claimants);
   // For another broker: only what this one's clients own. Throws kNoSuchName.
   Ref Resolve(const std::string& name);
   // Answers once any broker has the name; `stop` ends the wait.
@@ -74,8 +85,7 @@ class Directory : public std::enable_shared_from_this<Directory> {
     Ref near_group;
     std::map<std::uint64_t, FarReplica> far_replicas;  // By broker.
   };
-  struct Search;
-  struct Waiter;
+  using OwnerId = std::pair<std::string, std::uint64_t>;  // A name, and a serial.
   using Lock = std::lock_guard<std::recursive_mutex>;
 
   static bool IsLive(const Owner& owner) { return !calls::IsGone(owner.object); }
@@ -88,21 +98,25 @@ class Directory : public std::enable_shared_from_this<Directory> {
   template <class Matches>
   std::size_t RemoveOwners(const std::string& name, Matches matches, bool release);
 
-  void GatherFarReplicas(const std::string& name, const std::vector<Claimant>& claimants);
   void Prune(const std::string& name);
-  std::optional<Found> FindNear(const std::string& name) const;
 
-  void Continue(const std::shared_ptr<Search>& search, const std::vector<Claimant>& claimants);
-  void TryAgain(const std::shared_ptr<Search>& search, Error failure);
+  // An owner's object has gone. A connection's end can take very many with it, so they are removed
+  // a few at a time, between other work.
+  void NoteGone(OwnerId owner) OBJWIRE_EXCLUDES(gone_lock_);
+  void RemoveSomeGone();
 
   const std::shared_ptr<calls::NodeContext> context_;
   Registry& registry_;
-  const Mesh& mesh_;
+  const OtherBrokers& brokers_;
+  const std::shared_ptr<nodes::NameWaiters> waiters_;
+
+  io::SpinLock gone_lock_;
+  std::deque<OwnerId> gone_ OBJWIRE_GUARDED_BY(gone_lock_);
+  bool removing_ OBJWIRE_GUARDED_BY(gone_lock_) = false;
 
   // Held across calls to the registry, so that it sees them in order; it may call back at once.
   mutable std::recursive_mutex mutex_;
   std::unordered_map<std::string, Entry> entries_;
-  std::multimap<std::string, std::shared_ptr<Waiter>> waiters_;
   std::uint64_t last_serial_ = 0;
 };
 

@@ -37,7 +37,8 @@ TEST(Rights, NodeIsShownOnlyTheGrantsOnNamesThatItMayPublish) {
 
 TEST(Gate, WrongTokenIsRefusedEvenFromAUnixUserWhoNeedsNone) {
   const Gate with_tokens({.tokens = {{"ci", "secret"}}}, {});
-  EXPECT_THAT(with_tokens.Admit({.user = geteuid()})->identity(), ::testing::StartsWith("user:"));
+  EXPECT_THAT(with_tokens.Admit({.user = geteuid(), .user_name = std::string("me")})->identity(),
+              "user:me");
   EXPECT_EQ(with_tokens.Admit({.user = geteuid(), .token = DigestOf("secret")})->identity(),
             "token:ci");
   const Credentials wrong{.user = geteuid(), .token = DigestOf("stale")};

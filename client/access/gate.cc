@@ -3,7 +3,6 @@
 #include <fnmatch.h>
 #include <openssl/crypto.h>
 #include <openssl/sha.h>
-#include <pwd.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -18,27 +17,6 @@ namespace {
 using Scheme = io::Address::Scheme;
 
 constexpr std::size_t kMostKnownIdentities = 4096;
-
-// Remembered, as the system may ask a directory server.
-std::string UserName(uid_t user) {
-  struct Names {
-    std::mutex mutex;
-    std::map<uid_t, std::string> by_user;
-  };
-  auto& [mutex, names] = io::OfThisProcess<Names>();
-  const std::lock_guard lock(mutex);
-  if (const auto known = names.find(user); known != names.end()) return known->second;
-  passwd entry{};
-  passwd* found = nullptr;
-  std::vector<char> text(std::size_t{64} << 10);
-  if (const int error = getpwuid_r(user, &entry, text.data(), text.size(), &found);
-      error != 0 && error != ENOENT) {
-    // Under its number, the user would escape the rules and revocations that have its name.
-    throw Error(Code::kOverloaded, "cannot look up the user " + std::to_string(user) + ": " +
-                                       std::generic_category().message(error));
-  }
-  return names[user] = found != nullptr ? Printable(entry.pw_name) : std::to_string(user);
-}
 
 }  // namespace
 
@@ -104,7 +82,7 @@ std::string Gate::Identify(const Credentials& credentials) const {
   if (credentials.token && !tokens_.empty()) throw Error(Code::kDenied, "the token is wrong");
 
   if (credentials.user) {
-    std::string identity = "user:" + UserName(*credentials.user);
+    std::string identity = "user:" + credentials.user_name.value();
     if (credentials.user == geteuid() || credentials.user == 0 ||
         RightsOf(identity)->description().grants_size() != 0) {
       return identity;

@@ -27,6 +27,7 @@ std::uint64_t NumberFrom(std::string_view text);
 // What a peer showed. It is kept, so that a new gate can judge a live connection again.
 struct Credentials {
   std::optional<uid_t> user;  // On a Unix socket.
+  Result<std::string> user_name = std::string();
   std::shared_ptr<io::TlsStream> tls;
   std::optional<Digest> token;
 };

@@ -140,9 +140,12 @@ void DeclareAdminBuiltins() {
   constexpr Permission kAdminister = Needs(wire::Rights::ADMINISTER);
   Permissions& all = Permissions::OfBuiltins();
   Builder<Inspector> inspector = Define<Inspector>("objwire.Inspector");
-  all.Declare(inspector, "objwire.read", kAdminister, [](const Inspector& self) {
-    return self.meter != nullptr ? self.meter->Read() : std::vector<SelectorLoad>();
-  });
+  all.Declare(
+      inspector, "objwire.read", kAdminister,
+      [](const Inspector& self) {
+        return self.meter != nullptr ? self.meter->Read() : std::vector<SelectorLoad>();
+      },
+      kThreadSafe);
   // Thread-safe, because they must work while the object is stuck.
   Builder<void> root = Extend(Class::Root());
   all.Declare(root, "objwire.meter", kAdminister, &StartMeter, kThreadSafe);

@@ -3,12 +3,6 @@
 namespace objwire::calls {
 namespace {
 
-CallPtr MakeBarrier(NodeContext& node, const Ref& target, CallContext context) {
-  context.mode = CallMode::kAsync;
-  return Call::FromSend(node, WireMessage::Of(*KeyOf(internal::SiteFor<void, "objwire.ping">())),
-                        target, context);
-}
-
 CallPtr Send(const Ref& proxy, const CallContext& context) {
   CallPtr barrier = MakeBarrier(RouteOf(proxy)->node(), proxy, context);
   Dispatch(proxy, barrier);
@@ -16,6 +10,12 @@ CallPtr Send(const Ref& proxy, const CallContext& context) {
 }
 
 }  // namespace
+
+CallPtr MakeBarrier(NodeContext& node, const Ref& target, CallContext context) {
+  context.mode = CallMode::kAsync;
+  return Call::FromSend(node, WireMessage::Of(*KeyOf(internal::SiteFor<void, "objwire.ping">())),
+                        target, context);
+}
 
 CallPtr SendBarrier(const Ref& proxy, io::Deadline deadline) {
   return Send(proxy, {.deadline = deadline});

@@ -10,6 +10,9 @@
 
 namespace objwire::calls {
 
+// One that has yet to be dispatched.
+CallPtr MakeBarrier(NodeContext& node, const Ref& target, CallContext context);
+
 // Ends once all that was sent to `proxy` earlier has reached its object, or has been refused.
 CallPtr SendBarrier(const Ref& proxy, io::Deadline deadline);
 

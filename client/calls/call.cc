@@ -15,6 +15,14 @@ constexpr std::size_t kKeptMessageBytes = 512;
 constexpr std::size_t kKeptArgumentBytes = std::size_t{256} << 10;
 constexpr std::size_t kKeptReferences = 16;
 
+// Whether it could keep the I/O thread for more than about a millisecond.
+bool IsSlowToDecode(const Type& type, std::size_t bytes) {
+  constexpr std::size_t kMostParsed = std::size_t{64} << 10;
+  constexpr std::size_t kMostCopied = std::size_t{1} << 20;
+  return bytes > kMostParsed &&
+         (bytes > kMostCopied || (type.kind != Kind::kBytes && type.kind != Kind::kString));
+}
+
 PromiseRoute* IfBehindBarrier(const Ref& ref) {
   PromiseRoute* const promise = ref.If<PromiseRoute>();
   return promise != nullptr && promise->behind_barrier() ? promise : nullptr;
@@ -93,6 +101,7 @@ OBJWIRE_THREAD_SAFETY(no_thread_safety_analysis) void Call::Destroy() {
   retries_ = {};
   passage_.checked = false;
   probe_.reset();
+  result_bytes_.Clear(0);
   explain_ = Explain::kNothing;
   continues_in_place_ = started_ = false;
   settled_.store(false, memory_order_relaxed);
@@ -175,7 +184,7 @@ void Call::DeliverInOrder(std::string_view result, std::span<const Ref> referenc
   }
   if (unsettled != nullptr) [[unlikely]] {
     node().deadlines().Keep(CallPtr(this));
-    return unsettled->AfterBarrier([self = CallPtr(this), result = std::string(result),
+    return unsettled->AfterBarrier([self = CallPtr(this), result = KeepResult(TakeResult(result)),
                                     kept = std::ranges::to<std::vector>(references)]() mutable {
       self->DeliverInOrder(result, kept);
       Drop(kept);
@@ -195,6 +204,21 @@ void Call::Deliver(std::string_view result, std::span<const Ref> references) {
       FinishProbe(false);
     return origin_->Answer(origin_id_, *this, result, references, nullptr);
   }
+  if (!IsSlowToDecode(type(), result.size()) || io::Thread::Current().doing_io_for == nullptr)
+      [[likely]]
+    return GiveToSender(result, references);
+  node().scheduler().Post(
+      [self = CallPtr(this), result = KeepResult(TakeResult(result)),
+       kept = std::ranges::to<std::vector>(references)] { self->GiveToSender(result, kept); });
+}
+
+proto::Buffer Call::TakeResult(std::string_view result) {
+  proto::Buffer taken = std::move(result_bytes_);
+  if (taken.empty()) taken.Append(result);
+  return taken;
+}
+
+void Call::GiveToSender(std::string_view result, std::span<const Ref> references) {
   if (!Settle()) return;
   if (const Type* wanted = &type(); wanted->kind != Kind::kVoid) {
     try {
@@ -205,6 +229,7 @@ void Call::Deliver(std::string_view result, std::span<const Ref> references) {
           Error::Current().Within("the result").Within(Describe()).With(Ran::kMaybe).AsRemote());
     }
   }
+  result_bytes_.Clear(0);
   has_last_step_ =
       promise_ && !references.empty() &&
       (RouteOf(references[0]) == nullptr || references[0].If<PromiseRoute>() != nullptr);
@@ -305,11 +330,19 @@ void Call::MarkUnsent() {
 }
 
 bool Call::MarkRunning() {
+  // Only a sender in this process is told by Interrupt whether the method has started.
+  if (origin_ != nullptr) return !interrupted();
   const io::Lock lock(lock_);
-  execution_.NoteDequeued();
   if (interrupted()) return false;
   started_ = true;
   return true;
+}
+
+void Call::MarkRun() {
+  // Whoever interrupts a call holds a count on it.
+  if (count_.load(std::memory_order_acquire) == 1) return execution_.NoteDequeued();
+  const io::Lock lock(lock_);
+  execution_.NoteDequeued();
 }
 
 void Call::Block() {
@@ -326,12 +359,16 @@ void Call::RunLastStep() {
 
 void Call::ScheduleContinuation() {
   if (continues_in_place_) return RunContinuation();
-  if (!node().options().executor) return node().scheduler().PostTask(this);
+  if (!node().options().executor) {
+    Label(Owner::kProgram, continuation_kind() + 31 * reinterpret_cast<std::uintptr_t>(message_),
+          reinterpret_cast<std::uintptr_t>(sent_to_.object()));
+    return node().scheduler().PostTask(this);
+  }
   // An executor that drops the function has the continuation run at that moment instead.
   const auto once = std::make_shared<Handle>([this] { Run(); });
   if (!has_last_step_) return node().Execute([once] { once->Reset(); });
   // The last step waits for calls that need the executor, so it cannot run there.
-  node().scheduler().Post([this, once] {
+  node().scheduler().PostForProgram([this, once] {
     has_last_step_ = !Try([this] { RunLastStep(); }).ok();
     node().Execute([once] { once->Reset(); });
   });

@@ -92,6 +92,12 @@ class Call final : public internal::Promise, public io::Task, public internal::S
   void set_probe(std::unique_ptr<Probe> probe) { probe_ = std::move(probe); }
 
   void Answer(std::string_view result, std::span<const Ref> references);
+  // Before Answer, for a large result that would otherwise be copied. Returns its bytes.
+  std::string_view KeepResult(proto::Buffer result) {
+    return (result_bytes_ = std::move(result)).view();
+  }
+  // For whoever needs `result` after Answer has returned: what was kept, or else a copy.
+  proto::Buffer TakeResult(std::string_view result);
   // The supervisor may take the call back for another attempt.
   void Reject(Error error);
   // For the library's own calls. `function(call)` runs on the thread that ends the call, which may
@@ -128,6 +134,8 @@ class Call final : public internal::Promise, public io::Task, public internal::S
     return true;
   }
   bool MarkRunning();
+  // Before its object is let go, and with that its queue, in which Interrupt may be looking for it.
+  void MarkRun();
   // Whether it has ever left this node, or begun to run in it.
   bool started() const {
     const io::Lock lock(lock_);
@@ -150,6 +158,7 @@ class Call final : public internal::Promise, public io::Task, public internal::S
   // Waits for any promise that is behind a barrier.
   void DeliverInOrder(std::string_view result, std::span<const Ref> references);
   void Deliver(std::string_view result, std::span<const Ref> references);
+  void GiveToSender(std::string_view result, std::span<const Ref> references);
   void FinishProbe(bool failed);
   // True for the first caller, who must then finish or fail the sender's Promise.
   bool Settle();
@@ -180,6 +189,7 @@ class Call final : public internal::Promise, public io::Task, public internal::S
   Ref promise_;
   CallPtr parent_;
   proto::Payload arguments_;
+  proto::Buffer result_bytes_;
   Retries retries_;
   Passage passage_;
   std::unique_ptr<Probe> probe_;

@@ -44,6 +44,21 @@ class Recorder final : public Route {
   NodeContext& node_;
 };
 
+class FixedName final : public NameSource {
+ public:
+  explicit FixedName(Ref object) : object_(std::move(object)) {}
+  void Resolve(const std::string& /*name*/, Clock::time_point /*deadline*/, Found found) override {
+    found(object_);
+  }
+  Handle WhenPresent(const std::string& /*name*/, std::function<void()> notice) override {
+    notice();
+    return {};
+  }
+
+ private:
+  const Ref object_;
+};
+
 class Routes : public ::testing::Test, protected simulation::LoneNode {
  protected:
   Routes() { InstallBuiltins(); }
@@ -101,7 +116,7 @@ TEST_F(Routes, PromiseNeedsNoBarrierForAResultOverTheSameConnection) {
 }
 
 TEST_F(Routes, NameSendsRefusedCallsOnInTheirFirstOrderOnceABarrierIsBack) {
-  const Ref name = NamedRoute::Make(*node, "name", [this] { return second_; }, first_);
+  const Ref name = NamedRoute::Make(*node, "name", std::make_shared<FixedName>(second_), first_);
   const std::array futures{name.SendAsync<void, "one">(), name.SendAsync<void, "two">()};
   old_.Take(1)->Reject(ObjectGone());
   const Future<void> third = name.SendAsync<void, "three">();
@@ -116,7 +131,7 @@ TEST_F(Routes, NameSendsRefusedCallsOnInTheirFirstOrderOnceABarrierIsBack) {
 }
 
 TEST_F(Routes, NameDoesNotTryACallAgainOnceALaterOneHasMovedOn) {
-  const Ref name = NamedRoute::Make(*node, "name", [this] { return second_; }, first_);
+  const Ref name = NamedRoute::Make(*node, "name", std::make_shared<FixedName>(second_), first_);
   Future<void> slow = name.SendAsync<void, "slow">();
   const Future<void> later = name.SendAsync<void, "later">();
   old_.Take(1)->Reject(ObjectGone());

@@ -44,7 +44,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   // For calls that came from the peer; all three do nothing after the first Answer. `error` is null
   // for a result.
-  virtual void Answer(std::uint32_t id, const Call& call, std::string_view result,
+  virtual void Answer(std::uint32_t id, Call& call, std::string_view result,
                       std::span<const Ref> references, const Error* error) = 0;
   virtual void ReportWaiting(std::uint32_t id, const Call& call, const std::string& reason) = 0;
   virtual void ReportTiming(std::uint32_t id, const Call& call, wire::Timing timing) = 0;

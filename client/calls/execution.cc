@@ -1,6 +1,7 @@
 #include "objwire/client/calls/execution.h"
 
 #include <array>
+#include <bit>
 
 #include "objwire/client/calls/invoke.h"
 #include "objwire/client/calls/route.h"
@@ -35,6 +36,14 @@ const ClassData& VisibleClassOf(const Ref& object) {
   return *internal::DataOf(internal::VisibleClass(object.object()));
 }
 
+std::uintptr_t AddressOf(const void* pointer) { return reinterpret_cast<std::uintptr_t>(pointer); }
+
+// A method takes longer for larger arguments, so each order of magnitude is timed by itself.
+std::uintptr_t KindOf(const Call& call, const Ref& object, const internal::Key* key) {
+  return AddressOf(IsaOf(object.object())) + 31 * AddressOf(key) +
+         std::bit_width(call.arguments().bytes.size() >> 9) / 2;
+}
+
 Error Refusal(const Call& call, const Ref& object, MethodFlags flags) {
   if ((flags & kExported) != 0)
     return {Code::kPeerLost, "not tried again, as the method is not idempotent"};
@@ -46,7 +55,14 @@ Error Refusal(const Call& call, const Ref& object, MethodFlags flags) {
 }  // namespace
 
 void Execution::Begin(CallPtr call, Ref object, Turn turn) {
+  NodeContext& node = call->node();
   const internal::Key* key = call->message().FindKey();
+  const bool to_root = node.membrane().IsRoot(object);
+  if (to_root && key != nullptr) [[unlikely]] {
+    // A root may be made of parts, so that each has a queue of its own.
+    if (Ref part = object.Send<Ref, "forwardingTargetForSelector:">(key->selector))
+      object = std::move(part);
+  }
   const MethodFlags flags = key != nullptr ? FlagsOf(IsaOf(object.object()), key) : kNoFlags;
   if ((flags & kExported) == 0 || (call->retries().may_have_run && (flags & kIdempotent) == 0))
       [[unlikely]] {
@@ -54,7 +70,6 @@ void Execution::Begin(CallPtr call, Ref object, Turn turn) {
     return Drop(std::move(object));
   }
 
-  NodeContext& node = call->node();
   if (call->origin() == nullptr) {
     node.deadlines().Keep(call);
   } else if (call->explain() != Explain::kNothing || node.meters().any()) [[unlikely]] {
@@ -67,6 +82,10 @@ void Execution::Begin(CallPtr call, Ref object, Turn turn) {
                       VisibleClassOf(object).concurrency != Concurrency::kConcurrent;
   CallQueue* const queue = serial ? &CallQueue::Of(object) : nullptr;
   Execution& execution = call->execution();
+  const bool is_nodes_own = to_root || (call->message().is_builtin() && (flags & kThreadSafe) != 0);
+  execution.Label(is_nodes_own ? Owner::kNode : Owner::kProgram, KindOf(*call, object, key),
+                  AddressOf(object.object()) + 31 * AddressOf(call->origin()));
+  execution.to_root_ = to_root;
   execution.target_ = std::move(object);
   execution.queue_ = execution.reentered_ = nullptr;
   // From here another thread may run and free the call, unless this one keeps a count.
@@ -133,7 +152,7 @@ void Execution::RunOnBlockedThread() {
 }
 
 bool Execution::NeedsExecutor() const {
-  return call_.node().options().executor && !call_.node().membrane().IsRoot(target_);
+  return call_.node().options().executor && owner() == Owner::kProgram;
 }
 
 io::Task* Execution::Granted(const io::Scheduler* scheduler) {
@@ -184,6 +203,7 @@ io::Task* Execution::Execute(const std::optional<Error>& refusal) {
     const CallScope scope(call.get(), call->context());
     Invoke(*call, target_);
   }
+  call->MarkRun();
   const Ref target = std::move(target_);
   if (queue_ == nullptr) return nullptr;
   if (queue_->reason_wanted()) [[unlikely]]

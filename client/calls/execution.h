@@ -27,10 +27,14 @@ class Execution final : public io::Task, private Ticket {
   // object's order, and has a thread run it. Runs none of the program's code.
   static void Begin(internal::Counted<Call> call, Ref object, Turn turn = Turn::kIfNeeded);
 
+  // Whether the call was sent to the node's root object.
+  bool to_root() const { return to_root_; }
+
   // For a thread that was offered this along its chain.
   void RunOnBlockedThread();
 
-  // These two need the call's lock. After a true Withdraw, call RejectWithdrawn without it.
+  // These two need the call's lock, if another thread has the call. After a true Withdraw, call
+  // RejectWithdrawn without it.
   bool Withdraw();
   void NoteDequeued() { queued_in_.store(nullptr, std::memory_order_relaxed); }
   void RejectWithdrawn(Error error);
@@ -54,6 +58,7 @@ class Execution final : public io::Task, private Ticket {
   // Runs the method, or else fails the call with `refusal`. Returns the next task of the queue.
   io::Task* Execute(const std::optional<Error>& refusal);
 
+  bool to_root_ = false;
   Call& call_;
   Ref target_;
   CallQueue* queue_ = nullptr;      // Where it waits or has its turn; otherwise null.

@@ -89,13 +89,11 @@ void Feed::SendBatch() {
     if (!sending_) return;
   }
   // A sink may take as long as it likes; only the loss of its connection ends the wait.
-  const internal::Key* deliver = KeyOf(internal::SiteFor<void, "call", std::vector<Update>>());
-  Call::WhenEnded(
-      SendInternal(*node_, sink_, *deliver, internal::Addresses(batch).data(), std::nullopt),
-      [self = shared_from_this(), key = batch.back().key,
-       only_a_gap = batch.size() == 1 && !batch[0].value](const Call& sent) {
-        self->BatchEnded(sent.error(), key, only_a_gap);
-      });
+  Call::WhenEnded(SendTyped<void, "call">(*node_, sink_, std::nullopt, batch),
+                  [self = shared_from_this(), key = batch.back().key,
+                   only_a_gap = batch.size() == 1 && !batch[0].value](const Call& sent) {
+                    self->BatchEnded(sent.error(), key, only_a_gap);
+                  });
 }
 
 void Feed::BatchEnded(const Error* failure, const std::string& last_key, bool only_a_gap) {

@@ -8,6 +8,8 @@ namespace {
 
 using internal::PromisePtr;
 
+constexpr std::size_t kKeptScratchBytes = std::size_t{256} << 10;
+
 // All that one selector runs on one object.
 class Callee {
  public:
@@ -50,7 +52,7 @@ class ScratchPayload {
   ScratchPayload(const ScratchPayload&) = delete;
   ScratchPayload& operator=(const ScratchPayload&) = delete;
   ~ScratchPayload() {
-    payload_.bytes.Clear(std::size_t{256} << 10);
+    payload_.bytes.Clear(kKeptScratchBytes);
     payload_.bytes.swap(spare_);
   }
 
@@ -79,7 +81,9 @@ void AnswerWith(Call& call, const Type& type, void* value, bool same_form) {
   } catch (...) {
     return call.Reject(Error::Current().Within("the result").With(Ran::kMaybe));
   }
-  call.Answer(scratch.get().bytes.view(), scratch.get().references);
+  proto::Buffer& bytes = scratch.get().bytes;
+  call.Answer(bytes.size() > kKeptScratchBytes ? call.KeepResult(std::move(bytes)) : bytes.view(),
+              scratch.get().references);
 }
 
 void Raise(Call& call, Error error) {
@@ -114,8 +118,8 @@ void Invoke(Call& call, const Ref& object) {
     PromisePtr later;
     {
       const Arguments arguments(call, object, declared);
-      if (const Membrane& membrane = call.node().membrane(); membrane.IsRoot(object)) [[unlikely]]
-        membrane.CheckCallToRoot(call, declared, arguments.data());
+      if (call.execution().to_root()) [[unlikely]]
+        call.node().membrane().CheckCallToRoot(call, declared, arguments.data());
       started = true;
       later = callee.Run(arguments.data(), result[0]);
     }

@@ -87,6 +87,7 @@ void WireMessage::SetName(std::string name) {
   name_ = std::move(name);
   is_builtin_ = IsBuiltin(name_);
   is_ping_ = name_ == "objwire.ping";
+  is_await_ = name_ == "await:";
 }
 
 const internal::Key* WireMessage::FindKey() const {

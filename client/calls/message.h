@@ -32,6 +32,8 @@ class WireMessage {
   // Whether it is one of the selectors that every object answers; and whether it is the ping.
   bool is_builtin() const { return is_builtin_; }
   bool is_ping() const { return is_ping_; }
+  // Sent to a root, that can stay unanswered for as long as a name is absent, and is no load.
+  bool is_await() const { return is_await_; }
 
   // The key under which a class's method cache holds this message's method. Null while no code in
   // this process has named the selector: a peer's names are never interned.
@@ -52,6 +54,7 @@ class WireMessage {
   std::string name_;
   bool is_builtin_ = false;
   bool is_ping_ = false;
+  bool is_await_ = false;
   std::unique_ptr<proto::ForeignSignature> foreign_;
   const Signature* signature_;
   mutable std::atomic<const internal::Key*> key_{nullptr};

@@ -23,9 +23,9 @@ void GiveUp(Call& call, const Error& cause) {
 
 }  // namespace
 
-Ref NamedRoute::Make(NodeContext& node, std::string name, std::function<Ref()> resolve,
+Ref NamedRoute::Make(NodeContext& node, std::string name, std::shared_ptr<NameSource> source,
                      Ref target) {
-  return MakeProxy<NamedRoute>("NamedProxy", node, std::move(name), std::move(resolve),
+  return MakeProxy<NamedRoute>("NamedProxy", node, std::move(name), std::move(source),
                                std::move(target));
 }
 
@@ -46,11 +46,19 @@ bool NamedRoute::Start(CallPtr call, WhenFull when_full) {
   }
   if (when_full == WhenFull::kRefuse && held_.full()) return false;
   // The sender of a one-way call does not wait for its failure, so it is given the chance now.
-  const bool sender_waits = when_full == WhenFull::kRefuse && call->oneway();
+  const bool sender_waits = when_full == WhenFull::kRefuse && call->oneway() &&
+                            io::Thread::Current().doing_io_for == nullptr;
   const bool must_rebind = Hold(call);
+  const std::uint32_t ended = rebindings_;
   lock.Unlock();
   node_->deadlines().Keep(std::move(call));
-  if (must_rebind) sender_waits ? Rebind() : RebindSoon();
+  if (!must_rebind) return true;
+  Rebind();
+  if (sender_waits) {
+    node_->window_opened().WaitUntil(
+        node_->scheduler(), [&] { return rebindings_ != ended; }, node_->Deadline(),
+        CallScope::StopToken());
+  }
   return true;
 }
 
@@ -67,9 +75,17 @@ bool NamedRoute::Retry(Call& call, const Error& error) {
   lock.Relock();
   refused_ = true;
   const bool must_rebind = Hold(held);
+  const bool needs_timer = WasLost(held) && !std::exchange(will_give_up_, true);
+  const std::uint32_t number = rebindings_;
   lock.Unlock();
   node_->deadlines().Keep(std::move(held));
-  if (must_rebind) RebindSoon();
+  if (must_rebind) Rebind();
+  if (!needs_timer) return true;
+  node_->scheduler().Post(
+      [weak = Weak(self()), number] {
+        if (const Ref proxy = weak.Lock()) proxy.If<NamedRoute>()->GiveUpLostCalls(number);
+      },
+      kRetryPatience);
   return true;
 }
 
@@ -84,39 +100,39 @@ Ref NamedRoute::Retarget(Ref target) {
   return std::exchange(target_, std::move(target));
 }
 
-// Not on a worker, as every worker may be waiting for this.
-void NamedRoute::RebindSoon() {
-  node_->scheduler().Spawn([this, proxy = self()] { Rebind(); });
+// As a task, so that the other calls which the same event refuses are back first.
+void NamedRoute::Rebind() {
+  node_->scheduler().Post([this, proxy = self()] {
+    const Clock::time_point deadline = io::Now() + node_->options().call_timeout.duration();
+    const Ref old = Current();
+    const Route* route = RouteOf(old);
+    if (route == nullptr || route->Load() == 0) return Resolve(deadline);
+    Call::WhenEnded(SendBarrier(old, deadline),
+                    [this, proxy, deadline](const Call& /*barrier*/) { Resolve(deadline); });
+  });
 }
 
-void NamedRoute::Rebind() {
+void NamedRoute::Resolve(Clock::time_point deadline) {
+  const auto bind = [this, proxy = self()](Result<Ref> found) {
+    node_->scheduler().Post([this, proxy, found = std::move(found)] { Bind(found); });
+  };
+  source_ != nullptr ? source_->Resolve(name_, deadline, bind) : bind(Current());
+}
+
+void NamedRoute::GiveUpLostCalls(std::uint32_t number) {
   io::Lock lock(lock_);
-  const Ref old = target_;
-  const bool any_lost = std::ranges::any_of(held_.calls(), WasLost);
+  if (rebindings_ != number) return;
+  will_give_up_ = false;
+  const std::vector<CallPtr> lost = held_.TakeIf(WasLost);
   lock.Unlock();
+  for (const CallPtr& call : lost) GiveUp(*call, Error(Code::kDeadline, "no new owner was found"));
+}
 
-  const Result<Ref> found = Try([&] {
-    const Clock::time_point deadline =
-        io::Now() + (any_lost ? kRetryPatience : node_->options().call_timeout.duration());
-    const CallScope own(nullptr, {.deadline = deadline});
-    if (const Route* route = RouteOf(old); route != nullptr && route->Load() != 0)
-      static_cast<void>(Future<void>(SendBarrier(old, deadline)).TryGet());
-    return resolve_();
-  });
-
+void NamedRoute::Bind(const Result<Ref>& found) {
   Ref replaced;
-  lock.Relock();
+  io::Lock lock(lock_);
   if (found.ok()) replaced = Retarget(found.value());
   refused_ = false;
-  if (any_lost && !found.ok() && found.error().code() == Code::kDeadline) {
-    // The short deadline was for the sake of the lost calls, so they fail. The others have time
-    // left, and get another attempt.
-    const std::vector<CallPtr> lost = held_.TakeIf(WasLost);
-    refused_ = !held_.empty();
-    lock.Unlock();
-    for (const CallPtr& call : lost) GiveUp(*call, found.error());
-    lock.Relock();
-  }
   while (!held_.empty() && !refused_) {
     std::vector<CallPtr> calls = held_.TakeAll();
     const std::uint32_t target = targets_;
@@ -131,14 +147,24 @@ void NamedRoute::Rebind() {
   // If the new target has refused a call in turn, the name must be resolved once more.
   const bool again = rebinding_ = refused_;
   bound_ = found.ok() && !again;
+  if (!again) {
+    will_give_up_ = false;
+    ++rebindings_;
+  }
   lock.Unlock();
-  if (again) RebindSoon();
+  if (again) Rebind();
   node_->window_opened().Notify();
 }
 
 Ref NamedRoute::Current() const {
   const io::Lock lock(lock_);
   return target_;
+}
+
+Handle NamedRoute::WhenPresent(std::function<void()> notice) {
+  if (source_ != nullptr) return source_->WhenPresent(name_, std::move(notice));
+  notice();
+  return {};
 }
 
 void NamedRoute::Offer(Ref target) {

@@ -37,8 +37,8 @@ Clock::time_point NodeContext::Deadline() const {
 }
 
 void NodeContext::Execute(std::function<void()> function) {
-  if (!options_.executor) return scheduler_->Post(std::move(function));
-  scheduler_->Post([self = shared_from_this(), function = std::move(function)] {
+  if (!options_.executor) return scheduler_->PostForProgram(std::move(function));
+  scheduler_->PostForProgram([self = shared_from_this(), function = std::move(function)] {
     self->options_.executor([scheduler = self->scheduler_.get(), function] {
       io::Thread::Current().executor_of = scheduler;
       if (const Result<void> result = Try(function); !result.ok())

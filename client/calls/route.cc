@@ -96,13 +96,13 @@ bool Route::PrepareRetry(Call& call, const Error& error) {
 void Route::MarkGone() {
   if (gone_.exchange(true)) return;
   io::Lock lock(notices_lock_);
-  const std::unique_ptr<std::vector<Notice>> notices = std::move(notices_);
+  const std::unique_ptr<Notices> notices = std::move(notices_);
   lock.Unlock();
   if (const ConnectionId holder = handed_to_; holder != kNoHolder)
     node().connections().Revoke(self(),
                                 holder != kSeveralHolders ? std::optional(holder) : std::nullopt);
   if (notices == nullptr) return;
-  for (const Notice& notice : *notices) (*notice)();
+  for (const auto& notice : *notices) notice();
 }
 
 bool Route::MarkHandedOn(ConnectionId holder) {
@@ -114,19 +114,21 @@ bool Route::MarkHandedOn(ConnectionId holder) {
 }
 
 Handle Route::WhenGone(std::function<void()> notice) {
-  const auto added = std::make_shared<std::function<void()>>(std::move(notice));
+  Notices added(1, std::move(notice));
+  const auto place = added.begin();
   io::Lock lock(notices_lock_);
   if (gone_) {
     lock.Unlock();
-    (*added)();
+    (*place)();
     return {};
   }
-  if (notices_ == nullptr) notices_ = std::make_unique<std::vector<Notice>>();
-  notices_->push_back(added);
-  return Handle([this, proxy = self(), added] {
+  if (notices_ == nullptr) notices_ = std::make_unique<Notices>();
+  notices_->splice(notices_->end(), added);
+  return Handle([this, proxy = self(), place] {
     if (node().forked()) return;
+    Notices removed;  // Destroyed after the lock is released.
     const io::Lock relock(notices_lock_);
-    if (notices_ != nullptr) std::erase(*notices_, added);
+    if (notices_ != nullptr) removed.splice(removed.end(), *notices_, place);
   });
 }
 

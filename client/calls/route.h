@@ -7,6 +7,7 @@
 // calls on: a name's, a promise's, a guard's, and that of a group of replicas.
 #pragma once
 
+#include <list>
 #include <memory>
 #include <string>
 #include <vector>
@@ -96,7 +97,7 @@ class Route {
 
  private:
   friend OnewayCalls;
-  using Notice = std::shared_ptr<std::function<void()>>;
+  using Notices = std::list<std::function<void()>>;
 
   static constexpr ConnectionId kNoHolder{0};
   static constexpr ConnectionId kSeveralHolders{UINT64_MAX};
@@ -107,7 +108,7 @@ class Route {
   std::atomic<bool> has_sent_oneway_{false};
   std::atomic<bool> gone_{false};
   io::SpinLock notices_lock_;
-  std::unique_ptr<std::vector<Notice>> notices_ OBJWIRE_GUARDED_BY(notices_lock_);
+  std::unique_ptr<Notices> notices_ OBJWIRE_GUARDED_BY(notices_lock_);
 };
 
 // Null unless `ref` is a proxy.

@@ -13,18 +13,29 @@ void Send(Route& route, Invocation& invocation);
 CallPtr SendInternal(NodeContext& node, const Ref& target, const internal::Key& key,
                      void* const* arguments, io::Deadline deadline);
 
-// The same with types. `done(const Result<R>&)` runs on one of the node's workers.
+// The same with types.
+template <class R, SelectorLiteral Name, class... Args>
+CallPtr SendTyped(NodeContext& node, const Ref& target, io::Deadline deadline,
+                  const Args&... arguments) {
+  const internal::Key* key = KeyOf(internal::SiteFor<R, Name, const Args&...>());
+  return SendInternal(node, target, *key, internal::Addresses(internal::Pass(arguments)...).data(),
+                      deadline);
+}
+
+// For a call that has ended.
+template <class R>
+Result<R> ResultOf(Call& call) {
+  return Try([&call]() -> R { return internal::TakeResult<R>(call); });
+}
+
+// Sends a call, and has `done(const Result<R>&)` run afterwards as the node's own work.
 template <class R, SelectorLiteral Name, class Done, class... Args>
 void Ask(NodeContext& node, const Ref& target, Clock::duration timeout, Done done,
          const Args&... arguments) {
-  const internal::Key* key = KeyOf(internal::SiteFor<R, Name, const Args&...>());
   Call::WhenEnded(
-      SendInternal(node, target, *key, internal::Addresses(internal::Pass(arguments)...).data(),
-                   io::Now() + timeout),
+      SendTyped<R, Name>(node, target, io::Now() + timeout, arguments...),
       [owner = node.shared_from_this(), done = std::move(done)](Call& call) {
-        owner->scheduler().Post([done, ended = CallPtr(&call)] {
-          done(Try([&]() -> R { return internal::TakeResult<R>(*ended); }));
-        });
+        owner->scheduler().Post([done, ended = CallPtr(&call)] { done(ResultOf<R>(*ended)); });
       });
 }
 

@@ -104,13 +104,12 @@ void RaiseDescriptorLimit() {
   setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-sigset_t DeferSignals(std::initializer_list<int> signals) {
+void DeferSignals(std::initializer_list<int> signals) {
   sigset_t deferred;
   sigemptyset(&deferred);
   for (const int signal : signals) sigaddset(&deferred, signal);
   pthread_sigmask(SIG_BLOCK, &deferred, nullptr);
   std::signal(SIGPIPE, SIG_IGN);
-  return deferred;
 }
 
 void PrintError(const char* program, const Error& error) {

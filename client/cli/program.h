@@ -32,7 +32,7 @@ void RaiseDescriptorLimit();
 
 // Holds them back until they are waited for, so that a daemon always stops in order. It also
 // ignores SIGPIPE, as a closed log must not end a daemon.
-sigset_t DeferSignals(std::initializer_list<int> signals);
+void DeferSignals(std::initializer_list<int> signals);
 
 // On standard error.
 void PrintError(const char* program, const Error& error);

@@ -7,7 +7,7 @@ objwire_layer(
         "@objwire_system//:spdlog",
     ],
     copts = INLINE_MORE,
-    test_deps = ["//tests/simulation/world"],
+    test_deps = ["//tests/simulation/world", "//tests/support:process"],
     deps = [
         "//proto:headers",
         "//runtime",

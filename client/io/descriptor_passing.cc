@@ -13,10 +13,11 @@ using Control = std::array<cmsghdr, CMSG_SPACE(sizeof(int)) / sizeof(cmsghdr) + 
 
 }  // namespace
 
-bool DescriptorPassing::Queue(Descriptor descriptor) {
+bool DescriptorPassing::Queue(Descriptor descriptor, IfRefused if_refused) {
   const Lock lock(lock_);
   if (outgoing_.size() == kMostWaiting) return false;
   outgoing_.push_back(std::move(descriptor));
+  if_refused_ = if_refused;
   has_outgoing_ = true;
   return true;
 }
@@ -44,9 +45,10 @@ ssize_t DescriptorPassing::Send(int socket, std::string_view bytes, std::string_
   const int number = outgoing_.front().get();
   std::memcpy(CMSG_DATA(control.data()), &number, sizeof number);
   const ssize_t sent = sendmsg(socket, &message, MSG_NOSIGNAL);
-  if (sent > 0) outgoing_.erase(outgoing_.begin());
+  const bool skips = sent < 0 && errno == ETOOMANYREFS && if_refused_ == IfRefused::kSkip;
+  if (sent > 0 || skips) outgoing_.erase(outgoing_.begin());
   has_outgoing_ = !outgoing_.empty();
-  return sent;
+  return skips ? 0 : sent;
 }
 
 ssize_t DescriptorPassing::Receive(int socket, std::span<char> into) {

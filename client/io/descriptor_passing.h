@@ -14,7 +14,7 @@ namespace objwire::io {
 class DescriptorPassing {
  public:
   // It leaves with the next Send. False if too many are waiting.
-  bool Queue(Descriptor descriptor);
+  bool Queue(Descriptor descriptor, IfRefused if_refused);
   ssize_t Send(int socket, std::string_view bytes, std::string_view more = {});
 
   ssize_t Receive(int socket, std::span<char> into);
@@ -29,6 +29,7 @@ class DescriptorPassing {
 
   SpinLock lock_;
   std::vector<Descriptor> outgoing_ OBJWIRE_GUARDED_BY(lock_);
+  IfRefused if_refused_ OBJWIRE_GUARDED_BY(lock_) = IfRefused::kFail;
   std::atomic<bool> has_outgoing_{false};
   std::vector<Descriptor> incoming_;  // The reading thread's.
 };

@@ -14,7 +14,7 @@ namespace {
 class OperatingSystem final : public Environment {
  public:
   std::shared_ptr<Scheduler> MakeScheduler(std::size_t max_running) override {
-    return std::make_shared<ThreadScheduler>(max_running);
+    return std::make_shared<ThreadScheduler>(max_running, Cpus::OfThisProcess());
   }
 
   void StartThread(std::function<void()> body) override { std::thread(std::move(body)).detach(); }

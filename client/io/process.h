@@ -31,6 +31,13 @@ class Descriptor {
   int number_ = -1;
 };
 
+// What happens if the kernel refuses to pass a descriptor on, as when a user has too many under
+// way.
+enum class IfRefused : bool {
+  kFail,  // The connection ends, or else the peer would take the next descriptor for this one.
+  kSkip,  // For the only descriptor that a connection ever carries.
+};
+
 // Differs in a forked child from what it was in the parent.
 std::uint32_t ForkCount();
 

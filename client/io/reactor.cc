@@ -21,8 +21,9 @@ struct Reactor::Asio {
   asio::steady_timer alarm{io};
 };
 
-Reactor::Reactor()
+Reactor::Reactor(bool can_poll)
     : asio_(std::make_unique<Asio>()),
+      can_poll_(can_poll),
       read_buffer_(std::make_unique_for_overwrite<char[]>(kReadBufferBytes)) {}
 
 Reactor::~Reactor() = default;
@@ -172,33 +173,38 @@ bool Reactor::PollOnce() {
   return had_input;
 }
 
-bool Reactor::Spin(Condition ready) {
-  if (!spin_policy_.ShouldSpin()) return false;
+bool Reactor::Spin(Condition ready, Awaiting awaiting) {
+  was_instant_ = false;
+#ifdef OBJWIRE_NEVER_SPIN  // For measuring what polling gains and costs.
+  return false;
+#endif
+  if (!can_poll_) return false;
+  const bool idle = awaiting == Awaiting::kWork;
+  if (!(idle ? idle_policy_.ShouldSpin(inputs_, Clock::now) : answer_policy_.ShouldSpin()))
+    return false;
+  const Spun spun = SpinBriefly(ready);
+  idle ? idle_policy_.NoteSpin(spun.time) : answer_policy_.NoteSpin(spun.time);
+  return spun.found;
+}
+
+Reactor::Spun Reactor::SpinBriefly(Condition ready) {
   // An answer through a ring is usually here before a yield would be back.
   constexpr int kTightPolls = 128;
   const auto shares_core = [](const Ring& polled) { return polled.ring->PeerSharesCore(); };
   const int tight_polls =
       !rings_.empty() && std::ranges::none_of(rings_, shares_core) ? kTightPolls : 0;
   for (int polls = 0; polls < tight_polls && !rings_.empty(); ++polls) {
-    if (PollOnce() || ready()) {
-      spin_policy_.Succeeded();
-      return true;
-    }
+    was_instant_ = PollOnce() || ready();
+    if (was_instant_) return {.found = true};
     FlushAll();
   }
-  const Clock::time_point give_up = Clock::now() + SpinPolicy::kBudget;
-  for (;;) {
+  for (const Clock::time_point began = Clock::now();;) {
     sched_yield();  // The peer may be waiting for this very core.
-    const bool late = Clock::now() > give_up;
-    if (PollOnce() || ready()) {
-      late ? spin_policy_.Failed() : spin_policy_.Succeeded();
-      return true;
-    }
-    if (late) break;
+    const Clock::duration time = Clock::now() - began;
+    const bool found = PollOnce() || ready();
+    if (found || time > kLongestSpin) return {found, time};
     FlushAll();
   }
-  spin_policy_.Failed();
-  return false;
 }
 
 void Reactor::Sleep(Thread& thread, Condition ready, Deadline deadline) {

@@ -28,7 +28,9 @@ class PolledSocket {
 // For the I/O thread, except where marked.
 class Reactor {
  public:
-  Reactor();
+  enum class Awaiting : bool { kAnswer, kWork };
+
+  explicit Reactor(bool can_poll);
   ~Reactor();
 
   // Any thread may make Asio objects with this, but only the I/O thread may use them.
@@ -58,7 +60,9 @@ class Reactor {
   // True if there was input.
   bool PollOnce();
   // Polls until there is input or `ready()`. False if it gave up, or does not pay at present.
-  bool Spin(Condition ready);
+  bool Spin(Condition ready, Awaiting awaiting);
+  // Whether the last wait was over within a few microseconds.
+  bool was_instant() const { return was_instant_; }
   // Until something happens, or the deadline; not at all if `ready()`.
   void Sleep(Thread& thread, Condition ready, Deadline deadline);
   // Runs the handlers that have been posted, takes no more, and drops the timers.
@@ -77,6 +81,11 @@ class Reactor {
 
   void SetAlarm(Clock::time_point time);
   void RunReadyHandlers();
+  struct Spun {
+    bool found = false;
+    Clock::duration time{};
+  };
+  Spun SpinBriefly(Condition ready);
   bool PollSockets();
   bool PollRings();
   // Stops polling those rings, except where one turns out to have input.
@@ -97,7 +106,10 @@ class Reactor {
   std::uint64_t inputs_ = 0;
   std::uint64_t crowded_until_ = 0;  // A value of `inputs_`.
   bool epoll_found_others_ = false;
-  SpinPolicy spin_policy_;
+  bool was_instant_ = false;
+  const bool can_poll_;
+  AnswerSpinPolicy answer_policy_;
+  IdleSpinPolicy idle_policy_;
   std::vector<std::shared_ptr<Flushable>> flushing_;
   const std::unique_ptr<char[]> read_buffer_;
 

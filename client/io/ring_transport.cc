@@ -83,7 +83,7 @@ void RingTransport::OfferIfBusy(std::size_t bytes) {
   may_offer_ = false;
   Descriptor memory;
   rings_ = Rings::Create(memory);
-  if (rings_ != nullptr && socket_->SendDescriptor(std::move(memory)))
+  if (rings_ != nullptr && socket_->SendDescriptor(std::move(memory), IfRefused::kSkip))
     Announce(Announcement::kOfferMemory);
 }
 

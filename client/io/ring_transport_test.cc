@@ -22,7 +22,7 @@ struct ScriptedSocket final : Transport {
   std::size_t BytesUnderWay() const override { return written.size(); }
   void SetReading(bool /*reading*/) override {}
   void Close() override {}
-  bool SendDescriptor(Descriptor descriptor) override {
+  bool SendDescriptor(Descriptor descriptor, IfRefused /*if_refused*/) override {
     other->arrived = std::move(descriptor);
     return true;
   }

@@ -4,6 +4,7 @@
 #include <linux/magic.h>
 #include <sched.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
 #include <unistd.h>
@@ -37,6 +38,9 @@ void TellSanitizer() {
 }  // namespace
 
 std::unique_ptr<Rings> Rings::Create(Descriptor& memory) {
+  // Going past the limit on a file's size would raise SIGXFSZ.
+  if (rlimit size{}; getrlimit(RLIMIT_FSIZE, &size) != 0 || size.rlim_cur < kMemoryBytes)
+    return nullptr;
   memory = Descriptor(memfd_create("objwire", MFD_CLOEXEC | MFD_ALLOW_SEALING));
   if (!memory || fallocate(memory.get(), 0, 0, kMemoryBytes) != 0 ||
       fcntl(memory.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0)

@@ -25,13 +25,21 @@ class FunctionTask final : public Task {
 
 }  // namespace
 
-Task* Scheduler::MakeTask(std::function<void()> function) {
-  return new FunctionTask(std::move(function));
+Task* Scheduler::MakeTask(Task::Owner owner, std::function<void()> function) {
+  const auto kind = reinterpret_cast<std::uintptr_t>(&function.target_type());
+  Task* const task = new FunctionTask(std::move(function));
+  task->Label(owner, kind, 0);
+  return task;
 }
 
 void Scheduler::Post(std::function<void()> function, Clock::duration delay) {
-  if (delay <= Clock::duration::zero()) return PostTask(MakeTask(std::move(function)));
+  if (delay <= Clock::duration::zero())
+    return PostTask(MakeTask(Task::Owner::kNode, std::move(function)));
   RunOnIoThread([this, function = std::move(function)] { Post(function); }, delay);
+}
+
+void Scheduler::PostForProgram(std::function<void()> function) {
+  PostTask(MakeTask(Task::Owner::kProgram, std::move(function)));
 }
 
 void Scheduler::RunOnIoThread(std::function<void()> handler, Clock::duration delay) {

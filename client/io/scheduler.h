@@ -67,12 +67,16 @@ class Scheduler : public std::enable_shared_from_this<Scheduler> {
   // tasks then run where they are posted. Close all transports first. Not for a worker.
   virtual void Stop(Clock::duration patience) = 0;
 
-  // Tasks start in the order in which they were posted.
+  // Task::Label says when it starts.
   virtual void PostTask(Task* task) = 0;
-  // An exception from `function` is logged.
+  // For the node's own work, which must not wait for a call or a task. It starts in the order
+  // posted, even while the program's code has every worker that it may have. An exception is
+  // logged.
   void Post(std::function<void()> function, Clock::duration delay = {});
-  // Runs `function` on a thread of its own, which the limit on workers does not count. It must not
-  // throw.
+  // For a function that runs the program's code.
+  void PostForProgram(std::function<void()> function);
+  // For what may wait for the operating system. Runs `function`, which must not throw, on a thread
+  // of its own.
   virtual void Spawn(std::function<void()> function) = 0;
   // `handler` must not block. It is dropped if the scheduler has stopped.
   void RunOnIoThread(std::function<void()> handler, Clock::duration delay = {});
@@ -85,6 +89,9 @@ class Scheduler : public std::enable_shared_from_this<Scheduler> {
   virtual bool FlushSoon(std::shared_ptr<Flushable> output) = 0;
   // Whether `thread` will come back for more work, and so can leave writes to pile up.
   virtual bool InBatch(const Thread& thread) const = 0;
+  // Has a worker take the I/O if it is free, as it is between two calls of a thread that does its
+  // own.
+  virtual void EnsureIoThread() = 0;
 
   virtual Network& network() = 0;
 
@@ -101,7 +108,7 @@ class Scheduler : public std::enable_shared_from_this<Scheduler> {
  protected:
   Scheduler() = default;
 
-  static Task* MakeTask(std::function<void()> function);
+  static Task* MakeTask(Task::Owner owner, std::function<void()> function);
 
  private:
   virtual void PostHandler(std::function<void()> handler) = 0;

@@ -20,8 +20,8 @@ class SocketTransport final : public Transport, private PolledSocket {
   std::size_t BytesUnderWay() const override;
   void SetReading(bool reading) override;
   void Close() override;
-  bool SendDescriptor(Descriptor descriptor) override {
-    return passing_.Queue(std::move(descriptor));
+  bool SendDescriptor(Descriptor descriptor, IfRefused if_refused) override {
+    return passing_.Queue(std::move(descriptor), if_refused);
   }
   Descriptor TakeDescriptor() override { return passing_.Take(); }
 

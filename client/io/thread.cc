@@ -11,6 +11,7 @@ Thread& Thread::Adopt() { return PerThread<Thread>::Adopt(); }
 void Thread::Reset() {
   worker_of = nullptr;
   executor_of = nullptr;
+  waits = {};
 }
 
 void Thread::Wake() {

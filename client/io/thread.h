@@ -7,6 +7,7 @@
 
 #include "objwire/client/io/clock.h"
 #include "objwire/client/io/process.h"
+#include "objwire/client/io/wait_pattern.h"
 #include "objwire/runtime/error.h"
 
 namespace objwire::io {
@@ -46,7 +47,11 @@ class Thread {
   Scheduler* doing_io_for = nullptr;
   Scheduler* worker_of = nullptr;
   std::atomic<const Scheduler*> executor_of{nullptr};
-  Clock::time_point last_waited_for_io_thread;
+  // The scheduler whose I/O it will go on with at once, as the task that it is running is not long.
+  const Scheduler* in_batch_of = nullptr;
+  WaitPattern waits;
+  // While a task is being timed, the part of that time which says nothing about the task.
+  std::optional<Clock::duration> untimed;
   const std::function<void()>* while_waiting = nullptr;  // See WhileWaiting in node.h.
   Parker* parker = nullptr;
 
@@ -61,6 +66,25 @@ class Thread {
   ConditionVariable wakeup_;
   bool woken_ OBJWIRE_GUARDED_BY(mutex_) = false;
   Reactor* sleeping_in_ OBJWIRE_GUARDED_BY(mutex_) = nullptr;
+};
+
+// While it lives, a task that is being timed on `thread`, the present one, is not.
+class Untimed {
+ public:
+  explicit Untimed(Thread& thread, bool applies = true) : thread_(thread) {
+    if (applies && thread.untimed) [[unlikely]]
+      began_ = Clock::now() - *std::exchange(thread.untimed, {});
+  }
+  Untimed(const Untimed&) = delete;
+  Untimed& operator=(const Untimed&) = delete;
+  ~Untimed() {
+    if (began_) [[unlikely]]
+      thread_.untimed = Clock::now() - *began_;
+  }
+
+ private:
+  Thread& thread_;
+  std::optional<Clock::time_point> began_;  // Less what was untimed before.
 };
 
 }  // namespace objwire::io

@@ -56,7 +56,7 @@ class Transport {
   virtual void Close() = 0;
 
   // Any thread. It arrives no later than the next byte that is written. False if it cannot be sent.
-  virtual bool SendDescriptor(Descriptor /*descriptor*/) { return false; }
+  virtual bool SendDescriptor(Descriptor /*descriptor*/, IfRefused /*if_refused*/) { return false; }
   // The oldest that has arrived. Empty if there is none, or this process could not take it.
   virtual Descriptor TakeDescriptor() { return {}; }
 

@@ -12,60 +12,81 @@ namespace objwire::io {
 namespace {
 
 // A worker that is idle for this long ends, unless it is the only idle one.
-constexpr std::chrono::seconds kIdleLife{10};
+constexpr std::chrono::seconds kIdleLife{2};
+
+constexpr std::size_t kReservedWorkers = 4;
+
+// The new thread starts with every signal blocked, and so never takes one that `mask` keeps out.
+std::thread StartThread(const char* name, const sigset_t& mask, std::function<void()> body) {
+  sigset_t all;
+  sigset_t before;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &before);
+  const Handle restore([&before] { pthread_sigmask(SIG_SETMASK, &before, nullptr); });
+  return std::thread([name, mask, body = std::move(body)] {
+    pthread_setname_np(pthread_self(), name);
+    pthread_sigmask(SIG_SETMASK, &mask, nullptr);
+    body();
+  });
+}
 
 }  // namespace
 
 std::thread StartLibraryThread(const char* name, std::function<void()> body) {
   sigset_t blocked;
-  sigset_t before;
-  sigemptyset(&blocked);
-  for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2})
-    sigaddset(&blocked, signal);
-  pthread_sigmask(SIG_BLOCK, &blocked, &before);
-  const Handle restore([&before] { pthread_sigmask(SIG_SETMASK, &before, nullptr); });
-  std::thread thread(std::move(body));
-  pthread_setname_np(thread.native_handle(), name);
-  return thread;
+  sigfillset(&blocked);
+  for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT}) sigdelset(&blocked, fault);
+  return StartThread(name, blocked, std::move(body));
+}
+
+WorkerPool::WorkerPool(Owner& owner, std::size_t limit) : owner_(owner), limit_(limit) {
+  pthread_sigmask(SIG_SETMASK, nullptr, &signal_mask_);
 }
 
 void WorkerPool::WakeWorker() {
+  if (waking_) return;
   Lock lock(mutex_);
-  if (stopping_ || wanted_) return;
-  if (idle_workers_ == 0) {
-    if (workers_ >= max_workers_) return;
-    try {
-      running_.push_back(StartLibraryThread("objwire", [this, owner = owner_.KeepAlive()] {
-        RunWorker();
-        Retire();
-      }));
-    } catch (const std::system_error& error) {
-      return LogWarning(std::string("cannot start a thread: ") + error.what());
-    }
-    ++workers_;
-    ++idle_workers_;
+  if (stopping_ || waking_) return;
+  if (!idle_.empty()) {
+    const std::shared_ptr<Worker> worker = std::move(idle_.back());
+    idle_.pop_back();
+    worker->wanted = waking_ = true;
+    lock.Unlock();
+    return worker->wakeup.NotifyOne();
   }
-  wanted_ = true;
-  lock.Unlock();
-  worker_wanted_.NotifyOne();
+  if (workers_ >= kReservedWorkers && workers_ - kReservedWorkers >= limit_) return;
+  try {
+    running_.push_back(StartThread("objwire", signal_mask_, [this, owner = owner_.KeepAlive()] {
+      RunWorker(std::make_shared<Worker>());
+      Retire();
+    }));
+  } catch (const std::system_error& error) {
+    return LogWarning(std::string("cannot start a thread: ") + error.what());
+  }
+  ++workers_;
+  waking_ = true;
 }
 
-void WorkerPool::RunWorker() {
+void WorkerPool::RunWorker(const std::shared_ptr<Worker>& self) {
   Lock lock(mutex_);
   while (!stopping_) {
-    if (!std::exchange(wanted_, false)) {
-      const bool idle_too_long = !worker_wanted_.WaitUntil(mutex_, Clock::now() + kIdleLife);
-      if (idle_too_long && !wanted_ && idle_workers_ > 1) break;
+    if (!std::exchange(self->wanted, false)) {
+      const bool idle_too_long = !self->wakeup.WaitUntil(mutex_, Clock::now() + kIdleLife);
+      if (idle_too_long && !self->wanted && idle_.size() > 1) break;
       continue;
     }
-    has_spare_ = --idle_workers_ > 0 || workers_ < max_workers_;
+    waking_ = false;
+    if (++at_work_ > limit_) within_limit_ = false;
     lock.Unlock();
     owner_.Work();
     lock.Relock();
-    ++idle_workers_;
-    if (!has_spare_.exchange(true)) owner_.OnSpareWorker();
+    idle_.push_back(self);
+    if (--at_work_ <= limit_ && !within_limit_) {
+      within_limit_ = true;
+      owner_.OnWithinLimit();
+    }
   }
-  --idle_workers_;
+  std::erase(idle_, self);
   --workers_;
 }
 
@@ -98,7 +119,7 @@ void WorkerPool::Stop(Clock::duration patience) {
   const Clock::time_point deadline = Clock::now() + patience;
   Lock lock(mutex_);
   stopping_ = true;
-  worker_wanted_.NotifyAll();
+  for (const auto& worker : idle_) worker->wakeup.NotifyOne();
   while (!running_.empty() && thread_left_.WaitUntil(mutex_, deadline)) {
   }
   for (std::thread& stuck : running_) stuck.detach();

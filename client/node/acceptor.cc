@@ -17,9 +17,15 @@ void Acceptor::Bind(const std::vector<io::Address>& addresses,
 }
 
 void Acceptor::Start() {
+  user_names_.emplace(core_.context().scheduler());
   for (const auto& listener : listeners_) {
     listener->Start([this, scheme = listener->address().scheme](io::Accepted peer) {
-      Accept(std::move(peer), scheme);
+      if (!peer.user) return Accept(std::move(peer), scheme, std::string());
+      const auto waiting = std::make_shared<io::Accepted>(std::move(peer));
+      user_names_->Find(*waiting->user, core_.shared_from_this(),
+                        [this, waiting, scheme](const Result<std::string>& name) {
+                          Accept(std::move(*waiting), scheme, name);
+                        });
     });
   }
 }
@@ -40,9 +46,11 @@ std::shared_ptr<const access::Gate> Acceptor::gate() const {
   return gate_;
 }
 
-void Acceptor::Accept(io::Accepted peer, io::Address::Scheme scheme) {
+void Acceptor::Accept(io::Accepted peer, io::Address::Scheme scheme,
+                      Result<std::string> user_name) {
   const access::Credentials shown{
       .user = peer.user,
+      .user_name = std::move(user_name),
       .tls = scheme == io::Address::Scheme::kTls ? gate()->AcceptTls() : nullptr};
   const std::uint64_t arrival = ++arrivals_;
   const auto admit = [this, shown, place = std::move(peer.place)](session::Session& session,

@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "objwire/client/access/gate.h"
+#include "objwire/client/access/user_names.h"
 #include "objwire/client/io/network.h"
 #include "objwire/client/session/session.h"
 
@@ -39,14 +40,16 @@ class Acceptor {
     bool stale = false;  // It was admitted by an earlier gate.
   };
 
-  void Accept(io::Accepted peer, io::Address::Scheme scheme);
+  void Accept(io::Accepted peer, io::Address::Scheme scheme, Result<std::string> user_name);
   session::Login Admit(session::Session& session, const wire::Hello& hello,
                        const std::string& place, access::Credentials credentials);
   void Judge(const Guest& guest) const OBJWIRE_REQUIRES(mutex_);
 
   Core& core_;
   std::vector<std::shared_ptr<io::Listener>> listeners_;
-  std::uint64_t arrivals_ = 0;  // The I/O thread's.
+  // The I/O thread's.
+  std::optional<access::UserNames> user_names_;
+  std::uint64_t arrivals_ = 0;
 
   mutable io::Mutex mutex_;
   std::shared_ptr<const access::Gate> gate_ OBJWIRE_GUARDED_BY(mutex_);

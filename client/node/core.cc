@@ -25,6 +25,7 @@ std::shared_ptr<Core> Core::Start(NodeOptions options) {
   auto core = std::make_shared<Core>(std::move(options));
   core->SetRoot(MakeRoot(*core), RootPermissions());
   calls::NodeContext& context = *core->context_;
+  core->resolver_ = std::make_shared<Resolver>(core, context);
   context.scheduler().Start();
   // An executor's thread must be known before its first blocking send, to run calls that come back.
   if (context.options().executor) context.Execute([] {});
@@ -37,7 +38,7 @@ Core::Core(NodeOptions options)
 
 void Core::SetRoot(Ref root, const calls::Permissions& permissions) {
   context_->membrane().SetRoot(root, permissions);
-  own_directory_ = calls::NamedRoute::Make(*context_, "this node", [root] { return root; }, root);
+  own_directory_ = calls::NamedRoute::ForObject(*context_, "this node", root);
   sessions_.SetRoot(std::move(root));
 }
 
@@ -54,6 +55,7 @@ void Core::Connect(std::vector<io::Address> addresses) {
     emitter_.OnConnected(session.peer().applies_policy);
   };
   events.opened = [this, again = false](Session& /*session*/) mutable {
+    resolver_->OnConnected();
     if (!std::exchange(again, true)) return;
     publisher_.RestoreSoon();
     neighbours_.Reconsider(kNeighbourPatience);
@@ -74,6 +76,11 @@ void Core::Listen() {
 Ref Core::Directory() {
   if (context_->closing()) throw NodeClosed();
   return uplink_ != nullptr ? uplink_->Root() : own_directory_;
+}
+
+void Core::WithDirectory(std::function<void(Result<Ref>)> done) {
+  if (context_->closing()) return done(NodeClosed());
+  uplink_ != nullptr ? uplink_->WithRoot(std::move(done)) : done(own_directory_);
 }
 
 Ref Core::DirectoryIfConnected() {
@@ -151,6 +158,7 @@ void Core::Shutdown() {
   const bool oneway_calls_arrived = FinishOnewayCalls();
 
   context_->BeginClosing();
+  name_waiters_->Close();
   const Clock::duration patience = context_->options().drain_timeout.duration();
   const Clock::time_point deadline = io::Now() + patience;
   // Names go next, so that a call that is refused finds its way to a successor or a replica.
@@ -174,6 +182,7 @@ void Core::Shutdown() {
   publisher_.Clear();
   finder_.Clear();
   proto::Buffer::FreeSpares(proto::Buffer::Spares::kAll);
+  io::LogFlush();
 }
 
 void Core::EndSessions(Clock::time_point deadline) {

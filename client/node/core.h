@@ -7,8 +7,10 @@
 #include "objwire/client/node/acceptor.h"
 #include "objwire/client/node/emitter.h"
 #include "objwire/client/node/finder.h"
+#include "objwire/client/node/name_waiters.h"
 #include "objwire/client/node/neighbours.h"
 #include "objwire/client/node/publisher.h"
+#include "objwire/client/node/resolver.h"
 #include "objwire/client/node/session_set.h"
 #include "objwire/client/node/uplink.h"
 
@@ -43,12 +45,16 @@ class Core : public std::enable_shared_from_this<Core> {
   Neighbours& neighbours() { return neighbours_; }
   Publisher& publisher() { return publisher_; }
   Finder& finder() { return finder_; }
+  const std::shared_ptr<Resolver>& resolver() const { return resolver_; }
+  NameWaiters& name_waiters() const { return *name_waiters_; }
   Emitter& emitter() { return emitter_; }
   // Null unless it was told to connect.
   Uplink* uplink() const { return uplink_.get(); }
   bool has_broker() const { return uplink_ != nullptr || context_->membrane().is_broker(); }
   // The root object of the broker, connecting if need be; or of this node if it has none.
   Ref Directory();
+  // The same for `done`, which must not block. It runs now, or on the I/O thread.
+  void WithDirectory(std::function<void(Result<Ref>)> done);
   // Nil unless there is a broker, and a connection to it.
   Ref DirectoryIfConnected();
 
@@ -69,6 +75,8 @@ class Core : public std::enable_shared_from_this<Core> {
   Publisher publisher_{*this};
   Finder finder_{*this};
   Emitter emitter_{*this};
+  std::shared_ptr<Resolver> resolver_;
+  const std::shared_ptr<NameWaiters> name_waiters_ = std::make_shared<NameWaiters>(*context_);
   std::shared_ptr<Uplink> uplink_;
   Ref own_directory_;  // A proxy for the root: calls to it take its turn, as this node's.
 

@@ -1,26 +1,21 @@
 #include "objwire/client/node/finder.h"
 
 #include "objwire/client/calls/named_route.h"
+#include "objwire/client/node/awaited.h"
 #include "objwire/client/node/core.h"
 #include "objwire/client/node/names.h"
 
 namespace objwire::nodes {
-Ref Finder::Resolve(const std::string& name) {
-  const Ref directory = core_.Directory();
-  const Result<LookupResult> found = directory.TrySend<LookupResult, "lookup:">(name);
-  if (!found.ok())
-    throw found.error().code() == Code::kNoSuchName ? NoSuchName(name)
-                                                    : Error(found.error()).With(Ran::kNo);
-  const LookupResult& result = found.value();
-  if (!result.target) throw NoSuchName(name);
-  if (!result.direct) return result.target;
 
-  std::shared_ptr<session::Session> session = core_.neighbours().Find(result.owner);
-  if (session == nullptr && directory.TrySend<void, "introduce:">(result.owner).ok())
-    session = core_.neighbours().Find(result.owner);
-  if (session == nullptr) return result.target;
-  const Result<LookupResult> own = session->RootProxy().TrySend<LookupResult, "lookup:">(name);
-  return own.ok() && own.value().target ? own.value().target : result.target;
+Ref Finder::Resolve(const std::string& name) {
+  calls::NodeContext& node = core_.context();
+  const Clock::time_point deadline = node.Deadline();
+  core_.Directory();  // Connects within the deadline. The search keeps to it by its own calls.
+  const calls::Yield yield;
+  const auto search = [&](auto done) {
+    core_.resolver()->Resolve(name, deadline, std::move(done));
+  };
+  return AwaitRef(node, std::nullopt, search).value().value();
 }
 
 Ref Finder::Lookup(std::string_view name_view) {
@@ -39,10 +34,8 @@ Ref Finder::Lookup(std::string_view name_view) {
     if (!serves) proxy.If<calls::NamedRoute>()->Offer(std::move(target).value());
     return proxy;
   }
-  const auto resolve = [weak = core_.weak_from_this(), name] {
-    return Core::Alive(weak)->finder().Resolve(name);
-  };
-  Ref proxy = calls::NamedRoute::Make(core_.context(), name, resolve, std::move(target).value());
+  Ref proxy =
+      calls::NamedRoute::Make(core_.context(), name, core_.resolver(), std::move(target).value());
   if (proxies_.size() >= prune_at_) {
     std::erase_if(proxies_, [](const auto& entry) { return entry.second.expired(); });
     prune_at_ = 2 * proxies_.size() + 64;
@@ -71,10 +64,8 @@ Ref Finder::BrokerRoot() {
   if (!broker_) {
     if (!core_.has_broker())
       throw Error(Code::kMisuse, "that needs a broker, and this node only listens");
-    broker_ = calls::NamedRoute::Make(
-        core_.context(), "the broker",
-        [weak = core_.weak_from_this()] { return Core::Alive(weak)->Directory(); },
-        core_.DirectoryIfConnected());
+    broker_ = calls::NamedRoute::Make(core_.context(), Resolver::kBroker, core_.resolver(),
+                                      core_.DirectoryIfConnected());
   }
   return broker_;
 }

@@ -23,7 +23,7 @@ class Finder {
   void Clear();
 
  private:
-  // The name's present object, over the route that its calls will keep to.
+  // As Resolver's, but it waits.
   Ref Resolve(const std::string& name);
 
   Core& core_;

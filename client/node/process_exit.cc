@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 
+#include "objwire/client/io/log.h"
 #include "objwire/client/node/core.h"
 
 namespace objwire::nodes {
@@ -23,6 +24,7 @@ void FinishAll() {
     const std::shared_ptr<Core> core = weak.lock();
     if (core != nullptr && !core->context().abandoned()) core->FinishOnewayCalls();
   }
+  io::LogFlush();
 }
 
 }  // namespace

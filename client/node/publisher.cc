@@ -1,13 +1,18 @@
 #include "objwire/client/node/publisher.h"
 
-#include <deque>
-
+#include "objwire/client/calls/send.h"
 #include "objwire/client/io/log.h"
 #include "objwire/client/node/claim.h"
 #include "objwire/client/node/core.h"
 #include "objwire/client/node/names.h"
 
 namespace objwire::nodes {
+namespace {
+
+constexpr SelectorLiteral kAnnounce("publish:object:replica:claim:");
+constexpr SelectorLiteral kWithdraw("withdraw:object:");
+
+}  // namespace
 
 Ref Publisher::Find(std::string_view name) {
   const io::Lock lock(mutex_);
@@ -35,8 +40,14 @@ Handle Publisher::Publish(std::string_view name_view, Ref object, Sharing sharin
     ++name_counts_[entry.object];
   }
   try {
-    if (core_.has_broker())
-      UntilBrokerAnswers(core_.context(), [&] { Announce(core_.Directory(), name, entry).Get(); });
+    const auto announce = [&] {
+      core_.Directory()
+          .SendAsync<void, kAnnounce>(name, entry.object, sharing == Sharing::kReplica,
+                                      MakeClaim(secret_, round_))
+          .Get();
+    };
+    core_.has_broker() ? UntilBrokerAnswers(core_.context(), announce)
+                       : core_.name_waiters().Release(name);
   } catch (...) {
     Remove(name);
     throw;
@@ -46,12 +57,6 @@ Handle Publisher::Publish(std::string_view name_view, Ref object, Sharing sharin
     if (core == nullptr || core->context().forked()) return;
     if (const Ref nameless = core->publisher().Remove(name)) core->context().Revoke(nameless);
   });
-}
-
-Future<void> Publisher::Announce(const Ref& directory, const std::string& name,
-                                 const Entry& entry) const {
-  return directory.SendAsync<void, "publish:object:replica:claim:">(
-      name, entry.object, entry.sharing == Sharing::kReplica, MakeClaim(secret_, round_));
 }
 
 void Publisher::RestoreSoon() {
@@ -72,34 +77,50 @@ void Publisher::Restore(Restoration job) {
   if (job.names)
     std::erase_if(wanted, [&](const auto& one) { return !job.names->contains(one.first); });
   job.names.emplace();
-  std::deque<Future<void>> answers;
-  for (const auto& [name, entry] : wanted) answers.push_back(Announce(directory, name, entry));
-  bool cut_off = false;
+  const auto progress = std::make_shared<Progress>(std::move(job), directory);
+  {
+    const io::Lock lock(progress->mutex);
+    progress->unanswered = wanted.size();
+  }
   for (const auto& [name, entry] : wanted) {
-    const Result<void> announced = answers.front().TryGet();
-    answers.pop_front();
-    if (calls::IsGone(directory)) return;  // The next connection starts again.
-    if (announced.ok() && MarkRestored(name, entry.object)) continue;
-    job.names->insert(name);
-    if (announced.ok()) {
-      // It was withdrawn while the announcement was on its way, which may have replaced a newer
-      // one.
-      static_cast<void>(Withdraw(name, entry.object));
-      continue;
-    }
-    if (job.backoff.fresh())
+    calls::Ask<void, kAnnounce>(
+        core_.context(), directory, core_.context().options().call_timeout.duration(),
+        [core = core_.shared_from_this(), progress, name,
+         object = entry.object](const Result<void>& announced) {
+          core->publisher().OnAnnounced(*progress, name, object, announced);
+        },
+        name, entry.object, entry.sharing == Sharing::kReplica, MakeClaim(secret_, round_));
+  }
+}
+
+void Publisher::OnAnnounced(Progress& progress, const std::string& name, const Ref& object,
+                            const Result<void>& announced) {
+  if (calls::IsGone(progress.directory)) return;  // The next connection starts again.
+  const bool restored = announced.ok() && MarkRestored(name, object);
+  if (!announced.ok()) {
+    if (progress.next.backoff.fresh())
       io::LogWarning("cannot restore a name yet: " + announced.error().message());
     if (announced.error().code() == Code::kNameTaken) TellLoss(name);
-    cut_off = cut_off || announced.error().code() == Code::kUnreachable;
+  } else if (!restored) {
+    // It was withdrawn while the announcement was on its way, which may have replaced a newer one.
+    static_cast<void>(Withdraw(name, object));
   }
+  io::Lock lock(progress.mutex);
+  if (!restored) progress.next.names->insert(name);
+  progress.cut_off |= !announced.ok() && announced.error().code() == Code::kUnreachable;
+  if (--progress.unanswered != 0) return;
+  const bool cut_off = progress.cut_off;
+  lock.Unlock();
+
   // This broker has lost etcd, and another may not have. Each is tried once.
   if (!cut_off) moves_ = 0;
   if (cut_off && core_.uplink() != nullptr && ++moves_ < core_.uplink()->address_count()) {
-    return calls::RouteOf(directory)->connection()->Cut(
-        Error(Code::kPeerLost, "this node is moving to a broker that can restore its names"));
+    return calls::RouteOf(progress.directory)
+        ->connection()
+        ->Cut(Error(Code::kPeerLost, "this node is moving to a broker that can restore its names"));
   }
-  const Clock::duration delay = job.backoff.Next();
-  if (!job.names->empty()) RestoreLater(std::move(job), delay);
+  const Clock::duration delay = progress.next.backoff.Next();
+  if (!progress.next.names->empty()) RestoreLater(std::move(progress.next), delay);
 }
 
 bool Publisher::MarkRestored(const std::string& name, const Ref& object) {
@@ -153,8 +174,9 @@ Future<void> Publisher::Withdraw(const std::string& name, const Ref& object,
   const Ref directory = core_.DirectoryIfConnected();
   // If this fails the connection is going, and the name with it.
   const Clock::duration patience = core_.context().options().drain_timeout.duration();
-  const CallScope brief(nullptr, {.deadline = deadline.value_or(io::Now() + patience)});
-  return directory.SendAsync<void, "withdraw:object:">(name, object);
+  if (!directory) return directory.SendAsync<void, kWithdraw>(name, object);  // Nil's answer.
+  return Future<void>(calls::SendTyped<void, kWithdraw>(
+      core_.context(), directory, deadline.value_or(io::Now() + patience), name, object));
 }
 
 void Publisher::WithdrawAll(Clock::time_point deadline) {

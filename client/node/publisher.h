@@ -49,11 +49,20 @@ class Publisher {
     io::Backoff backoff;
   };
 
-  Future<void> Announce(const Ref& directory, const std::string& name, const Entry& entry) const;
+  // What has come of one restoration's announcements so far.
+  struct Progress {
+    Restoration next;  // With the names that need another attempt.
+    Ref directory;
+    io::Mutex mutex;
+    std::size_t unanswered OBJWIRE_GUARDED_BY(mutex) = 0;
+    bool cut_off OBJWIRE_GUARDED_BY(mutex) = false;  // The broker cannot reach its registry.
+  };
 
   void TellLoss(const std::string& name);
   void RestoreLater(Restoration job, Clock::duration delay = {});
   void Restore(Restoration job);
+  void OnAnnounced(Progress& progress, const std::string& name, const Ref& object,
+                   const Result<void>& announced);
   // False if the name is no longer that object's.
   bool MarkRestored(const std::string& name, const Ref& object);
   Future<void> Withdraw(const std::string& name, const Ref& object,

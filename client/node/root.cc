@@ -18,7 +18,11 @@ class Root {
     return {node.membrane().Grant(calls::RightsOfCaller(), name, std::move(object)), node.id()};
   }
 
-  void Await(const std::string& name) const { Lookup(name); }
+  void Await(const std::string& name, Reply<void> reply, const std::stop_token& stop) const {
+    const std::shared_ptr<Core> core = Core::Alive(core_);
+    core->name_waiters().Add(name, std::move(reply), stop,
+                             [&] { return static_cast<bool>(core->publisher().Find(name)); });
+  }
 
   std::vector<std::string> Names() const {
     std::vector<std::string> names = Core::Alive(core_)->publisher().Names();

@@ -1,6 +1,7 @@
 #include "objwire/client/node/uplink.h"
 
 #include "objwire/client/io/log.h"
+#include "objwire/client/node/awaited.h"
 #include "objwire/client/node/core.h"
 
 namespace objwire::nodes {
@@ -40,22 +41,27 @@ void Uplink::Later(std::function<void()> step, Clock::duration delay) {
 }
 
 Ref Uplink::Root() {
-  const std::uint64_t round = round_ended_.count();
   if (Ref root = RootIfConnected()) return root;
-  if (!closed_) {
-    calls::NodeContext& context = core_.context();
-    Later([this] { BeginRound(); });
-    const auto round_over = [&] { return round_ended_.count() != round; };
-    if (!round_ended_.WaitUntil(context.scheduler(), round_over, context.Deadline(),
-                                CallScope::StopToken())) {
-      ThrowIfCancelled();
-      throw Error(Code::kDeadline,
-                  "the deadline passed while connecting to " + addresses_.front().ToString());
-    }
+  calls::NodeContext& context = core_.context();
+  if (auto root =
+          AwaitRef(context, context.Deadline(), [this](auto done) { WithRoot(std::move(done)); }))
+    return std::move(*root).value();
+  ThrowIfCancelled();
+  throw Error(Code::kDeadline,
+              "the deadline passed while connecting to " + addresses_.front().ToString());
+}
+
+void Uplink::WithRoot(std::function<void(Result<Ref>)> done) {
+  io::Lock lock(mutex_);
+  const Ref root = root_;
+  if (root || closed_) {
+    lock.Unlock();
+    return root ? done(root) : done(NodeClosed());
   }
-  const io::Lock lock(mutex_);
-  if (root_) return root_;
-  throw failure_.value_or(Error(Code::kUnreachable, "the broker closed the connection"));
+  waiting_.push_back(std::move(done));
+  const bool is_first = waiting_.size() == 1;
+  lock.Unlock();
+  if (is_first) Later([this] { BeginRound(); });
 }
 
 Ref Uplink::RootIfConnected() {
@@ -158,12 +164,13 @@ void Uplink::Lost(session::Session& session, const Error& reason) {
 
 void Uplink::EndRound(Ref root, std::optional<Error> failure) {
   trying_ = false;
-  {
-    const io::Lock lock(mutex_);
-    std::swap(root_, root);
-    failure_ = std::move(failure);
-  }
-  round_ended_.Notify();
+  const Result<Ref> outcome = failure ? Result<Ref>(*failure) : Result<Ref>(root);
+  io::Lock lock(mutex_);
+  std::swap(root_, root);
+  failure_ = std::move(failure);
+  const auto waiting = std::exchange(waiting_, {});
+  lock.Unlock();
+  for (const auto& done : waiting) done(outcome);
 }
 
 void Uplink::RetryLater() {

@@ -30,6 +30,8 @@ class Uplink : public std::enable_shared_from_this<Uplink> {
   // Any thread. The broker's root object. With no connection it tries every address now, and if
   // none answers, throws the first error that trying again cannot mend, or else the first error.
   Ref Root();
+  // The same for `done`, which must not block. It runs now, or on the I/O thread.
+  void WithRoot(std::function<void(Result<Ref>)> done);
 
   // Any thread. Nil while there is no connection.
   Ref RootIfConnected();
@@ -71,8 +73,9 @@ class Uplink : public std::enable_shared_from_this<Uplink> {
 
   std::atomic<bool> closed_{false};
 
-  io::Signal round_ended_;
   io::Mutex mutex_;
+  // For the end of the present round.
+  std::vector<std::function<void(Result<Ref>)>> waiting_ OBJWIRE_GUARDED_BY(mutex_);
   Ref root_ OBJWIRE_GUARDED_BY(mutex_);
   std::optional<Error> failure_ OBJWIRE_GUARDED_BY(mutex_);
 };

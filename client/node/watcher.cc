@@ -1,6 +1,7 @@
 #include "objwire/client/node/watcher.h"
 
 #include "objwire/client/calls/named_route.h"
+#include "objwire/client/calls/send.h"
 #include "objwire/client/calls/sink.h"
 #include "objwire/client/io/backoff.h"
 #include "objwire/client/io/log.h"
@@ -11,103 +12,136 @@ namespace objwire::nodes {
 namespace {
 
 using Callback = Revocable<const Update&>;
-using Subscribe = Message<Ref(std::string, Ref, bool)>;
 
-// Holds a subscription, and makes a new one whenever that, or its source, goes.
-class Watcher : public std::enable_shared_from_this<Watcher> {
+// Holds a subscription, and makes a new one whenever that, or its source, goes. `kSubscribe` is the
+// selector that makes one.
+template <SelectorLiteral kSubscribe>
+class Watcher : public std::enable_shared_from_this<Watcher<kSubscribe>> {
  public:
-  Watcher(calls::NodeContext& context, Ref source, Subscribe subscribe, std::string key,
+  Watcher(calls::NodeContext& context, Ref source, std::string key,
           std::function<void(const Update&)> callback)
       : context_(context.shared_from_this()),
         source_(std::move(source)),
-        subscribe_(subscribe),
         key_(std::move(key)),
         callback_(std::make_shared<Callback>(std::move(callback))) {}
 
   Handle Start() {
-    Handle stop([self = shared_from_this()] { self->Stop(); });
-    Establish(false);
+    Handle stop([self = this->shared_from_this()] { self->Stop(); });
+    // Asynchronous, so that the first update does not run on the caller's stack.
+    Keep(source_.SendAsync<Ref, kSubscribe>(key_, NewSink(), false).Get());
     return stop;
   }
 
  private:
-  struct Live {
+  // What it is waiting for: the end of a subscription, or else the return of its source.
+  struct Waits {
     Ref subscription;
     Handle subscription_gone;
     Handle source_gone;
+    Handle source_present;
   };
 
-  void Establish(bool resumed) {
-    const std::uint64_t generation = ++*generation_;
-    // What an earlier subscription still has on its way would come out of order, after the gap.
-    const Ref sink = calls::MakeSink(
-        [callback = callback_, current = generation_, generation](const Update& update) {
-          if (*current == generation) (*callback)(update);
-        });
-    // Asynchronous, so that the first update does not run on the caller's stack.
-    Live live{source_.SendAsync(subscribe_, key_, sink, resumed).Get()};
-    const auto lost = [weak = weak_from_this(), context = context_,
-                       once = std::make_shared<std::atomic<bool>>(false)] {
-      if (once->exchange(true)) return;
-      context->scheduler().Post([weak] {
-        if (const auto self = weak.lock()) self->Resume();
-      });
+  // A function that has `step` done as the node's own work, if this still exists by then.
+  std::function<void()> Posting(void (Watcher::*step)(), Clock::duration delay = {}) {
+    return [weak = this->weak_from_this(), context = context_, step, delay] {
+      context->scheduler().Post(
+          [weak, step] {
+            if (const auto self = weak.lock()) ((*self).*step)();
+          },
+          delay);
     };
+  }
+
+  Ref NewSink() {
+    // What an earlier subscription still has on its way would come out of order, after the gap.
+    return calls::MakeSink([callback = callback_, current = generation_,
+                            generation = ++*generation_](const Update& update) {
+      if (*current == generation) (*callback)(update);
+    });
+  }
+
+  void Keep(Ref subscription) {
+    const auto lost = [post = Posting(&Watcher::OnLost),
+                       once = std::make_shared<std::atomic<bool>>(false)] {
+      if (!once->exchange(true)) post();
+    };
+    Waits waits{std::move(subscription)};
     const io::Lock lock(mutex_);
     if (stopped_) return;
-    if (calls::Route* route = calls::RouteOf(live.subscription))
-      live.subscription_gone = route->WhenGone(lost);
+    if (calls::Route* route = calls::RouteOf(waits.subscription))
+      waits.subscription_gone = route->WhenGone(lost);
     if (calls::Route* route = calls::RouteOf(calls::Nearest(source_)))
-      live.source_gone = route->WhenGone(lost);
-    std::swap(live_, live);
+      waits.source_gone = route->WhenGone(lost);
+    std::swap(waits_, waits);
   }
 
-  void Resume(io::Backoff backoff = {}, bool refused = false) {
-    if (!DropSubscription(false) || context_->closing()) return;
-    if (source_.If<calls::NamedRoute>() == nullptr) {
-      // Only a name can come back.
-      return context_->Execute(
-          [callback = callback_, key = key_] { (*callback)({key, std::nullopt, true}); });
-    }
-    const Result<void> resumed = Try([this] { Establish(true); });
-    if (resumed.ok()) return;
-    const Code code = resumed.error().code();
-    if ((code == Code::kDenied || code == Code::kNoSuchSelector) && !std::exchange(refused, true))
-      io::LogWarning("the watch of " + key_ +
-                     " cannot resume for now: " + resumed.error().message());
-    const Clock::duration delay = backoff.Next();
-    context_->scheduler().Post(
-        [weak = weak_from_this(), backoff, refused] {
-          if (const auto self = weak.lock()) self->Resume(backoff, refused);
-        },
-        delay);
+  void OnLost() {
+    if (!StopWaiting(false)) return;
+    backoff_.Reset();
+    has_warned_ = false;
+    if (source_.If<calls::NamedRoute>() != nullptr) return Resubscribe();
+    // Only a name can come back.
+    context_->Execute(
+        [callback = callback_, key = key_] { (*callback)({key, std::nullopt, true}); });
   }
 
-  // Returns false once the watch has been stopped.
-  bool DropSubscription(bool stop) {
-    Live old;
+  void Resubscribe() {
+    if (!StopWaiting(false)) return;
+    const auto answered = [weak = this->weak_from_this()](const Result<Ref>& subscription) {
+      const auto self = weak.lock();
+      if (self == nullptr) return;
+      subscription.ok() ? self->Keep(subscription.value()) : self->OnRefused(subscription.error());
+    };
+    calls::Ask<Ref, kSubscribe>(*context_, source_, context_->options().call_timeout.duration(),
+                                answered, key_, NewSink(), true);
+  }
+
+  void OnRefused(const Error& error) {
+    const Code code = error.code();
+    if ((code == Code::kDenied || code == Code::kNoSuchSelector) &&
+        !std::exchange(has_warned_, true))
+      io::LogWarning("the watch of " + key_ + " cannot resume for now: " + error.message());
+    // The pause is for a source that is present, and refuses all the same.
+    Posting(&Watcher::AwaitSource, backoff_.Next())();
+  }
+
+  void AwaitSource() {
+    Waits waits;
     const io::Lock lock(mutex_);
-    std::swap(old, live_);
-    stopped_ = stopped_ || stop;
-    return !stopped_;
+    if (stopped_ || context_->closing()) return;
+    waits.source_present =
+        source_.If<calls::NamedRoute>()->WhenPresent(Posting(&Watcher::Resubscribe));
+    std::swap(waits_, waits);
+  }
+
+  // Returns false once there is no point in going on.
+  bool StopWaiting(bool for_good) {
+    Waits old;
+    const io::Lock lock(mutex_);
+    std::swap(old, waits_);
+    stopped_ = stopped_ || for_good;
+    return !stopped_ && !context_->closing();
   }
 
   void Stop() {
     if (context_->forked()) return;
     callback_->Revoke();
-    DropSubscription(true);
+    StopWaiting(true);
   }
 
   const std::shared_ptr<calls::NodeContext> context_;
   const Ref source_;
-  const Subscribe subscribe_;
   const std::string key_;
   const std::shared_ptr<Callback> callback_;
   const std::shared_ptr<std::atomic<std::uint64_t>> generation_ =
       std::make_shared<std::atomic<std::uint64_t>>(0);
 
+  // For the steps from a loss to the next subscription, of which one runs at a time.
+  io::Backoff backoff_;
+  bool has_warned_ = false;
+
   io::Mutex mutex_;
-  Live live_ OBJWIRE_GUARDED_BY(mutex_);
+  Waits waits_ OBJWIRE_GUARDED_BY(mutex_);
   bool stopped_ OBJWIRE_GUARDED_BY(mutex_) = false;
 };
 
@@ -117,21 +151,19 @@ Handle WatchObject(calls::NodeContext& context, const Ref& object, std::string k
                    std::function<void(const Update&)> callback) {
   if (!object) throw Error(Code::kBadArguments, "nil cannot be watched");
   // An object of this process is watched in the same way, through a proxy.
-  Ref source =
-      calls::RouteOf(object) != nullptr
-          ? object
-          : calls::NamedRoute::Make(context, ToString(object), [object] { return object; }, object);
-  return std::make_shared<Watcher>(context, std::move(source),
-                                   Subscribe("objwire.watch:sink:resumed:"), std::move(key),
-                                   std::move(callback))
+  Ref source = calls::RouteOf(object) != nullptr
+                   ? object
+                   : calls::NamedRoute::ForObject(context, ToString(object), object);
+  return std::make_shared<Watcher<"objwire.watch:sink:resumed:">>(
+             context, std::move(source), std::move(key), std::move(callback))
       ->Start();
 }
 
 Handle WatchTopics(calls::NodeContext& context, const Ref& broker, std::string pattern,
                    std::function<void(const Update&)> callback) {
   CheckTopicPattern(pattern);
-  return std::make_shared<Watcher>(context, broker, Subscribe("watchTopic:sink:resumed:"),
-                                   std::move(pattern), std::move(callback))
+  return std::make_shared<Watcher<"watchTopic:sink:resumed:">>(context, broker, std::move(pattern),
+                                                               std::move(callback))
       ->Start();
 }
 

@@ -12,11 +12,13 @@ void IncomingCalls::Add(std::uint32_t id, calls::Call& call) {
                 Charge(memory_, sizeof(calls::Call) + arguments.bytes.capacity() +
                                     arguments.references.capacity() * sizeof(Ref))};
   ++unanswered_;
+  awaits_ += call.message().is_await() ? 1 : 0;
   ++ever_received_;
 }
 
 CallPtr IncomingCalls::Remove(std::uint32_t id) {
   --unanswered_;
+  awaits_ -= slots_[id].call->message().is_await() ? 1 : 0;
   return std::exchange(slots_[id], {}).call;
 }
 
@@ -34,7 +36,7 @@ CallPtr IncomingCalls::Answer(std::uint32_t id, std::string_view result,
                           .references = std::move(references),
                           .charge = Charge(large_results_, result.size())},
                          id};
-    item.result.Append(result);
+    item.result = slots_[id].call->TakeResult(result);
     parts_.Add(std::move(item));
     return {};
   }

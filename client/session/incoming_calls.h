@@ -50,6 +50,7 @@ class IncomingCalls {
   }
 
   std::size_t unanswered() const { return unanswered_; }
+  std::size_t awaits() const { return awaits_; }  // Of those, the ones that wait for a name.
   std::uint64_t ever_received() const { return ever_received_; }
   std::size_t large_result_bytes() const { return large_results_.bytes(); }
   std::size_t held_bytes() const { return memory_.bytes() + large_result_bytes(); }
@@ -72,7 +73,8 @@ class IncomingCalls {
   Tally memory_;
   Tally large_results_;
   std::vector<Slot> slots_;  // By id.
-  std::size_t unanswered_ = 0;
+  std::uint32_t unanswered_ = 0;
+  std::uint32_t awaits_ = 0;
   std::uint64_t ever_received_ = 0;
 };
 

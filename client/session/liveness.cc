@@ -28,7 +28,13 @@ void Liveness::Open(Clock::time_point now, Clock::duration patience,
   patience_ = patience;
   if (peers_patience != Clock::duration::zero()) patience = std::min(patience, peers_patience);
   period_ = std::max<Clock::duration>(patience / kPeriodsPerPatience, kShortestPeriod);
+  BeginPeriod(now);
+}
+
+// This side may have been silent for nearly two periods already, and the peer allows four.
+void Liveness::BeginPeriod(Clock::time_point now) {
   next_check_ = now + period_;
+  overdue_at_.store(next_check_ + period_, std::memory_order_relaxed);
 }
 
 Result<bool> Liveness::Check(Clock::time_point now) {
@@ -36,7 +42,7 @@ Result<bool> Liveness::Check(Clock::time_point now) {
   if (!open_) return Error(Code::kDeadline, "no hello came within " + ToText(patience_));
   // Periods are counted instead of time, so a process that was suspended does not blame its peers.
   silence_ = std::exchange(had_input_, false) ? Clock::duration{} : silence_ + period_;
-  next_check_ = now + period_;
+  BeginPeriod(now);
   if (silence_ < patience_) return true;
   return Error(Code::kPeerLost, "nothing came from the peer for " + ToText(patience_));
 }

@@ -28,6 +28,13 @@ std::uint64_t FlagsOf(Call& call, const Import& target, bool in_parts) {
   return flags;
 }
 
+// This node's own waits for absent names must not fill the window of its broker's root. Such a call
+// holds its proxy, and so its import.
+bool IsInWindow(const Call& call, const Import& target) {
+  return !call.message().is_await() || target.id != ExportTable::kRootId ||
+         call.origin() != nullptr;
+}
+
 }  // namespace
 
 void OutgoingCalls::Open(Followup& followup) {
@@ -35,18 +42,28 @@ void OutgoingCalls::Open(Followup& followup) {
   SendBacklog(followup);
 }
 
+bool OutgoingCalls::HoldBehind(const Call& probe) {
+  if (!PeerTakesMore()) return false;
+  probe_ = &probe;
+  return true;
+}
+
 bool OutgoingCalls::PeerTakesMore() const {
-  return open_ && in_flight_.bytes() < proto::kMaxBytesInFlight &&
+  return open_ && probe_ == nullptr && in_flight_.bytes() < proto::kMaxBytesInFlight &&
          sent_.size() - free_ids_.size() + parts_.calls() < proto::kMaxCallsInFlight;
 }
 
 void OutgoingCalls::Start(Import& target, CallPtr call, std::vector<Ref>& references,
                           Followup& followup, DirectWrite* direct) {
   const std::size_t bytes = call->arguments().size();
-  target.AddCall(bytes);
+  if (IsInWindow(*call, target)) target.AddCall(bytes);
+  const bool is_probe = call.get() == probe_ && open_;
   Outgoing outgoing{std::move(call), &target, bytes, std::move(references)};
   if (backlog_.empty() && PeerTakesMore()) [[likely]] {
     Send(outgoing, followup, direct);
+  } else if (is_probe) {
+    Write(outgoing, followup, false, nullptr);
+    followup.WantWrite(Urgency::kNow);
   } else {
     AddToBacklog(outgoing, followup);
   }
@@ -131,16 +148,24 @@ void OutgoingCalls::Write(Outgoing& outgoing, Followup& followup, bool in_parts,
   }
   references_.WriteFrame(frame, outgoing.references, frame.arguments, direct);
 
-  followup.WantWrite(context.mode == calls::CallMode::kBlocking ? Urgency::kNow : Urgency::kSoon);
+  followup.WantWrite(context.mode == calls::CallMode::kBlocking ? Urgency::kNow
+                     : call.oneway()                            ? Urgency::kSoon
+                                                                : Urgency::kAwaited);
   followup.NoteDeadline(call.deadline());
   sent_[id] = {std::move(outgoing.call), outgoing.target, outgoing.bytes,
                Charge(in_flight_, outgoing.bytes)};
 }
 
+void OutgoingCalls::OnEnded(const Call& call, Import& target, std::size_t bytes,
+                            Followup& followup) {
+  if (&call == probe_) probe_ = nullptr;
+  if (IsInWindow(call, target)) references_.OnCallEnded(target, bytes, followup);
+}
+
 void OutgoingCalls::Refuse(Outgoing& outgoing, Error error, Followup& followup) {
   outgoing.call->MarkUnsent();
   outgoing.charge = {};
-  references_.OnCallEnded(*outgoing.target, outgoing.bytes, followup);
+  OnEnded(*outgoing.call, *outgoing.target, outgoing.bytes, followup);
   followup.Reject(std::move(outgoing.call), std::move(error));
   followup.Drop(std::move(outgoing.references));
 }
@@ -152,7 +177,7 @@ CallPtr OutgoingCalls::TakeAnswered(std::uint64_t id, Followup& followup) {
   CallPtr call = std::move(sent.call);
   sent.charge = {};
   free_ids_.push_back(id);
-  references_.OnCallEnded(*sent.target, sent.bytes, followup);
+  OnEnded(*call, *sent.target, sent.bytes, followup);
   if (!backlog_.empty()) SendBacklog(followup);
   return call;
 }
@@ -189,7 +214,7 @@ void OutgoingCalls::End(const std::string& reason, std::list<PartQueue::Item>& i
   std::ranges::stable_partition(sent, [](const Sent& slot) { return !slot.call->is_barrier(); });
   for (Sent& slot : sent) {
     slot.call->MarkUnsent();
-    references_.OnCallEnded(*slot.target, slot.bytes, followup);
+    OnEnded(*slot.call, *slot.target, slot.bytes, followup);
     followup.Reject(std::move(slot.call),
                     Error(Code::kPeerLost, ended + "; the method may have run", Ran::kMaybe));
   }

@@ -24,6 +24,9 @@ class OutgoingCalls {
   // Calls are written only between these two: after the hellos, and before a goodbye.
   void Open(Followup& followup);
   void StopWriting() { open_ = false; }
+  // Writes no other call until `probe` has been answered; start that next. False, with no effect,
+  // if calls are being held anyway.
+  bool HoldBehind(const calls::Call& probe);
 
   // `references` are the call's own, after Membrane::Leaving. Any that are left there must be
   // dropped outside the lock. `direct` may be null.
@@ -70,6 +73,7 @@ class OutgoingCalls {
   void Write(Outgoing& outgoing, Followup& followup, bool in_parts, DirectWrite* direct);
   void AddToBacklog(Outgoing& outgoing, Followup& followup);
   void PurgeBacklog(Followup& followup);
+  void OnEnded(const calls::Call& call, Import& target, std::size_t bytes, Followup& followup);
   // For a call that has not been written.
   void Refuse(Outgoing& outgoing, Error error, Followup& followup);
 
@@ -84,6 +88,7 @@ class OutgoingCalls {
   std::vector<Sent> sent_;  // By id.
   std::vector<std::uint32_t> free_ids_;
   std::list<Outgoing> backlog_;
+  const calls::Call* probe_ = nullptr;
   std::uint32_t backlog_cancels_ = 0;  // Since it was last purged.
   bool open_ = false;
 };

@@ -8,6 +8,7 @@ namespace objwire::session {
 // From the least urgent to the most.
 enum class Urgency : std::uint8_t {
   kWhenever,  // Not worth a write of its own while others are likely.
+  kAwaited,   // As kSoon, but its sender is likely to wait for the answer, which also writes it.
   kSoon,      // It may share a write with what follows.
   kNow,       // A thread is about to wait for the answer.
 };

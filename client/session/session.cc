@@ -206,7 +206,8 @@ void Session::OnCall(const proto::CallFrame& frame, Clock::time_point now) {
     lock_.unlock();
     throw;
   }
-  flood_meter_.NoteCall(incoming_.unanswered());
+  flood_meter_.NoteCall(incoming_.unanswered() -
+                        (call->message().is_await() ? 0 : incoming_.awaits()));
   followup.NoteDeadline(call->deadline());
   UnlockAndFinish(followup);
   preamble_.RestoreGuards(node().membrane(), call->arguments().references);
@@ -230,14 +231,17 @@ void Session::OnCall(const proto::CallFrame& frame, Clock::time_point now) {
   calls::Drop(std::move(target));
 }
 
-void Session::Answer(std::uint32_t id, const calls::Call& call, std::string_view result,
+void Session::Answer(std::uint32_t id, calls::Call& call, std::string_view result,
                      std::span<const Ref> references, const Error* error) {
   std::vector<Ref> leaving;
   if (!references.empty()) leaving = node().membrane().Leaving(references, *this);
   CallPtr answered;
   Followup followup;
-  DirectWrite direct =
-      writer_.BeginDirectWrite(PartQueue::IsLarge(result.size()) ? 0 : result.size());
+  const bool in_parts = PartQueue::IsLarge(result.size());
+  // Any copy is made before the lock is taken.
+  if (in_parts) [[unlikely]]
+    result = call.KeepResult(call.TakeResult(result));
+  DirectWrite direct = writer_.BeginDirectWrite(in_parts ? 0 : result.size());
   lock_.lock();
   if (!incoming_.Has(id, call)) [[unlikely]] {
     // It has been answered, or cancelled by the connection's end.
@@ -248,7 +252,8 @@ void Session::Answer(std::uint32_t id, const calls::Call& call, std::string_view
     answered = error != nullptr ? incoming_.Fail(id, *error)
                                 : incoming_.Answer(id, result, leaving, &direct);
     // Unless another answer is coming to share the write.
-    followup.WantWrite(incoming_.unanswered() == 0 ? Urgency::kNow : Urgency::kSoon);
+    followup.WantWrite(incoming_.unanswered() == incoming_.awaits() ? Urgency::kNow
+                                                                    : Urgency::kSoon);
   }
   UnlockAndFinish(followup, direct);
 }
@@ -268,6 +273,8 @@ void Session::ReportTiming(std::uint32_t id, const calls::Call& call, wire::Timi
 // Calls to the peer.
 
 bool Session::Start(Import& import, bool gone, CallPtr call, calls::WhenFull when_full) {
+  if (liveness_.IsOverdue(io::CoarseNow())) [[unlikely]]
+    ProbePeer();
   std::vector<Ref> leaving;
   if (!call->arguments().references.empty())
     leaving = node().membrane().Leaving(call->arguments().references, *this);
@@ -308,7 +315,7 @@ void Session::OnAnswer(const proto::AnswerFrame& frame) {
     call->MarkUnsent();
     call->Reject(*std::move(error));
   } else if ((frame.flags & wire::IN_PARTS) != 0) [[unlikely]] {
-    call->Answer(preamble_.TakeParts().view(), references);
+    call->Answer(call->KeepResult(preamble_.TakeParts()), references);
   } else {
     call->Answer(frame.result, references);
   }
@@ -358,7 +365,7 @@ void Session::OnProxyDestroyed(Import& import, const internal::Object* proxy) {
 }
 
 void Session::Introduce(const wire::Introduce& introduction, io::Descriptor socket) {
-  if (!transport_->SendDescriptor(std::move(socket)))
+  if (!transport_->SendDescriptor(std::move(socket), io::IfRefused::kFail))
     throw Error(Code::kOverloaded, name() + " is not reading");
   SendControl(Frame::kIntroduce, introduction);
 }
@@ -423,6 +430,16 @@ void Session::UnlockAndFinish(Followup& followup, const DirectWrite& direct) {
 
 // Time.
 
+void Session::ProbePeer() {
+  const Ref root = RootProxy();
+  const CallPtr probe = calls::MakeBarrier(node(), root, {});
+  io::Lock lock(lock_);
+  const bool holds = outgoing_.HoldBehind(*probe);
+  liveness_.Excuse();
+  lock.Unlock();
+  if (holds) Dispatch(root, probe);
+}
+
 void Session::WantTimer() {
   if (!timer_wanted_.exchange(true))
     scheduler_->RunOnIoThread([self = Self()] { self->OnTimer(); });
@@ -432,6 +449,7 @@ void Session::OnTimer() {
   timer_wanted_ = false;
   if (ended()) return;
   const Clock::time_point now = io::Now();
+  if (liveness_.IsOverdue(now)) ProbePeer();
   const Result<bool> period_ended = liveness_.Check(now);
   if (!period_ended.ok()) return Fail(period_ended.error());
   reader_.Trim();

@@ -71,7 +71,7 @@ class Session final : public Importer, private io::TransportReceiver, private Wr
 
   // Connection and Importer.
   std::shared_ptr<access::Account> account() const override;
-  void Answer(std::uint32_t id, const calls::Call& call, std::string_view result,
+  void Answer(std::uint32_t id, calls::Call& call, std::string_view result,
               std::span<const Ref> references, const Error* error) override;
   void ReportWaiting(std::uint32_t id, const calls::Call& call, const std::string& reason) override;
   void ReportTiming(std::uint32_t id, const calls::Call& call, wire::Timing timing) override;
@@ -114,6 +114,9 @@ class Session final : public Importer, private io::TransportReceiver, private Wr
   // With `about`, it is sent only while that call, which was received as `id`, is unanswered.
   void SendControl(proto::FrameKind kind, const google::protobuf::MessageLite& body,
                    const calls::Call* about = nullptr, std::uint32_t id = 0);
+  // After a pause of this process, calls wait until the peer has shown that it is still there. Any
+  // that were written to a connection which it has ended could not be tried again.
+  void ProbePeer();
   void WantTimer();
   // The end of a locked section: releases the lock, and does what the section has left to do.
   void UnlockAndFinish(Followup& followup, const DirectWrite& direct = {})

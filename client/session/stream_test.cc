@@ -145,11 +145,11 @@ class Writers : public ::testing::Test, protected Writer::Source, protected io::
   std::function<void()> on_full_;
 };
 
-TEST_F(Writers, FirstOfABurstLeavesAtOnceAndTheRestShareAWrite) {
-  for (const char* bytes : {"a", "b", "c"}) Add(bytes, Urgency::kSoon);
-  EXPECT_THAT(writes_, ::testing::ElementsAre("a"));
+TEST_F(Writers, FirstFewOfABurstLeaveAtOnceAndTheRestShareAWrite) {
+  for (const char* bytes : {"a", "b", "c", "d", "e", "f"}) Add(bytes, Urgency::kSoon);
+  EXPECT_THAT(writes_, ::testing::ElementsAre("a", "b", "c", "d"));
   world_.Settle();
-  EXPECT_THAT(writes_, ::testing::ElementsAre("a", "bc"));
+  EXPECT_THAT(writes_, ::testing::ElementsAre("a", "b", "c", "d", "ef"));
 }
 
 TEST_F(Writers, SpaceThatComesBeforeTheFullWriteHasReturnedIsNotMissed) {

@@ -10,8 +10,10 @@ using std::memory_order_relaxed;
 // Output of this size is worth a write whatever may follow.
 constexpr std::size_t kWorthASystemCall = std::size_t{32} << 10;
 constexpr std::size_t kWorthARingRecord = 512;
-// Sends that follow each other this closely, from outside the node's threads, share writes.
+// Sends from outside a batch that follow each other this closely are a burst. Its first few leave
+// at once, and the rest share writes.
 constexpr std::chrono::microseconds kBurstGap{20};
+constexpr std::uint8_t kLoneWritesPerBurst = 4;
 constexpr std::size_t kKeptBufferBytes = std::size_t{1} << 20;
 
 }  // namespace
@@ -20,19 +22,30 @@ void Writer::Request(Urgency urgency, std::size_t bytes) {
   if (urgency == Urgency::kNow) return Flush();
   const bool in_memory = transport_.writes_memory();
   if (bytes >= (in_memory ? kWorthARingRecord : kWorthASystemCall) && !blocked()) return Flush();
-  if (flush_queued_.load(memory_order_relaxed)) return;
   const io::Thread& thread = io::Thread::Current();
   if (urgency == Urgency::kWhenever || thread.doing_io_for != nullptr || scheduler_.InBatch(thread))
     return FlushSoon();
   if (in_memory) return Flush();
-  if (io::Now() - last_lone_write_.load(memory_order_relaxed) <= kBurstGap) return FlushSoon();
+  const Clock::time_point now = io::Now();
+  const bool in_burst = now - last_request_.load(memory_order_relaxed) <= kBurstGap;
+  if (urgency == Urgency::kAwaited && (in_burst || flush_queued_.load(memory_order_relaxed)) && thread.waits.ExpectsOneAt(now)) {
+    last_request_.store(now, memory_order_relaxed);
+    return FlushSoon();
+  }
+  const std::uint8_t lone_writes = in_burst ? lone_writes_.load(memory_order_relaxed) : 0;
+  if (lone_writes == kLoneWritesPerBurst) {
+    last_request_.store(now, memory_order_relaxed);
+    FlushSoon();
+    return scheduler_.EnsureIoThread();
+  }
+  lone_writes_.store(lone_writes + 1, memory_order_relaxed);
   Flush();
-  last_lone_write_.store(io::Now(), memory_order_relaxed);
+  last_request_.store(io::Now(), memory_order_relaxed);
 }
 
 // The I/O thread of another scheduler writes its own batch, which wakes no thread.
 void Writer::FlushSoon() {
-  if (flush_queued_.exchange(true)) return;
+  if (flush_queued_.load(memory_order_relaxed) || flush_queued_.exchange(true)) return;
   const auto self = [this] { return std::shared_ptr<Flushable>(source_.KeepAlive(), this); };
   io::Scheduler* const own = io::Thread::Current().doing_io_for;
   if (own == nullptr || !own->FlushSoon(self())) scheduler_.FlushSoon(self());
@@ -78,6 +91,7 @@ void Writer::Finish() {
   if (more_parts_.load(memory_order_relaxed) && more_parts_.exchange(false)) [[unlikely]] {
     source_.ContinueParts();
     FlushSoon();
+    if (!scheduler_.InBatch(io::Thread::Current())) scheduler_.EnsureIoThread();
   }
 }
 
@@ -98,6 +112,7 @@ void Writer::WriteOnce() {
 }
 
 std::size_t Writer::Write(std::string_view head, std::string_view tail) {
+  const io::Untimed untimed(io::Thread::Current());
   const io::Transport::Written written = transport_.Write(head, tail);
   blocked_.store(written.full, memory_order_relaxed);
   bytes_written_.store(bytes_written() + written.bytes, memory_order_relaxed);

@@ -75,7 +75,8 @@ class Writer final : public io::Flushable {
 
   std::atomic<std::uint64_t> requests_{0};  // Not 0 while there is a writer.
   std::atomic<std::uint64_t> bytes_written_{0};
-  std::atomic<Clock::time_point> last_lone_write_{};
+  std::atomic<Clock::time_point> last_request_{};  // From outside a batch.
+  std::atomic<std::uint8_t> lone_writes_{0};       // In that burst.
   std::atomic<bool> flush_queued_{false};
   std::atomic<bool> more_parts_{false};
   std::atomic<bool> writable_{false};  // The transport has said so since it was last written to.

@@ -6,6 +6,7 @@
 
 #include "objwire/runtime/call_scope.h"
 #include "objwire/runtime/imp.h"
+#include "objwire/runtime/internal/running_imps.h"
 
 namespace objwire::internal {
 
@@ -232,27 +233,51 @@ struct Adapter<T, F, Params, std::index_sequence<N...>> {
     }
   }
 
+  template <class... Args>
+  [[gnu::always_inline]] static Result RunIn(Object* self, const Slot* slot, ImpData* imp,
+                                             const Args&... arguments) {
+    const Selector selector = Params::Count(Role::kSelf) == 0
+                                  ? Selector()
+                                  : slot->key.load(std::memory_order_relaxed)->selector;
+    return Run<Result>({self, selector, imp}, std::tie(arguments...),
+                       std::make_index_sequence<Params::kCount>());
+  }
+
+  // If not, the method is being replaced.
+  static bool IsThisCode(const ImpData& imp) {
+    return imp.entry.load(std::memory_order_acquire) == reinterpret_cast<Entry>(&TypedEntry);
+  }
+
+  [[gnu::noinline]] static Result CountedEntry(
+      Object* self, const Slot* slot, Passed<Canonical<Stored<Argument<N>>>>... arguments) {
+    EnableImpMarks();
+    const Counted<ImpData> imp = AcquireImp(*slot);
+    if (!imp || !IsThisCode(*imp)) return Canon::Indirect(self, slot, arguments...);
+    return RunIn(self, slot, &*imp, arguments...);
+  }
+
   static Result TypedEntry(Object* self, const Slot* slot,
                            Passed<Canonical<Stored<Argument<N>>>>... arguments) {
-    constexpr std::make_index_sequence<Params::kCount> kAll;
     if constexpr (kEmpty && Params::Count(Role::kSelf) == 0) {
-      return Run<Result>({self}, std::tie(arguments...), kAll);
+      return RunIn(self, slot, nullptr, arguments...);
     } else {
-      std::conditional_t<kEmpty || kPointer, ImpData*, Counted<ImpData>> imp;
+      const std::uintptr_t word = slot->imp.load(std::memory_order_acquire);
+      if ((word & kTagMask) != 0) [[unlikely]]
+        return Canon::Indirect(self, slot, arguments...);
+      auto* const imp = reinterpret_cast<ImpData*>(word);
       if constexpr (kEmpty || kPointer) {
-        const std::uintptr_t word = slot->imp.load(std::memory_order_acquire);
-        imp = (word & kTagMask) == 0 ? reinterpret_cast<ImpData*>(word) : nullptr;
+        if (!IsThisCode(*imp)) [[unlikely]]
+          return Canon::Indirect(self, slot, arguments...);
+        return RunIn(self, slot, imp, arguments...);
       } else {
-        imp = AcquireImp(*slot);
+        if (std::atomic<const void*>* const mark = FreeImpMark()) [[likely]] {
+          const MarkedImp marked(*mark, *imp);
+          // The slot is read again, in case the ImpData has been reused for the same code.
+          if (IsThisCode(*imp) && slot->imp.load(std::memory_order_acquire) == word) [[likely]]
+            return RunIn(self, slot, imp, arguments...);
+        }
+        return CountedEntry(self, slot, arguments...);
       }
-      if (!imp || imp->entry.load(std::memory_order_relaxed) !=
-                      reinterpret_cast<Entry>(&TypedEntry)) [[unlikely]] {
-        return Canon::Indirect(self, slot, arguments...);  // The method is being replaced.
-      }
-      const Selector selector = Params::Count(Role::kSelf) == 0
-                                    ? Selector()
-                                    : slot->key.load(std::memory_order_relaxed)->selector;
-      return Run<Result>({self, selector, &*imp}, std::tie(arguments...), kAll);
     }
   }
 

@@ -74,7 +74,10 @@ void Promise::Clear() {
 }
 
 void Promise::Finish() {
-  const std::uint32_t before = state_.fetch_or(kDone, std::memory_order_acq_rel);
+  // Once it is awaited or continued, no other thread changes its state.
+  std::uint32_t before = state_.load(std::memory_order_acquire);
+  before != 0 ? state_.store(before | kDone, std::memory_order_release)
+              : void(before = state_.fetch_or(kDone, std::memory_order_acq_rel));
   if ((before & kAwaited) != 0) Wake();
   if ((before & kContinued) != 0) ScheduleContinuation();
 }

@@ -83,6 +83,10 @@ class Promise {
   void Clear();
   // Gives up the count that Then took over.
   void RunContinuation();
+  // The same for continuations that were made from the same code.
+  std::uintptr_t continuation_kind() const {
+    return reinterpret_cast<std::uintptr_t>(continuation_);
+  }
 
   virtual void Destroy() { delete this; }
   // Block sets kAwaited before it sleeps, and Finish then calls Wake.

@@ -19,7 +19,7 @@ from programs import PATIENCE, eventually
 WORKER, CLI = "tests/soak/worker", "client/cli/objwire"
 # What stays once it has been used: OpenSSL's tables, selector keys, spare calls and thread stacks.
 WARM_KIB = 10 * 1024
-# A spare thread ends after ten seconds, except for one beside each of two I/O threads.
+# An idle thread ends within ten seconds, except for one beside each of two I/O threads.
 IDLE_THREAD_SECONDS, SPARE_THREADS = 10, 2
 
 

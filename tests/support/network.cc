@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "objwire/client/cli/authority.h"
+#include "objwire/client/io/log.h"
 #include "objwire/client/io/ring_transport.h"
 #include "objwire/proto/frame.h"
 
@@ -59,7 +60,10 @@ bool Eventually(const std::function<bool()>& condition) {
   return true;
 }
 
-std::size_t CountLogged(std::string_view part) { return kLog->Count(part); }
+std::size_t CountLogged(std::string_view part) {
+  io::LogFlush();
+  return kLog->Count(part);
+}
 
 void Latch::Open() {
   const std::lock_guard lock(mutex_);

@@ -39,7 +39,7 @@ class FakeConnection : public Base {
   virtual ~FakeConnection() = default;
   using Base::SetPeer;
 
-  void Answer(std::uint32_t /*id*/, const calls::Call& /*call*/, std::string_view /*result*/,
+  void Answer(std::uint32_t /*id*/, calls::Call& /*call*/, std::string_view /*result*/,
               std::span<const Ref> /*references*/, const Error* error) override {
     if (error != nullptr) errors.push_back(*error);
   }

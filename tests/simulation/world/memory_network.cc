@@ -65,8 +65,7 @@ Result<io::Descriptor> MemoryNetwork::Connect(const io::Address& address) {
 
 std::pair<io::Descriptor, io::Descriptor> MemoryNetwork::SocketPair() {
   const auto make_pipe = [this] {
-    const std::size_t drawn = std::size_t{4096} << (2 * world_.Below(5));
-    return std::make_shared<Pipe>(capacity_.value_or(drawn));
+    return std::make_shared<Pipe>(std::size_t{4096} << (2 * world_.Below(5)));
   };
   const End end = connections_.emplace_back(End{make_pipe(), make_pipe()});
   std::array<int, 2> numbers{};

@@ -16,8 +16,6 @@ class MemoryNetwork {
  public:
   explicit MemoryNetwork(World& world) : world_(world) {}
 
-  // For later connections, in place of a random one.
-  void set_capacity(std::size_t bytes) { capacity_ = bytes; }
   // Breaks a random connection, if there is one. Each direction loses the end of what is under way.
   void CutOne();
 
@@ -40,7 +38,6 @@ class MemoryNetwork {
   };
 
   World& world_;
-  std::optional<std::size_t> capacity_;
   std::map<std::string, std::weak_ptr<Listener>> listeners_;
   std::map<ino_t, Unopened> unopened_;
   std::vector<End> connections_;

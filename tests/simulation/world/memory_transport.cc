@@ -26,7 +26,7 @@ io::Transport::Written MemoryTransport::Write(std::string_view head, std::string
   return {taken};
 }
 
-bool MemoryTransport::SendDescriptor(io::Descriptor descriptor) {
+bool MemoryTransport::SendDescriptor(io::Descriptor descriptor, io::IfRefused /*if_refused*/) {
   if (!out_->closed) out_->descriptors.push_back(std::move(descriptor));
   return true;
 }

@@ -32,7 +32,7 @@ class MemoryTransport final : public io::Transport, private Source {
   std::size_t BytesUnderWay() const override { return out_->size(); }
   void SetReading(bool reading) override { reading_ = reading; }
   void Close() override;
-  bool SendDescriptor(io::Descriptor descriptor) override;
+  bool SendDescriptor(io::Descriptor descriptor, io::IfRefused if_refused) override;
   io::Descriptor TakeDescriptor() override;
 
  private:

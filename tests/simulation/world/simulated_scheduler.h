@@ -33,13 +33,14 @@ class SimulatedScheduler final : public io::Scheduler, private io::Network, priv
   bool InBatch(const io::Thread& thread) const override {
     return thread.doing_io_for == this || thread.worker_of == this;
   }
+  void EnsureIoThread() override {}
   io::Network& network() override { return *this; }
   io::Timers& timers() override { return timers_; }
   std::span<char> read_buffer() override;
   void StartPolling(io::PolledRing* ring) override;
   void StopPolling(io::PolledRing* ring) override { std::erase(rings_, ring); }
   void DropOnWorker(Ref last) override {
-    Post([dropped = std::move(last)] {});
+    PostForProgram([dropped = std::move(last)] {});
   }
 
  private:

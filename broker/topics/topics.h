@@ -9,7 +9,8 @@
 #include <set>
 #include <unordered_map>
 
-#include "objwire/broker/cluster/mesh.h"
+#include "objwire/broker/directory/other_brokers.h"
+#include "objwire/broker/topics/pattern_table.h"
 #include "objwire/client/calls/feed.h"
 #include "objwire/client/session/session.h"
 
@@ -21,8 +22,8 @@ class Topics : public std::enable_shared_from_this<Topics> {
   enum class Subscriber : bool { kClient, kBroker };
   using Answer = std::function<void(const Result<Ref>&)>;
 
-  Topics(calls::NodeContext& context, const Mesh& mesh)
-      : context_(context.shared_from_this()), mesh_(mesh) {}
+  Topics(calls::NodeContext& context, const OtherBrokers& brokers)
+      : context_(context.shared_from_this()), brokers_(brokers) {}
 
   // Answers with the subscription object, once the other brokers know of it.
   void Subscribe(const std::string& pattern, const Ref& sink, bool resumed, Subscriber subscriber,
@@ -48,7 +49,6 @@ class Topics : public std::enable_shared_from_this<Topics> {
     Feeds brokers;
     std::shared_ptr<Upstream> upstream;  // While there are clients.
   };
-  using Table = std::map<std::string, Audience>;
 
   // The topics of one connection, which are charged to its peer.
   struct Emitted {
@@ -64,9 +64,6 @@ class Topics : public std::enable_shared_from_this<Topics> {
     std::ptrdiff_t charged_bytes = 0;
   };
 
-  Table& TableFor(const std::string& pattern) {
-    return pattern.find('*') == std::string::npos ? exact_ : wildcards_;
-  }
   void Unsubscribe(const std::string& pattern, const std::shared_ptr<calls::Feed>& feed);
   void SubscribeAt(std::uint64_t broker, const std::shared_ptr<Upstream>& upstream, bool resumed);
   void Deliver(Update update);
@@ -74,10 +71,9 @@ class Topics : public std::enable_shared_from_this<Topics> {
   void MarkGapEverywhere(bool for_brokers_too);
 
   const std::shared_ptr<calls::NodeContext> context_;
-  const Mesh& mesh_;
+  const OtherBrokers& brokers_;
   std::mutex mutex_;
-  Table exact_;
-  Table wildcards_;
+  PatternTable<Audience> audiences_;
   std::unordered_map<const session::Session*, Emitted> emitted_;
 };
 

@@ -1,6 +1,5 @@
-#include "objwire/broker/topics.h"
+#include "objwire/broker/topics/topics.h"
 
-#include "objwire/client/access/pattern.h"
 #include "objwire/client/calls/send.h"
 #include "objwire/client/node/names.h"
 
@@ -41,12 +40,12 @@ void Topics::Subscribe(const std::string& pattern, const Ref& sink, bool resumed
       Handle([self = shared_from_this(), pattern, feed] { self->Unsubscribe(pattern, feed); }),
       nullptr);
   std::unique_lock lock(mutex_);
-  Audience& audience = TableFor(pattern)[pattern];
+  Audience& audience = audiences_[pattern];
   (subscriber == Subscriber::kClient ? audience.clients : audience.brokers).insert(feed);
   if (subscriber == Subscriber::kClient) {
     if (audience.upstream == nullptr) {
       audience.upstream = std::make_shared<Upstream>(Upstream{pattern});
-      for (const std::uint64_t broker : mesh_.Linked())
+      for (const std::uint64_t broker : brokers_.Linked())
         SubscribeAt(broker, audience.upstream, false);
     }
     if (audience.upstream->unanswered != 0)
@@ -59,19 +58,19 @@ void Topics::Subscribe(const std::string& pattern, const Ref& sink, bool resumed
 void Topics::Unsubscribe(const std::string& pattern, const std::shared_ptr<calls::Feed>& feed) {
   std::shared_ptr<Upstream> unwanted;
   const std::lock_guard lock(mutex_);
-  Audience& audience = TableFor(pattern)[pattern];
+  Audience& audience = audiences_[pattern];
   audience.clients.erase(feed);
   audience.brokers.erase(feed);
   if (!audience.clients.empty()) return;
   unwanted = std::move(audience.upstream);
-  if (audience.brokers.empty()) TableFor(pattern).erase(pattern);
+  if (audience.brokers.empty()) audiences_.Erase(pattern);
 }
 
 // Needs the mutex. Only a first attempt delays the client's answer; a resumed one starts with a
 // gap.
 void Topics::SubscribeAt(std::uint64_t broker, const std::shared_ptr<Upstream>& upstream,
                          bool resumed) {
-  const Ref root = mesh_.RootOf(broker);
+  const Ref root = brokers_.RootOf(broker);
   if (!root || upstream->by_broker[broker].first == root) return;
   upstream->by_broker[broker] = {root, nullptr};
   upstream->unanswered += resumed ? 0 : 1;
@@ -115,13 +114,11 @@ void Topics::SubscribeAt(std::uint64_t broker, const std::shared_ptr<Upstream>& 
 
 void Topics::Linked(std::uint64_t broker) {
   const std::lock_guard lock(mutex_);
-  for (const Table* table : {&exact_, &wildcards_}) {
-    for (const auto& [pattern, audience] : *table) {
-      if (audience.upstream == nullptr) continue;
-      std::erase_if(audience.upstream->by_broker,
-                    [](const auto& entry) { return calls::IsGone(entry.second.first); });
-      SubscribeAt(broker, audience.upstream, true);
-    }
+  for (const auto& [pattern, audience] : audiences_.all()) {
+    if (audience.upstream == nullptr) continue;
+    std::erase_if(audience.upstream->by_broker,
+                  [](const auto& entry) { return calls::IsGone(entry.second.first); });
+    SubscribeAt(broker, audience.upstream, true);
   }
 }
 
@@ -135,11 +132,9 @@ void Topics::Deliver(Update update) {
   };
   {
     const std::lock_guard lock(mutex_);
-    if (const auto exact = exact_.find(update.key); exact != exact_.end()) add(exact->second);
-    for (const auto& [pattern, audience] : wildcards_) {
-      if (access::PatternMatches(pattern, update.key)) add(audience);
-    }
+    audiences_.ForEachMatch(update.key, add);
   }
+  if (matching.empty()) return;
   // Outside the mutex, as an update that a full feed drops may hold a subscription.
   const auto shared = std::make_shared<const Update>(std::move(update));
   for (const auto& feed : matching) feed->Push(shared);
@@ -147,9 +142,9 @@ void Topics::Deliver(Update update) {
 
 void Topics::DeliverFromAfar(const std::string& pattern, const std::vector<Update>& batch) {
   std::unique_lock lock(mutex_);
-  const auto audience = TableFor(pattern).find(pattern);
-  if (audience == TableFor(pattern).end()) return;
-  const Feeds feeds = audience->second.clients;
+  const Audience* const audience = audiences_.Find(pattern);
+  if (audience == nullptr) return;
+  const Feeds feeds = audience->clients;
   lock.unlock();
   for (const Update& update : batch) {
     const auto shared = std::make_shared<const Update>(update);
@@ -179,11 +174,9 @@ void Topics::SessionEnded(const session::Session& session) {
 void Topics::MarkGapEverywhere(bool for_brokers_too) {
   std::vector<std::pair<std::string, Feeds>> all;
   std::unique_lock lock(mutex_);
-  for (const Table* table : {&exact_, &wildcards_}) {
-    for (const auto& [pattern, audience] : *table) {
-      all.emplace_back(pattern, audience.clients);
-      if (for_brokers_too) all.emplace_back(pattern, audience.brokers);
-    }
+  for (const auto& [pattern, audience] : audiences_.all()) {
+    all.emplace_back(pattern, audience.clients);
+    if (for_brokers_too) all.emplace_back(pattern, audience.brokers);
   }
   lock.unlock();
   for (const auto& [pattern, feeds] : all) {
