@@ -5,7 +5,7 @@ import math
 import sys
 
 LEFT, WIDTH, ROW, TOP = 230, 430, 22, 50
-LEAST, MOST = 0.5, 64
+LEAST, MOST = 0.5, 16
 TITLES = {
     "tcp": "TCP",
     "local": "One host",
@@ -27,7 +27,7 @@ def main() -> None:
         '<text x="10" y="24" font-size="14">Calls a second, in multiples of the fastest peer. The black mark is the target.</text>',
         sep="\n",
     )
-    for ratio in (1, 2, 4, 8, 16, 32, 64):
+    for ratio in (1, 2, 4, 8, 16):
         print(f'<path d="M{x_of(ratio):.0f} {TOP - 6}V{bottom}" stroke="#ddd"/>')
         print(f'<text x="{x_of(ratio):.0f}" y="{bottom + 16}" text-anchor="middle">{ratio}×</text>')
     for index, row in enumerate(results):

@@ -4,7 +4,9 @@
 
 #include "objwire/bench/dispatch.h"
 #include "objwire/bench/meter.h"
+#include "objwire/bench/real_work.h"
 #include "objwire/bench/scale.h"
+#include "objwire/bench/watches.h"
 #include "objwire/bench/workloads.h"
 #include "objwire/client/cli/program.h"
 
@@ -26,8 +28,9 @@ void RunCase(const Workload& workload, const std::string& transport, double seco
 int Main(int argc, char** argv) {
   CLI::App app("Times objwire's calls, and prints a line of JSON for each workload and transport.",
                "objwire-bench");
-  std::vector<Workload> all(CallWorkloads().begin(), CallWorkloads().end());
-  all.insert(all.end(), ScaleWorkloads().begin(), ScaleWorkloads().end());
+  std::vector<Workload> all;
+  for (const auto group : {CallWorkloads(), RealWorkloads(), WatchWorkloads(), ScaleWorkloads()})
+    all.append_range(group);
   std::vector<std::string> workloads;
   workloads.reserve(all.size());
   for (const Workload& workload : all) workloads.emplace_back(workload.name);
@@ -61,12 +64,13 @@ int Main(int argc, char** argv) {
   for (const std::string& name : workloads) {
     const Workload& workload = *std::ranges::find(all, name, &Workload::name);
     for (const std::string& transport : transports) {
-      if (workload.only_on != nullptr && workload.only_on != transport) continue;
+      if (workload.only_on != nullptr && !std::string_view(workload.only_on).contains(transport))
+        continue;
       RunCase(workload, transport, seconds);
       ran = true;
     }
   }
-  if (!ran) throw Error(Code::kMisuse, "that workload needs --transports cluster");
+  if (!ran) throw Error(Code::kMisuse, "that workload does not run on those transports");
   return 0;
 }
 

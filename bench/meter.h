@@ -5,6 +5,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -12,6 +13,19 @@ namespace objwire::bench {
 
 using Time = std::chrono::steady_clock::time_point;
 inline Time Now() { return std::chrono::steady_clock::now(); }
+
+inline double SecondsSince(Time start) {
+  return std::chrono::duration<double>(Now() - start).count();
+}
+
+// The members of a JSON object.
+std::string Figures(std::initializer_list<std::pair<const char*, double>> figures);
+
+// How much `total()` grows in a second, after a warm-up.
+double RateOf(const std::function<double()>& total, double seconds);
+
+// All that the processes have used so far.
+double CpuSeconds(const std::vector<pid_t>& processes);
 
 // A number from /proc/PID/status, such as "VmRSS:".
 std::int64_t StatusField(pid_t process, const std::string& key);
@@ -55,7 +69,6 @@ class Meter {
   }
   bool Advance(Time now);
   double PercentileMicroseconds(double fraction) const;
-  double CpuMicroseconds() const;
   std::int64_t ContextSwitches() const;
 
   const std::chrono::duration<double> length_;

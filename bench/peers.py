@@ -14,6 +14,7 @@ from typing import Any
 
 SOURCES = Path(__file__).resolve().parent / "peers"
 START_SECONDS = 10
+ROUDI_CONFIG = "[general]\nversion = 1\n[[segment]]\n[[segment.mempool]]\nsize = 128\ncount = 1000\n"
 
 Row = dict[str, Any]
 
@@ -40,8 +41,8 @@ class Run(contextlib.ExitStack):
 
     def __init__(self, prefix: Sequence[str]) -> None:
         super().__init__()
-        self.prefix = prefix
-        self.folder = Path(self.enter_context(tempfile.TemporaryDirectory()))
+        self.prefix = list(prefix)
+        self.folder = Path(self.enter_context(tempfile.TemporaryDirectory(dir="/dev/shm")))
         self.log = self.folder / "log"
         self.servers: list[int] = []
 
@@ -72,6 +73,13 @@ class Run(contextlib.ExitStack):
                 raise RuntimeError(f"nats-server never logged {text!r}")
             time.sleep(0.01)
 
+    def start_roudi(self) -> None:
+        """iceoryx's names in /tmp and /dev/shm are fixed, so this run gets folders of its own."""
+        (self.folder / "roudi.toml").write_text(ROUDI_CONFIG)
+        mounts = 'mount --bind . /tmp && mount --bind /tmp /dev/shm && exec "$@"'
+        self.prefix += ["unshare", "--map-root-user", "--mount", "sh", "-c", mounts, "sh"]
+        self.line(self.start("iox-roudi", "--log-level", "error", "--config-file", "roudi.toml"))
+
     def start_nats(self, count: int) -> list[str]:
         """One server, or a cluster of two."""
         ports = [free_port() for _ in range(count)]
@@ -88,18 +96,26 @@ class Run(contextlib.ExitStack):
 def measure(
     peer: str, workload: str, transport: str, seconds: float, out: Path, prefix: Sequence[str]
 ) -> Row:
-    """`transport` is tcp, unix, or for NATS also cluster. `prefix` goes before each command."""
+    """`transport` is tcp, unix, shm for iceoryx, or cluster for NATS. `prefix` goes before each command."""
     program = out / f"peer-{program_of(peer)}"
+    cores = sorted(os.sched_getaffinity(0))
+
+    def program_on(core: int) -> list[object]:
+        """The kernel can leave two ends that never sleep on one core, so each is given its own."""
+        return ["taskset", "-c", core, program] if peer.endswith("-spin") else [program]
+
     clustered = transport == "cluster"
     with Run(prefix) as run:
         brokers = run.start_nats(2 if clustered else 1) if program_of(peer) == "nats" else []
+        if program_of(peer) == "iceoryx":
+            run.start_roudi()
         common = [peer, "tcp" if clustered else transport]
         address = brokers[0] if brokers else "0" if transport == "tcp" else run.folder / "socket"
-        address = run.line(run.start(program, "server", *common, address, workload, seconds))
+        address = run.line(run.start(*program_on(cores[-1]), "server", *common, address, workload, seconds))
         if clustered:
             address = brokers[1]
             time.sleep(0.2)  # The servers do not say when a subscription has crossed.
-        client = run.start(program, "client", *common, address, workload, seconds, *run.servers)
+        client = run.start(*program_on(cores[0]), "client", *common, address, workload, seconds, *run.servers)
         line = run.line(client, seconds + START_SECONDS)
     return {"peer": peer, **json.loads(line)}
 

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <csignal>
 #include <iostream>
-#include <latch>
 #include <numeric>
 #include <thread>
 
 #include "objwire/bench/meter.h"
+#include "objwire/bench/pump.h"
 #include "objwire/bench/workloads.h"
 
 namespace objwire::bench {
@@ -17,12 +17,6 @@ using std::int64_t;
 using std::string;
 
 constexpr int kNodesPerHelper = 1000;
-
-string Figure(const char* name, double number) {
-  return string("\"") + name + "\":" + std::to_string(number);
-}
-
-double SecondsSince(Time start) { return std::chrono::duration<double>(Now() - start).count(); }
 
 double BrokerKib(const Trial& trial) {
   return static_cast<double>(StatusField(trial.stage.processes.front(), "VmRSS:"));
@@ -42,46 +36,18 @@ template <int kHelpers>
 string Idle(const Trial& trial) {
   const double before = BrokerKib(trial);
   for (int n = 0; n < kHelpers; ++n) trial.stage.StartHelper("idlers");
-  return Figure("rss_kib_per_connection",
-                (BrokerKib(trial) - before) / (kHelpers * kNodesPerHelper));
+  return Figures(
+      {{"rss_kib_per_connection", (BrokerKib(trial) - before) / (kHelpers * kNodesPerHelper)}});
 }
-
-// Keeps `window` calls in flight, and counts the answers.
-class Pump {
- public:
-  Pump(Ref service, int window) : service_(std::move(service)), stopped_(window) {
-    for (int n = 0; n < window; ++n) Issue();
-  }
-  Pump(const Pump&) = delete;
-  Pump& operator=(const Pump&) = delete;
-  ~Pump() {
-    Stop();
-    stopped_.wait();
-  }
-
-  void Stop() { stopping_ = true; }
-  int64_t answers() const { return answers_; }
-
- private:
-  void Issue() {
-    service_.SendAsync<int64_t, "add:to:">(2, 3).Then([this](const Result<int64_t>& sum) {
-      Check(sum.ok() && sum.value() == 5, "wrong sum");
-      ++answers_;
-      stopping_ ? stopped_.count_down() : Issue();
-    });
-  }
-
-  const Ref service_;
-  std::atomic<int64_t> answers_ = 0;
-  std::atomic<bool> stopping_ = false;
-  std::latch stopped_;
-};
 
 // Each client's calls a second, in rising order.
 std::vector<double> Rates(const Trial& trial, int clients, int window) {
   const auto nodes = ConnectMany(trial.stage.options, clients);
   std::list<Pump> pumps;
-  for (const auto& [node, service] : nodes) pumps.emplace_back(service, window);
+  for (const auto& [node, service] : nodes) {
+    pumps.emplace_back(
+        window, [adder = service] { return adder.SendAsync<int64_t, "add:to:">(2, 3); }, 5);
+  }
   std::this_thread::sleep_for(std::chrono::milliseconds(250));
   std::vector<double> rates;
   const Time start = Now();
@@ -102,8 +68,9 @@ double Sum(const std::vector<double>& rates) { return std::reduce(rates.begin(),
 string Fair(const Trial& trial) {
   const std::vector<double> rates = Rates(trial, 1000, 1);
   const double mean = Sum(rates) / 1000;
-  return Figure("calls_per_s", Sum(rates)) + "," + Figure("least_share", rates.front() / mean) +
-         "," + Figure("greatest_share", rates.back() / mean);
+  return Figures({{"calls_per_s", Sum(rates)},
+                  {"least_share", rates.front() / mean},
+                  {"greatest_share", rates.back() / mean}});
 }
 
 // The pace of eight ordinary clients, without and with a bad one on the same service.
@@ -113,16 +80,14 @@ string BesideABadClient(const Trial& trial) {
   const testing::Process& bad = trial.stage.StartHelper(kFrozen ? "hoarder" : "flooder");
   if (kFrozen) bad.Suspend();
   const double beside = Sum(Rates(trial, 8, 8));
-  return Figure("calls_per_s", beside) + "," + Figure("pace_kept", beside / alone);
+  return Figures({{"calls_per_s", beside}, {"pace_kept", beside / alone}});
 }
 
 // Eight processes, each with one call in flight.
 string Crowd(const Trial& trial) {
   for (int i = 0; i < 8; ++i) trial.stage.StartHelper("caller");
   const auto total = [&] { return trial.service.Send<int64_t, "accumulate:">(0); };
-  const auto [before, start] = std::pair(total(), Now());
-  std::this_thread::sleep_for(std::chrono::duration<double>(trial.seconds));
-  return Figure("calls_per_s", static_cast<double>(total() - before) / SecondsSince(start));
+  return Figures({{"calls_per_s", RateOf(total, trial.seconds)}});
 }
 
 string NameFor(int64_t n) { return "name." + std::to_string(n); }
@@ -146,7 +111,7 @@ string Names(const Trial& trial) {
   };
   const double few = lookups_a_second(100);
   const double many = lookups_a_second(100'000);
-  return Figure("lookups_per_s_at_100", few) + "," + Figure("lookups_per_s_at_100000", many);
+  return Figures({{"lookups_per_s_at_100", few}, {"lookups_per_s_at_100000", many}});
 }
 
 // Ten thousand names are published one after another, and then their broker is killed.
@@ -166,7 +131,7 @@ string Recover(const Trial& trial) {
     while (!Try([&] { return trial.node.Lookup(NameFor(n)).RespondsTo("absent"); }).ok())
       Check(SecondsSince(start) < 300, "the names did not come back");
   }
-  return Figure("publish_s", publishing) + "," + Figure("recover_s", SecondsSince(start));
+  return Figures({{"publish_s", publishing}, {"recover_s", SecondsSince(start)}});
 }
 
 }  // namespace

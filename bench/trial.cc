@@ -4,6 +4,7 @@
 #include <iostream>
 
 #include "objwire/bench/scale.h"
+#include "objwire/bench/watches.h"
 #include "objwire/bench/workloads.h"
 #include "objwire/broker/broker.h"
 #include "objwire/broker/heap.h"
@@ -41,6 +42,8 @@ int Play(Part part) {
     Node node = listens ? Node::Listen(options.broker, options) : Node::Connect(options);
     const Handle publication = node.Publish("bench", NewService());
     Serve(listens ? node.addresses().front() : options.broker);
+  } else if (part.role == "owner") {
+    OwnManyNames(options);
   } else {
     Help(part.role, options);
   }

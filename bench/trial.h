@@ -54,7 +54,7 @@ struct Trial {
 struct Workload {
   const char* name;
   std::string (*run)(const Trial& trial);  // Returns the members of a JSON object.
-  const char* only_on = nullptr;           // A transport.
+  const char* only_on = nullptr;           // Transports, with commas between them.
 };
 
 // Ends the program with a message unless `condition` holds.

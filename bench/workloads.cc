@@ -8,11 +8,12 @@
 #include <latch>
 #include <list>
 #include <map>
+#include <mutex>
 #include <semaphore>
 #include <thread>
 
-#include <mutex>
 #include "objwire/bench/meter.h"
+#include "objwire/bench/real_work.h"
 
 namespace objwire::bench {
 namespace {
@@ -351,6 +352,7 @@ Ref NewService() {
                 service.stock.resize(service.stock.size() - count);
                 return items;
               })
+      .Method("worker:", &NewWorker)
       .Method("heapBytes", &HeapBytes)
       .Event<int64_t>("tick");
   return New<Service>();

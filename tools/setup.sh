@@ -15,7 +15,8 @@ build_packages=(pkg-config python3 libasio-dev libprotobuf-dev protobuf-compiler
 test_packages=(etcd-server iproute2 nftables netbase make git python3-pip python3-protobuf)
 package_packages=(help2man patchelf dpkg-dev python3-wheel)
 peer_packages=(make libgrpc++-dev protobuf-compiler-grpc capnproto libcapnp-dev libzeroc-ice-dev
-  zeroc-ice-compilers libomniorb4-dev omniidl nats-server libnats-dev gobjc libgnustep-base-dev)
+  zeroc-ice-compilers libomniorb4-dev omniidl nats-server libnats-dev g++ gobjc libgnustep-base-dev
+  libzmq3-dev iceoryx libiceoryx-posh-dev libiceoryx-hoofs-dev)
 conda_packages=("gxx>=$gcc_version" asio libprotobuf protobuf spdlog gtest gmock benchmark cli11 nlohmann_json utfcpp
   rapidcheck openssl tomlplusplus cpp-httplib libsystemd0 simdjson libedit python pybind11 zlib)
 lint_packages=(clang-format-22 clang-tidy-22 shellcheck mypy)
@@ -51,7 +52,7 @@ need_programs() {
   done
 }
 
-need_peers() { need_programs "omniidl slice2cpp capnp nats-server" "${peer_packages[@]}" "$@"; }
+need_peers() { need_programs "omniidl slice2cpp capnp nats-server iox-roudi" "${peer_packages[@]}" "$@"; }
 
 # Usage: at_least VERSION MINIMUM
 at_least() { printf '%s\n' "$2" "$1" | sort --check=quiet --version-sort; }

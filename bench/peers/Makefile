@@ -1,11 +1,11 @@
-# make -f path/to/Makefile OUT=dir [floor grpc capnp ice omniorb nats]
+# make -f path/to/Makefile OUT=dir [floor grpc capnp ice omniorb nats zeromq iceoryx]
 # Writes only under OUT.
 ifndef OUT
 $(error set OUT to a folder for the build)
 endif
 SRC := $(patsubst %/,%,$(dir $(abspath $(lastword $(MAKEFILE_LIST)))))
 B := $(abspath $(OUT))
-PEERS := floor grpc capnp ice omniorb nats
+PEERS := floor grpc capnp ice omniorb nats zeromq iceoryx
 
 CXXFLAGS ?= -O2 -DNDEBUG -Wall
 COMPILE = $(CXX) -std=c++20 $(CXXFLAGS) -pthread -I$(SRC) -isystem $(B)/gen $(FLAGS)
@@ -41,6 +41,7 @@ $(B)/gen/schema.capnp.cc: $(SRC)/schema.capnp | $(B)/gen
 	mv $(B)/gen/schema.capnp.c++ $@
 $(B)/capnp.o: $(B)/gen/schema.capnp.cc
 $(B)/peer-capnp: $(B)/gen/schema.capnp.o
+$(B)/peer-capnp: CXX = /usr/bin/g++  # Debian's headers need Debian's compiler.
 $(B)/peer-capnp: LIBS = $(shell pkg-config --libs capnp-rpc)
 
 $(B)/gen/slice.cc: $(SRC)/slice.ice | $(B)/gen
@@ -55,3 +56,8 @@ $(B)/gen/corbaSK.cc: $(SRC)/corba.idl | $(B)/gen
 $(B)/omniorb.o: $(B)/gen/corbaSK.cc
 $(B)/peer-omniorb: $(B)/gen/corbaSK.o
 $(B)/peer-omniorb: LIBS = $(shell pkg-config --libs omniORB4)
+
+$(B)/peer-zeromq: LIBS = -lzmq
+
+$(B)/peer-iceoryx: FLAGS = -isystem $(wildcard /usr/include/iceoryx/v*)
+$(B)/peer-iceoryx: LIBS = -liceoryx_posh -liceoryx_hoofs -liceoryx_platform

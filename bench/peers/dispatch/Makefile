@@ -4,7 +4,7 @@ $(error set OUT to a build directory, as in: make OUT=../../build/peers run)
 endif
 
 PEER            ?= gcc-libobjc
-OBJC_CC         ?= gcc
+OBJC_CC         ?= /usr/bin/gcc
 OBJCFLAGS       ?= -O2
 OBJC_LIBS       ?= -lobjc
 FOUNDATION_PEER ?= gnustep-base
