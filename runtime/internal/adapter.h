@@ -273,8 +273,10 @@ struct Adapter<T, F, Params, std::index_sequence<N...>> {
         if (std::atomic<const void*>* const mark = FreeImpMark()) [[likely]] {
           const MarkedImp marked(*mark, *imp);
           // The slot is read again, in case the ImpData has been reused for the same code.
-          if (IsThisCode(*imp) && slot->imp.load(std::memory_order_acquire) == word) [[likely]]
-            return RunIn(self, slot, imp, arguments...);
+          if (IsThisCode(*imp)) [[likely]] {
+            if (slot->imp.load(std::memory_order_acquire) == word) [[likely]]
+              return RunIn(self, slot, imp, arguments...);
+          }
         }
         return CountedEntry(self, slot, arguments...);
       }
