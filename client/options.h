@@ -61,7 +61,7 @@ struct NodeOptions {
 
   // For the arguments or the result of one call; at most 1 GiB.
   std::size_t max_message_bytes = std::size_t{64} << 20;
-  // How many methods and completions may run at once.
+  // How many methods, completions and destructors of released objects may run at once.
   std::size_t max_threads = 256;
   // Connections that have yet to log in; the oldest makes way for a new one.
   std::size_t max_logins = 1024;

@@ -28,12 +28,12 @@ TEST_P(Stalls, EventsAndMetersNeedNoWorkerThatAMethodCanOccupy) {
                         .Method("hang", [&] { return ++running, release.Wait(); }),
                     two_workers);
   Inbox<Update> updates;
-  const Handle watch =
-      pair.client.Watch(pair.proxy, "tick", [&](const Update& one) { updates.Add(one); });
   std::vector<Future<bool>> hanging(10);
   for (Future<bool>& call : hanging) call = pair.proxy.SendAsync<bool, "hang">();
   ASSERT_TRUE(Eventually([&] { return running == 2; }));
 
+  const Handle watch =
+      pair.client.Watch(pair.proxy, "tick", [&](const Update& one) { updates.Add(one); });
   for (int i = 0; i < 500; ++i) Emit(pair.object, "tick", i);
   EXPECT_EQ(updates.Await(500).back().value->As<int>(), 499);
   EXPECT_TRUE(Try([&] { return LoadMeter(pair.proxy).Read(); }).ok());
@@ -69,6 +69,77 @@ TEST_P(Stalls, ConcurrentMethodThatWasQuickOverlapsOnceItBlocks) {
   for (Future<bool>& call : calls) EXPECT_TRUE(call.Get());
 }
 
+TEST_P(Stalls, YieldingObjectServesMoreCallsThanThereAreThreads) {
+  NodeOptions two_workers = NextOptions();
+  two_workers.max_threads = 2;
+  int steps = 0;  // Not atomic, as only the holder of the turn takes one.
+  const Pair pair = Serve(FreshClass()
+                              .Calls(Concurrency::kYielding)
+                              .Method("ask:",
+                                      [&](const Ref& other) {
+                                        ++steps;
+                                        const int answer = other.Send<int, "ping">();
+                                        ++steps;
+                                        return answer;
+                                      }),
+                          two_workers);
+  const Ref other = Instance(Pinger());
+  std::vector<Future<int>> calls(300);
+  for (Future<int>& call : calls) call = pair.proxy.SendAsync<int, "ask:">(other);
+  for (Future<int>& call : calls) ASSERT_EQ(call.Get(), 1);
+  const Handle turn = JoinQueue(pair.object);
+  EXPECT_EQ(steps, 600);
+}
+
+TEST_P(Stalls, MethodsThatJoinAQueueAndItsOwnCallsBothGoOn) {
+  for (const std::size_t threads : {1, 3}) {
+    NodeOptions few_workers = NextOptions();
+    few_workers.max_threads = threads;
+    int uses = 0;
+    int next = 0;
+    Ref device = Instance(FreshClass().Method("step:", [&](int n) { return ++uses, n == next++; }));
+    const Pair pair = Serve(FreshClass()
+                                .Calls(Concurrency::kConcurrent)
+                                .Method("device", [&] { return device; })
+                                .Method("use",
+                                        [&] {
+                                          const Handle turn = JoinQueue(device);
+                                          return ++uses > 0;
+                                        }),
+                            few_workers);
+    const Ref proxy = pair.proxy.Send<Ref, "device">();
+    std::vector<Future<bool>> calls;
+    for (int n = 0; n < 1000; ++n) {
+      calls.push_back(pair.proxy.SendAsync<bool, "use">());
+      calls.push_back(proxy.SendAsync<bool, "step:">(n));
+    }
+    for (Future<bool>& call : calls) ASSERT_TRUE(call.Get());
+    const Handle turn = JoinQueue(device);
+    EXPECT_EQ(uses, 2000);
+  }
+}
+
+TEST_P(Stalls, EventLoopJoinsAQueueAheadOfACallThatWaitsForTheLoop) {
+  Inbox<std::function<void()>> posted;
+  NodeOptions own_loop = NextOptions();
+  own_loop.executor = [&posted](std::function<void()> work) { posted.Add(std::move(work)); };
+  int runs = 0;
+  const Pair pair = Serve(FreshClass().Method("run", [&runs] { return ++runs; }), own_loop);
+  std::size_t taken = 0;
+  for (int round = 0; round < 2; ++round) {
+    Future<int> call = pair.proxy.SendAsync<int, "run">();
+    const std::function<void()> early = posted.Await(taken + 1).at(taken);
+    {
+      const Handle turn = JoinQueue(pair.object);
+      early();  // As a nested loop would.
+      EXPECT_EQ(runs, round);
+    }
+    taken += 2;
+    posted.Await(taken).at(taken - 1)();
+    EXPECT_EQ(call.Get(), round + 1);
+  }
+}
+
 std::function<int()> while_decoding;
 
 struct Row {
@@ -85,9 +156,10 @@ TEST_P(Stalls, CallsPassALargeResultThatIsBeingDecoded) {
   Latch decoding;
   Latch release;
   while_decoding = [] { return 0; };
-  const Pair pair = Serve(FreshClass()
-                              .Method("ping", [] { return 1; })
-                              .Method("rows:", [](int count) { return std::vector(count, Row{7}); }));
+  const Pair pair =
+      Serve(FreshClass().Method("ping", [] { return 1; }).Method("rows:", [](int count) {
+        return std::vector(count, Row{7});
+      }));
   pair.proxy.Send<std::vector<SlowRow>, "rows:">(1);
   while_decoding = [&] { return decoding.Open(), static_cast<int>(release.Wait()); };
   auto rows = pair.proxy.SendAsync<std::vector<SlowRow>, "rows:">(100'000);

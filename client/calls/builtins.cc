@@ -12,6 +12,8 @@
 namespace objwire::calls {
 namespace {
 
+constexpr const char* kWatch = "objwire.watch:sink:resumed:";
+
 bool Exports(const Ref& object, Selector selector) {
   return selector && (object.GetClass().FlagsOf(selector) & kExported) != 0;
 }
@@ -82,7 +84,8 @@ void Set(Self self, std::string_view name, const Value& value) {
   self.Set(name, value);
 }
 
-// It runs in the object's turn, so no change can slip between the first value and the rest.
+// For a property it runs in the object's turn, so no change can slip between the first value and
+// the rest.
 Ref Watch(Self self, const std::string& key, const Ref& sink, bool resumed) {
   const bool is_property = ExportedProperty(self, key).has_value();
   if (!is_property && !self.ref().GetClass().FindEvent(key))
@@ -118,11 +121,24 @@ void DeclareBuiltins() {
   all.Declare(root, "objwire.conforms:", Needs(Rights::LOOKUP), &Conforms, kQuery);
   all.Declare(root, "objwire.get:", Needs(Rights::CALL, kGetter), &Get, kIdempotent);
   all.Declare(root, "objwire.set:to:", Needs(Rights::CALL, kSetter), &Set);
-  all.Declare(root, "objwire.watch:sink:resumed:", Needs(Rights::WATCH), &Watch, kIdempotent);
+  all.Declare(root, kWatch, Needs(Rights::WATCH), &Watch, kIdempotent);
   DeclareAdminBuiltins();
 }
 
 }  // namespace
+
+bool WatchesEvent(const Call& call, const Ref& object) {
+  constexpr std::size_t kMostBytes = 1024;  // Far more than a key, a reference and a flag.
+  const proto::Payload& arguments = call.arguments();
+  const std::span types = call.message().signature().arguments;
+  if (call.message().name() != kWatch || types.empty() || arguments.bytes.size() > kMostBytes)
+    return false;
+  const Result<std::string> key = Try([&] {
+    return proto::DecodeDynamic(arguments.bytes.view(), arguments.references, types.first(1))[0]
+        .As<std::string>();
+  });
+  return key.ok() && !object.GetClass().FindProperty(key.value());
+}
 
 void InstallBuiltins() { [[maybe_unused]] static const bool declared = (DeclareBuiltins(), true); }
 

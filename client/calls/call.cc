@@ -357,6 +357,13 @@ void Call::RunLastStep() {
   promise_.If<PromiseRoute>()->BecomeAlias(type().layout.get_ref(result()), deadline());
 }
 
+void Call::OnContinue() {
+  // The I/O may have been left to this thread, in the belief that it would wait again.
+  io::Scheduler& scheduler = node_->scheduler();
+  if (!continues_in_place_ && !scheduler.InBatch(io::Thread::Current()) && !node_->forked())
+    scheduler.EnsureIoThread();
+}
+
 void Call::ScheduleContinuation() {
   if (continues_in_place_) return RunContinuation();
   if (!node().options().executor) {

@@ -172,6 +172,7 @@ class Call final : public internal::Promise, public io::Task, public internal::S
   void Block() override;
   void Wake() override { waiter_.load(std::memory_order_acquire)->Wake(); }
   void RunLastStep() override;
+  void OnContinue() override;
   void ScheduleContinuation() override;
   void ContinuationThrew(const Error& error) override;
   io::Task* Run() override;  // The continuation.

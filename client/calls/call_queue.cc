@@ -2,7 +2,23 @@
 
 #include <memory>
 
+#include "objwire/client/io/scheduler.h"
+
 namespace objwire::calls {
+
+// The ticket of a thread that waits for the turn.
+class CallQueue::Joiner final : public Ticket {
+ public:
+  io::Task* Granted(const io::Scheduler* /*scheduler*/) override {
+    io::Thread& waiting = thread;  // This may be gone once `granted` is set.
+    granted = true;
+    waiting.Wake();
+    return nullptr;
+  }
+
+  io::Thread& thread = io::Thread::Current();
+  std::atomic<bool> granted{false};
+};
 
 CallQueue& CallQueue::Of(const Ref& object) {
   std::atomic<internal::Attachment*>& slot = SideOf(object.object()).attachment;
@@ -33,14 +49,34 @@ void CallQueue::Release() {
 
 bool CallQueue::Enter(Ticket& ticket, bool wants_reason) {
   const io::Lock lock(lock_);
-  if (!std::exchange(taken_, true)) return true;
-  ticket.queued_ = true;
+  if (!std::exchange(taken_, true)) {
+    unclaimed_ = &ticket;
+    return true;
+  }
   if (wants_reason) reason_wanted_ = true;
-  if (first_ == nullptr) first_ = ticket.ahead_ = &ticket;
-  ticket.ahead_ = std::exchange(first_->ahead_, &ticket);
-  ticket.ahead_->behind_ = &ticket;
-  ticket.behind_ = first_;
+  Append(ticket);
   return false;
+}
+
+bool CallQueue::Claim(Ticket& ticket, IfPassed if_passed) {
+  io::Lock lock(lock_);
+  if (unclaimed_ == &ticket) [[likely]] {
+    unclaimed_ = nullptr;
+    return true;
+  }
+  passed_ = nullptr;
+  if (if_passed == IfPassed::kQueue || holder() == &CallingThread::Current()) {
+    Append(ticket);
+    first_ = &ticket;
+    return false;
+  }
+  // By keeping its thread, it cannot be passed again.
+  Joiner joiner;
+  Append(joiner);
+  first_ = &joiner;
+  lock.Unlock();
+  Await(joiner);
+  return true;
 }
 
 void CallQueue::GiveReason(std::string_view selector, std::string_view caller) {
@@ -50,6 +86,14 @@ void CallQueue::GiveReason(std::string_view selector, std::string_view caller) {
   for (Ticket* ticket = first_; ticket != nullptr && (others == 0 || ticket != first_);
        ticket = ticket->behind_)
     ticket->WaitedBehind(selector, caller, others++);
+}
+
+void CallQueue::Append(Ticket& ticket) {
+  ticket.queued_ = true;
+  if (first_ == nullptr) first_ = ticket.ahead_ = &ticket;
+  ticket.ahead_ = std::exchange(first_->ahead_, &ticket);
+  ticket.ahead_->behind_ = &ticket;
+  ticket.behind_ = first_;
 }
 
 void CallQueue::Unlink(Ticket& ticket) {
@@ -64,12 +108,31 @@ io::Task* CallQueue::Leave(const io::Scheduler* scheduler) {
     GiveReason(running() ? running().name() : "the owner's own work", "");
   holder_.store(nullptr, std::memory_order_release);
   io::Lock lock(lock_);
-  Ticket* const next = first_;
-  taken_ = next != nullptr;
-  if (next == nullptr) return nullptr;
-  Unlink(*next);
+  // One that was passed is still on its way to a thread.
+  Ticket* const next = passed_ == nullptr ? first_ : nullptr;
+  unclaimed_ = next != nullptr ? next : std::exchange(passed_, nullptr);
+  taken_ = unclaimed_ != nullptr;
+  if (!taken_) return nullptr;
+  if (next != nullptr) Unlink(*next);
+  Joiner* const passing = LetJoinerPass();
   lock.Unlock();
-  return next->Granted(scheduler);
+  if (passing != nullptr) passing->Granted(nullptr);
+  return next != nullptr ? next->Granted(scheduler) : nullptr;
+}
+
+bool CallQueue::Pass(const io::Thread& thread) {
+  if (unclaimed_ == nullptr || !unclaimed_->MayNeed(thread)) return false;
+  passed_ = std::exchange(unclaimed_, nullptr);
+  return true;
+}
+
+CallQueue::Joiner* CallQueue::LetJoinerPass() {
+  for (Joiner* const joiner : joiners_) {
+    if (!joiner->queued_ || !Pass(joiner->thread)) continue;
+    Unlink(*joiner);
+    return joiner;
+  }
+  return nullptr;
 }
 
 bool CallQueue::Withdraw(Ticket& ticket) {
@@ -80,20 +143,24 @@ bool CallQueue::Withdraw(Ticket& ticket) {
 }
 
 void CallQueue::Join() {
-  struct Joiner final : Ticket {
-    io::Task* Granted(const io::Scheduler* /*scheduler*/) override {
-      io::Thread& waiting = thread;  // This may be gone once `granted` is set.
-      granted = true;
-      waiting.Wake();
-      return nullptr;
-    }
-    io::Thread& thread = io::Thread::Current();
-    std::atomic<bool> granted{false};
-  } joiner;
-  if (!Enter(joiner)) {
-    while (!joiner.granted) joiner.thread.Sleep({});
+  Joiner joiner;
+  io::Lock lock(lock_);
+  const bool waits = std::exchange(taken_, true) && !Pass(joiner.thread);
+  if (waits) {
+    joiners_.push_back(&joiner);
+    Append(joiner);
   }
+  lock.Unlock();
+  if (waits) Await(joiner);
   Begin({});
+}
+
+void CallQueue::Await(Joiner& joiner) {
+  if (io::Scheduler* const scheduler = joiner.thread.worker_of) scheduler->EnsureIoThread();
+  while (!joiner.granted) joiner.thread.Sleep({});
+  const io::Lock lock(lock_);
+  std::erase(joiners_, &joiner);
+  unclaimed_ = nullptr;
 }
 
 }  // namespace objwire::calls

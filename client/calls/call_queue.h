@@ -1,8 +1,13 @@
 // The queue that lets an object run one remote call at a time. Being at its front is a turn.
+//
+// A call is granted its turn before it has a thread, and claims the turn once it has one. Until
+// then, a thread that the call may need can pass it, as the two would otherwise wait for each
+// other.
 #pragma once
 
 #include <atomic>
 #include <string>
+#include <vector>
 
 #include "objwire/client/calls/chain.h"
 #include "objwire/runtime/internal/side.h"
@@ -15,6 +20,10 @@ class Ticket {
   // The turn is now this ticket's. May return a task for `scheduler`, which can be null, instead
   // of posting it.
   virtual io::Task* Granted(const io::Scheduler* scheduler) = 0;
+
+  // Whether it might never get to claim its turn while `thread` waits. It is called under the
+  // queue's lock.
+  virtual bool MayNeed(const io::Thread& /*thread*/) const { return false; }
 
   // Says which call had the turn while this waited, with `others` tickets ahead of this one. It is
   // called under the queue's lock.
@@ -47,6 +56,10 @@ class CallQueue final : public internal::Attachment {
   // True if the turn is the caller's at once; otherwise `ticket` is queued. With `wants_reason` it
   // will be told what it waited behind.
   bool Enter(Ticket& ticket, bool wants_reason = false);
+  // For a ticket that has been granted the turn, on the thread that is to use it. If it has been
+  // passed, it is next: this then waits, or else returns false and it is granted the turn again.
+  enum class IfPassed : bool { kWait, kQueue };
+  [[nodiscard]] bool Claim(Ticket& ticket, IfPassed if_passed);
   // If this is true when a turn ends, its holder should call GiveReason.
   bool reason_wanted() const { return reason_wanted_.load(std::memory_order_relaxed); }
   void GiveReason(std::string_view selector, std::string_view caller);
@@ -69,13 +82,24 @@ class CallQueue final : public internal::Attachment {
   Selector running() const { return running_.load(std::memory_order_relaxed); }
 
  private:
+  class Joiner;
+
+  void Append(Ticket& ticket) OBJWIRE_REQUIRES(lock_);
   void Unlink(Ticket& ticket) OBJWIRE_REQUIRES(lock_);
+  // True if the turn is now that of `thread`.
+  bool Pass(const io::Thread& thread) OBJWIRE_REQUIRES(lock_);
+  // Returns null if no queued joiner has passed.
+  Joiner* LetJoinerPass() OBJWIRE_REQUIRES(lock_);
+  void Await(Joiner& joiner) OBJWIRE_EXCLUDES(lock_);
 
   std::atomic<std::uint32_t> count_{1};
   io::SpinLock lock_;
   bool taken_ OBJWIRE_GUARDED_BY(lock_) = false;
   std::atomic<bool> reason_wanted_{false};
-  Ticket* first_ OBJWIRE_GUARDED_BY(lock_) = nullptr;  // The tickets form a circular list.
+  Ticket* first_ OBJWIRE_GUARDED_BY(lock_) = nullptr;      // The tickets form a circular list.
+  Ticket* unclaimed_ OBJWIRE_GUARDED_BY(lock_) = nullptr;  // It has the turn.
+  Ticket* passed_ OBJWIRE_GUARDED_BY(lock_) = nullptr;  // It was `unclaimed_`, and will be again.
+  std::vector<Joiner*> joiners_ OBJWIRE_GUARDED_BY(lock_);  // Those that are in Join.
   std::atomic<CallingThread*> holder_{nullptr};
   std::atomic<Selector> running_;
 };

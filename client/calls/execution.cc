@@ -3,6 +3,7 @@
 #include <array>
 #include <bit>
 
+#include "objwire/client/calls/builtins.h"
 #include "objwire/client/calls/invoke.h"
 #include "objwire/client/calls/route.h"
 #include "objwire/proto/frame.h"
@@ -78,11 +79,14 @@ void Execution::Begin(CallPtr call, Ref object, Turn turn) {
                         : std::make_unique<Probe>(node.meters().Of(object)));
   }
 
-  const bool serial = ((flags & kThreadSafe) == 0 || turn == Turn::kAlways) &&
+  const bool is_builtin = call->message().is_builtin();
+  const bool thread_safe =
+      (flags & kThreadSafe) != 0 || (is_builtin && WatchesEvent(*call, object));
+  const bool serial = (!thread_safe || turn == Turn::kAlways) &&
                       VisibleClassOf(object).concurrency != Concurrency::kConcurrent;
   CallQueue* const queue = serial ? &CallQueue::Of(object) : nullptr;
   Execution& execution = call->execution();
-  const bool is_nodes_own = to_root || (call->message().is_builtin() && (flags & kThreadSafe) != 0);
+  const bool is_nodes_own = to_root || (is_builtin && thread_safe);
   execution.Label(is_nodes_own ? Owner::kNode : Owner::kProgram, KindOf(*call, object, key),
                   AddressOf(object.object()) + 31 * AddressOf(call->origin()));
   execution.to_root_ = to_root;
@@ -155,6 +159,11 @@ bool Execution::NeedsExecutor() const {
   return call_.node().options().executor && owner() == Owner::kProgram;
 }
 
+bool Execution::MayNeed(const io::Thread& thread) const {
+  if (!NeedsExecutor()) return owner() == Owner::kProgram && thread.worker_of != nullptr;
+  return thread.executor_of != nullptr || !call_.node().executor_has_run();
+}
+
 io::Task* Execution::Granted(const io::Scheduler* scheduler) {
   NodeContext& node = call_.node();
   if (NeedsExecutor()) {
@@ -190,6 +199,11 @@ void Execution::RejectWithdrawn(Error error) {
 }
 
 io::Task* Execution::Execute(const std::optional<Error>& refusal) {
+  if (queue_ != nullptr) {
+    const bool on_worker = io::Thread::Current().worker_of != nullptr && !NeedsExecutor();
+    if (!queue_->Claim(*this, on_worker ? CallQueue::IfPassed::kWait : CallQueue::IfPassed::kQueue))
+      return nullptr;
+  }
   const auto call = CallPtr::Adopt(&call_);
   if (!call->MarkRunning() || (call->deadline() && io::CoarseNow() > *call->deadline())) {
     call->Reject(call->InterruptionError(Ran::kNo));

@@ -44,6 +44,7 @@ class Execution final : public io::Task, private Ticket {
 
   io::Task* Run() override { return Execute(std::nullopt); }
   io::Task* Granted(const io::Scheduler* scheduler) override;
+  bool MayNeed(const io::Thread& thread) const override;
   void WaitedBehind(std::string_view selector, std::string_view caller,
                     std::size_t others) override;
 

@@ -39,8 +39,11 @@ Clock::time_point NodeContext::Deadline() const {
 void NodeContext::Execute(std::function<void()> function) {
   if (!options_.executor) return scheduler_->PostForProgram(std::move(function));
   scheduler_->PostForProgram([self = shared_from_this(), function = std::move(function)] {
-    self->options_.executor([scheduler = self->scheduler_.get(), function] {
-      io::Thread::Current().executor_of = scheduler;
+    self->options_.executor([node = std::weak_ptr(self), function] {
+      if (const auto alive = node.lock()) {
+        io::Thread::Current().executor_of = &alive->scheduler();
+        alive->executor_has_run_ = true;
+      }
       if (const Result<void> result = Try(function); !result.ok())
         io::LogWarning("a callback threw: " + result.error().message());
     });

@@ -58,6 +58,8 @@ class NodeContext : public std::enable_shared_from_this<NodeContext> {
   Clock::time_point Deadline() const;
   // Runs the program's code: on its executor if it has one.
   void Execute(std::function<void()> function);
+  // Until it has, no thread is known to be the executor's.
+  bool executor_has_run() const { return executor_has_run_; }
   // Withdraws an object of this process from all who hold it.
   void Revoke(const Ref& object);
   // Has Connections::Shed called for an account that is past its limit. Takes no session's lock.
@@ -81,6 +83,7 @@ class NodeContext : public std::enable_shared_from_this<NodeContext> {
   const std::uint32_t forks_ = io::ForkCount();
   std::atomic<bool> closing_{false};
   std::atomic<bool> abandoned_{false};
+  std::atomic<bool> executor_has_run_{false};
 
   const std::shared_ptr<io::Scheduler> scheduler_;
   access::Accounts accounts_;

@@ -12,6 +12,7 @@ using std::memory_order_release;
 constexpr unsigned kTasksPerFlush = 64;
 constexpr unsigned kTasksPerPoll = 4 * kTasksPerFlush;
 constexpr unsigned kSlowTasksPerFlush = 4;
+constexpr int kTasksInDoubt = 16;
 // Prime, so that a program's own cycle of calls seldom hides one of them.
 constexpr unsigned kQuickTasksPerTiming = 31;
 
@@ -110,9 +111,15 @@ void ThreadScheduler::GiveUpIo(Thread& thread) {
 }
 
 void ThreadScheduler::OnIoNeglected() {
-  if (const std::uint32_t kind = running_kind_.load(memory_order_relaxed); kind != kNoKind)
+  if (const std::uint32_t kind = running_kind_.load(memory_order_relaxed); kind != kNoKind) {
     paces.NoteBlocked(kind);
+    tasks_in_doubt_ = kTasksInDoubt;
+  }
   workers_.WakeWorker();
+}
+
+Pace ThreadScheduler::PaceOf(const Task& task) const {
+  return tasks_in_doubt_.load(memory_order_relaxed) > 0 ? Pace::kLong : paces.Of(task.kind());
 }
 
 void ThreadScheduler::Work() {
@@ -125,7 +132,7 @@ void ThreadScheduler::Work() {
     Task* const task = Tasks().Pop(workers_.within_limit());
     if (task == nullptr) {
       if (!AwaitWork(thread)) return;
-    } else if (const Pace pace = paces.Of(task->kind());
+    } else if (const Pace pace = PaceOf(*task);
                !(pace == Pace::kQuick ? RunQuick(thread, task) : RunSlow(thread, task, pace))) {
       return;
     }
@@ -167,6 +174,7 @@ bool ThreadScheduler::RunSlow(Thread& thread, Task* task, Pace pace) {
       thread.in_batch_of = this;
     }
     task = RunTimed(thread, task);
+    if (tasks_in_doubt_.load(memory_order_relaxed) > 0) --tasks_in_doubt_;
     if (std::exchange(thread.in_batch_of, nullptr) != nullptr) --brief_running_;
     has_io = TakeIo(thread);
   } while (!has_io && task != nullptr && (pace = paces.Of(task->kind())) != Pace::kQuick &&

@@ -56,6 +56,8 @@ class ThreadScheduler final : public Scheduler, private WorkerPool::Owner {
   void GiveUpIo(Thread& thread);
   void OnIoNeglected();
 
+  Pace PaceOf(const Task& task) const;
+
   // The rest is for the I/O thread. These three return false if it has ceased to be that.
   bool RunQuick(Thread& thread, Task* task);
   bool RunSlow(Thread& thread, Task* task, Pace pace);
@@ -77,6 +79,9 @@ class ThreadScheduler final : public Scheduler, private WorkerPool::Owner {
   std::atomic<bool> stopping_{false};
   // That of the quick task whose worker has given up the I/O, and will take it again.
   std::atomic<std::uint32_t> running_kind_{kNoKind};
+  // Quick tasks tend to block together, as when a bus stalls. So after one has, all count as long
+  // until this many have ended.
+  std::atomic<int> tasks_in_doubt_{0};
   std::atomic<std::size_t> brief_running_{0};  // Tasks of that pace.
   // The threads that are in Block while another thread does the I/O.
   std::atomic<int> waiters_{0};

@@ -88,6 +88,7 @@ void Promise::Fail(Error error) {
 }
 
 void Promise::Continue() {
+  OnContinue();
   if ((state_.fetch_or(kContinued, std::memory_order_acq_rel) & kDone) != 0) ScheduleContinuation();
 }
 

@@ -94,6 +94,8 @@ class Promise {
   virtual void Wake();
   // If `has_last_step_` was set before Finish, Await runs this before it gives out the result.
   virtual void RunLastStep() {}
+  // Its holder is attaching a continuation, and so will not wait for it.
+  virtual void OnContinue() {}
   virtual void ScheduleContinuation() { RunContinuation(); }
   // Nobody is there to catch it. By default this writes to standard error.
   virtual void ContinuationThrew(const Error& error);
