@@ -102,7 +102,9 @@ def main() -> int:
     parser.add_argument("--seconds", type=float, default=0.5, help="the length of each run")
     parser.add_argument("--rounds", type=int, default=3, help="runs to take the median of")
     parser.add_argument(
-        "--programs", default="floor,iceoryx,zeromq,omniorb,ice,grpc,capnp,nats", help="the peers to run"
+        "--programs",
+        default="floor,iceoryx,zeromq,omniorb,ice,grpc,capnp,nats",
+        help="the peers to run",
     )
     parser.add_argument("--save", type=Path, help="a file for the results, as chart.py reads them")
     parser.add_argument("stages", nargs="*", help=f"any of {', '.join(stages)}; by default all")

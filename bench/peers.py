@@ -14,7 +14,9 @@ from typing import Any
 
 SOURCES = Path(__file__).resolve().parent / "peers"
 START_SECONDS = 10
-ROUDI_CONFIG = "[general]\nversion = 1\n[[segment]]\n[[segment.mempool]]\nsize = 128\ncount = 1000\n"
+ROUDI_CONFIG = (
+    "[general]\nversion = 1\n[[segment]]\n[[segment.mempool]]\nsize = 128\ncount = 1000\n"
+)
 
 Row = dict[str, Any]
 
@@ -111,11 +113,15 @@ def measure(
             run.start_roudi()
         common = [peer, "tcp" if clustered else transport]
         address = brokers[0] if brokers else "0" if transport == "tcp" else run.folder / "socket"
-        address = run.line(run.start(*program_on(cores[-1]), "server", *common, address, workload, seconds))
+        address = run.line(
+            run.start(*program_on(cores[-1]), "server", *common, address, workload, seconds)
+        )
         if clustered:
             address = brokers[1]
             time.sleep(0.2)  # The servers do not say when a subscription has crossed.
-        client = run.start(*program_on(cores[0]), "client", *common, address, workload, seconds, *run.servers)
+        client = run.start(
+            *program_on(cores[0]), "client", *common, address, workload, seconds, *run.servers
+        )
         line = run.line(client, seconds + START_SECONDS)
     return {"peer": peer, **json.loads(line)}
 

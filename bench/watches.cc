@@ -80,6 +80,7 @@ string OwnerAway(const Trial& trial) {
   std::atomic<int> values = 0;
   std::vector<Ref> proxies;
   std::vector<Handle> watches;
+  watches.reserve(kMany);
   for (int n = 0; n < kMany; ++n) {
     watches.push_back(
         trial.node.Watch(proxies.emplace_back(trial.node.Lookup(GaugeName(n))), "level",

@@ -84,9 +84,7 @@ TEST_P(HostProcess, SpawnedChildrenInheritNoSockets) {
 }
 
 TEST_P(HostProcess, ChildOfAMethodHasTheSignalsOfAnyOtherChild) {
-  const auto signals = [] {
-    return Process({"grep", "^Sig[BI]", "/proc/self/status"}).Wait().out;
-  };
+  const auto signals = [] { return Process({"grep", "^Sig[BI]", "/proc/self/status"}).Wait().out; };
   const std::string ordinary = signals();
   const Pair pair = Serve(FreshClass().Method("signals", signals));
   EXPECT_THAT(ordinary, HasSubstr("SigBlk"));

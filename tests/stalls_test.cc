@@ -61,7 +61,8 @@ TEST_P(Stalls, ConcurrentMethodThatWasQuickOverlapsOnceItBlocks) {
   std::atomic<int> inside = 0;
   const Pair pair =
       Serve(FreshClass().Calls(Concurrency::kConcurrent).Method("meet:", [&inside](int count) {
-        return count == 0 || (++inside, Eventually([&] { return inside >= count; }));
+        if (count != 0) ++inside;
+        return Eventually([&] { return inside >= count; });
       }));
   for (int i = 0; i < 1000; ++i) pair.proxy.Send<bool, "meet:">(0);
   std::vector<Future<bool>> calls(50);

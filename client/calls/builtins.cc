@@ -3,9 +3,11 @@
 #include <unordered_set>
 
 #include "objwire/client/calls/admin.h"
+#include "objwire/client/calls/call.h"
 #include "objwire/client/calls/feed.h"
 #include "objwire/client/calls/message.h"
 #include "objwire/client/calls/permission.h"
+#include "objwire/proto/codec.h"
 #include "objwire/proto/signature.h"
 #include "objwire/runtime/runtime.h"
 

@@ -114,7 +114,8 @@ bool Route::MarkHandedOn(ConnectionId holder) {
 }
 
 Handle Route::WhenGone(std::function<void()> notice) {
-  Notices added(1, std::move(notice));
+  Notices added;
+  added.push_back(std::move(notice));
   const auto place = added.begin();
   io::Lock lock(notices_lock_);
   if (gone_) {

@@ -7,7 +7,10 @@ objwire_layer(
         "@objwire_system//:spdlog",
     ],
     copts = INLINE_MORE,
-    test_deps = ["//tests/simulation/world", "//tests/support:process"],
+    test_deps = [
+        "//tests/simulation/world",
+        "//tests/support:process",
+    ],
     deps = [
         "//proto:headers",
         "//runtime",

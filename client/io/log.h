@@ -10,7 +10,7 @@
 #include <string_view>
 
 namespace spdlog::sinks {
-class sink;
+class sink;  // NOLINT(readability-identifier-naming): spdlog's name.
 }
 
 namespace objwire::io {

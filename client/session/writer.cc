@@ -28,7 +28,8 @@ void Writer::Request(Urgency urgency, std::size_t bytes) {
   if (in_memory) return Flush();
   const Clock::time_point now = io::Now();
   const bool in_burst = now - last_request_.load(memory_order_relaxed) <= kBurstGap;
-  if (urgency == Urgency::kAwaited && (in_burst || flush_queued_.load(memory_order_relaxed)) && thread.waits.ExpectsOneAt(now)) {
+  if (urgency == Urgency::kAwaited && (in_burst || flush_queued_.load(memory_order_relaxed)) &&
+      thread.waits.ExpectsOneAt(now)) {
     last_request_.store(now, memory_order_relaxed);
     return FlushSoon();
   }
