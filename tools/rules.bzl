@@ -144,3 +144,13 @@ def objwire_layer(name, deps, code_deps = [], test_deps = None, copts = []):
             srcs = native.glob(["*_test.cc"]),
             deps = [name, "//client:static"] + deps + test_deps,
         )
+
+def objwire_broker_part(name, deps = []):
+    """One folder of the broker, which may include the client's layers and what `deps` names."""
+    objwire_unit(
+        name = name,
+        srcs = native.glob(["*.cc"], exclude = ["*_test.cc"]),
+        hdrs = native.glob(["*.h"]),
+        visibility = ["//broker:__subpackages__", "//tests:__subpackages__"],
+        deps = deps + ["//client:internals"],
+    )

@@ -1,15 +1,5 @@
-load("//tools:rules.bzl", "objwire_unit")
+load("//tools:rules.bzl", "objwire_broker_part")
 
-objwire_unit(
+objwire_broker_part(
     name = "directory",
-    srcs = glob(
-        ["*.cc"],
-        exclude = ["*_test.cc"],
-    ),
-    hdrs = glob(["*.h"]),
-    visibility = [
-        "//broker:__subpackages__",
-        "//tests:__subpackages__",
-    ],
-    deps = ["//client:internals"],
 )

@@ -1,19 +1,9 @@
-load("//tools:rules.bzl", "objwire_test", "objwire_unit")
+load("//tools:rules.bzl", "objwire_broker_part", "objwire_test")
 
-objwire_unit(
+objwire_broker_part(
     name = "topics",
-    srcs = glob(
-        ["*.cc"],
-        exclude = ["*_test.cc"],
-    ),
-    hdrs = glob(["*.h"]),
-    visibility = [
-        "//broker:__subpackages__",
-        "//tests:__subpackages__",
-    ],
     deps = [
         "//broker/directory",
-        "//client:internals",
     ],
 )
 

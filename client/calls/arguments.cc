@@ -114,4 +114,12 @@ void Arguments::DecodeWithPromisesResolved(Call& call, const Signature& declared
   }
 }
 
+std::string KeyNamedBy(const Call& call) {
+  const proto::Types types = call.message().signature().arguments;
+  if (types.empty()) throw Error(Code::kBadArguments, "the property is not named");
+  return proto::DecodeDynamic(call.arguments().bytes.view(), call.arguments().references,
+                              types.first(1))[0]
+      .As<std::string>();
+}
+
 }  // namespace objwire::calls

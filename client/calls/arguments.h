@@ -9,6 +9,9 @@
 
 namespace objwire::calls {
 
+// The property or event that a built-in selector names in its first argument. Throws kBadArguments.
+std::string KeyNamedBy(const Call& call);
+
 // One call's arguments, in the declared types of its method. Text may point into the call.
 class Arguments {
  public:

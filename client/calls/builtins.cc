@@ -3,11 +3,10 @@
 #include <unordered_set>
 
 #include "objwire/client/calls/admin.h"
-#include "objwire/client/calls/call.h"
+#include "objwire/client/calls/arguments.h"
 #include "objwire/client/calls/feed.h"
 #include "objwire/client/calls/message.h"
 #include "objwire/client/calls/permission.h"
-#include "objwire/proto/codec.h"
 #include "objwire/proto/signature.h"
 #include "objwire/runtime/runtime.h"
 
@@ -131,14 +130,8 @@ void DeclareBuiltins() {
 
 bool WatchesEvent(const Call& call, const Ref& object) {
   constexpr std::size_t kMostBytes = 1024;  // Far more than a key, a reference and a flag.
-  const proto::Payload& arguments = call.arguments();
-  const std::span types = call.message().signature().arguments;
-  if (call.message().name() != kWatch || types.empty() || arguments.bytes.size() > kMostBytes)
-    return false;
-  const Result<std::string> key = Try([&] {
-    return proto::DecodeDynamic(arguments.bytes.view(), arguments.references, types.first(1))[0]
-        .As<std::string>();
-  });
+  if (call.message().name() != kWatch || call.arguments().bytes.size() > kMostBytes) return false;
+  const Result<std::string> key = Try([&call] { return KeyNamedBy(call); });
   return key.ok() && !object.GetClass().FindProperty(key.value());
 }
 

@@ -1,6 +1,7 @@
 #include "objwire/client/calls/membrane.h"
 
 #include "objwire/client/access/gate.h"
+#include "objwire/client/calls/arguments.h"
 #include "objwire/client/calls/permission.h"
 #include "objwire/client/calls/promise_route.h"
 #include "objwire/proto/frame.h"
@@ -13,11 +14,7 @@ using Who = Permission::Who;
 
 // Reading the property `gain` counts as the selector gain, and writing it as setGain:.
 std::string AccessorOf(const Call& call, Subject subject) {
-  const proto::Types types = call.message().signature().arguments;
-  if (types.empty()) throw Error(Code::kBadArguments, "the property is not named");
-  auto name = proto::DecodeDynamic(call.arguments().bytes.view(), call.arguments().references,
-                                   types.first(1))[0]
-                  .As<std::string>();
+  std::string name = KeyNamedBy(call);
   if (subject == Subject::kGetter || name.empty()) return name;
   if (name[0] >= 'a' && name[0] <= 'z') name[0] = static_cast<char>(name[0] - 'a' + 'A');
   return "set" + name + ":";
