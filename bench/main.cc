@@ -2,6 +2,7 @@
 #include <CLI/CLI.hpp>
 #include <iostream>
 
+#include "objwire/bench/bulk.h"
 #include "objwire/bench/dispatch.h"
 #include "objwire/bench/meter.h"
 #include "objwire/bench/real_work.h"
@@ -14,7 +15,7 @@ namespace objwire::bench {
 namespace {
 
 void RunCase(const Workload& workload, const std::string& transport, double seconds) {
-  Stage stage(transport);
+  Stage stage(transport, workload.largest_message);
   Node node = Node::Connect(stage.options);
   const std::string report = workload.run({stage, node, node.Lookup("bench"), seconds});
   std::cout << R"({"peer":"objwire","workload":")" << workload.name << R"(","transport":")"
@@ -34,13 +35,17 @@ int Main(int argc, char** argv) {
   std::vector<std::string> workloads;
   workloads.reserve(all.size());
   for (const Workload& workload : all) workloads.emplace_back(workload.name);
+  const CLI::Validator is_workload =
+      CLI::IsMember(std::vector(workloads)) |
+      CLI::Validator(
+          [](const std::string& name) { return BulkWorkload(name) ? "" : "it has no size"; },
+          "{frame,echo,doubles,stream,oneway}SIZE or pubSIZExN, as in pub1mx10");
+  workloads.append_range(UsualBulkWorkloads());
   std::vector<std::string> transports = {"tcp", "unix", "local", "relay", "tls"};
   double seconds = 1;
   bool dispatch = false;
   Part part;
-  app.add_option("--workloads", workloads, "Default: all")
-      ->delimiter(',')
-      ->check(CLI::IsMember(std::vector(workloads)));
+  app.add_option("--workloads", workloads, "Default: all")->delimiter(',')->check(is_workload);
   app.add_option("--transports", transports, "Default: all but cluster, which needs etcd")
       ->delimiter(',')
       ->check(CLI::IsMember({"tcp", "unix", "local", "relay", "tls", "cluster"}));
@@ -51,6 +56,7 @@ int Main(int argc, char** argv) {
   app.add_option("--address", part.options.broker)->group("");
   app.add_option("--certificate", part.options.certificate_file)->group("");
   app.add_option("--ca", part.options.ca_file)->group("");
+  app.add_option("--max-message", part.options.max_message_bytes)->group("");
   app.add_option("--etcd", part.etcd)->group("");
   if (const auto status = cli::ParseArguments(app, argc, argv)) return *status;
 
@@ -62,7 +68,8 @@ int Main(int argc, char** argv) {
   }
   bool ran = false;
   for (const std::string& name : workloads) {
-    const Workload& workload = *std::ranges::find(all, name, &Workload::name);
+    const auto named = std::ranges::find(all, name, &Workload::name);
+    const Workload workload = named != all.end() ? *named : BulkWorkload(name).value();
     for (const std::string& transport : transports) {
       if (workload.only_on != nullptr && !std::string_view(workload.only_on).contains(transport))
         continue;

@@ -187,13 +187,13 @@ Ref NewWorker(bool concurrent) {
 }
 
 std::span<const Workload> RealWorkloads() {
-  static constexpr Workload kAll[] = {{"sleep200us", Sleepers},
-                                      {"burn50us", Burners},
-                                      {"behind200", BehindBlocked},
-                                      {"beside60m", BesideLarge<Bytes, "image">},
-                                      {"besidemaps", BesideLarge<SmallMaps, "smallMaps">},
-                                      {"loop1khz", ControlLoop},
-                                      {"paced20k", Paced20k}};
+  static const Workload kAll[] = {{"sleep200us", Sleepers},
+                                  {"burn50us", Burners},
+                                  {"behind200", BehindBlocked},
+                                  {"beside60m", BesideLarge<Bytes, "image">},
+                                  {"besidemaps", BesideLarge<SmallMaps, "smallMaps">},
+                                  {"loop1khz", ControlLoop},
+                                  {"paced20k", Paced20k}};
   return kAll;
 }
 

@@ -150,14 +150,14 @@ void Help(const string& role, const NodeOptions& options) {
 }
 
 std::span<const Workload> ScaleWorkloads() {
-  static constexpr Workload kAll[] = {{"crowd8", Crowd},
-                                      {"idle", Idle<1>},
-                                      {"idle10k", Idle<10>, "relay"},
-                                      {"fair1000", Fair, "relay"},
-                                      {"frozen", BesideABadClient<true>, "relay"},
-                                      {"flood", BesideABadClient<false>, "relay"},
-                                      {"names100k", Names, "relay"},
-                                      {"recover10k", Recover, "cluster"}};
+  static const Workload kAll[] = {{"crowd8", Crowd},
+                                  {"idle", Idle<1>},
+                                  {"idle10k", Idle<10>, "relay"},
+                                  {"fair1000", Fair, "relay"},
+                                  {"frozen", BesideABadClient<true>, "relay"},
+                                  {"flood", BesideABadClient<false>, "relay"},
+                                  {"names100k", Names, "relay"},
+                                  {"recover10k", Recover, "cluster"}};
   return kAll;
 }
 

@@ -3,6 +3,7 @@
 #include <csignal>
 #include <iostream>
 
+#include "objwire/bench/bulk.h"
 #include "objwire/bench/scale.h"
 #include "objwire/bench/watches.h"
 #include "objwire/bench/workloads.h"
@@ -42,6 +43,8 @@ int Play(Part part) {
     Node node = listens ? Node::Listen(options.broker, options) : Node::Connect(options);
     const Handle publication = node.Publish("bench", NewService());
     Serve(listens ? node.addresses().front() : options.broker);
+  } else if (part.role.starts_with("subscriber ")) {
+    Subscribe(part.role, options);
   } else if (part.role == "owner") {
     OwnManyNames(options);
   } else {
@@ -50,8 +53,9 @@ int Play(Part part) {
   return 0;
 }
 
-Stage::Stage(const std::string& transport)
+Stage::Stage(const std::string& transport, std::size_t largest_message)
     : options{.broker = "tcp://127.0.0.1:0", .token = kToken} {
+  options.max_message_bytes = std::max(options.max_message_bytes, largest_message);
   if (transport == "unix" || transport == "local")
     options.broker = "unix://" + folder_.Path("socket");
   if (transport == "tls") {
@@ -75,9 +79,10 @@ Stage::~Stage() {
 
 std::string Stage::Start(const std::string& role, const std::string& address) {
   return children_
-      .emplace_back(std::vector<std::string>{"/proc/self/exe", "--role", role, "--address", address,
-                                             "--certificate", certificate_, "--ca", options.ca_file,
-                                             "--etcd", etcd_ ? etcd_->url() : ""})
+      .emplace_back(std::vector<std::string>{
+          "/proc/self/exe", "--role", role, "--address", address, "--certificate", certificate_,
+          "--ca", options.ca_file, "--max-message", std::to_string(options.max_message_bytes),
+          "--etcd", etcd_ ? etcd_->url() : ""})
       .ReadLine();
 }
 

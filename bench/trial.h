@@ -23,7 +23,7 @@ int Play(Part part);
 // The brokers and the server for one transport.
 class Stage {
  public:
-  explicit Stage(const std::string& transport);
+  Stage(const std::string& transport, std::size_t largest_message);
   ~Stage();
 
   // Starts a client that plays `role`, and returns once that has printed a line.
@@ -52,9 +52,10 @@ struct Trial {
 };
 
 struct Workload {
-  const char* name;
-  std::string (*run)(const Trial& trial);  // Returns the members of a JSON object.
-  const char* only_on = nullptr;           // Transports, with commas between them.
+  std::string name;
+  std::function<std::string(const Trial& trial)> run;  // Returns the members of a JSON object.
+  const char* only_on = nullptr;                       // Transports, with commas between them.
+  std::size_t largest_message = 0;  // The limit is raised only if this is past it.
 };
 
 // Ends the program with a message unless `condition` holds.

@@ -144,9 +144,9 @@ void OwnManyNames(const NodeOptions& options) {
 }
 
 std::span<const Workload> WatchWorkloads() {
-  static constexpr Workload kAll[] = {{"wildcards10k", Wildcards, "local,relay"},
-                                      {"away10k", OwnerAway, "local,relay"},
-                                      {"watches100k", ManyWatches}};
+  static const Workload kAll[] = {{"wildcards10k", Wildcards, "local,relay"},
+                                  {"away10k", OwnerAway, "local,relay"},
+                                  {"watches100k", ManyWatches}};
   return kAll;
 }
 

@@ -12,6 +12,7 @@
 #include <semaphore>
 #include <thread>
 
+#include "objwire/bench/bulk.h"
 #include "objwire/bench/meter.h"
 #include "objwire/bench/real_work.h"
 
@@ -80,17 +81,6 @@ std::string Futures(const Trial& trial) {
     began = now;
     sum = trial.service.SendAsync<int64_t, "add:to:">(n, Addend(n));
   }
-}
-
-template <std::size_t kBytes>
-std::string Echo(const Trial& trial) {
-  Bytes blob(kBytes);
-  for (std::size_t i = 0; i < blob.size(); ++i)
-    blob[i] = static_cast<std::uint8_t>(i * 131 + i / 251);
-  return OneInFlight(trial, [&](int64_t n) {
-    if (kBytes != 0) std::memcpy(blob.data(), &n, sizeof n);
-    Check(trial.service.Send<Bytes, "echo:">(blob) == blob, "wrong bytes");
-  });
 }
 
 template <int kCount>
@@ -324,6 +314,7 @@ Ref NewService() {
   for (int64_t index = 0; index < kRingSize; ++index) ring.push_back(New<Item>(Item{index}));
   Define<Service>("Service")
       .Method("add:to:", [](int64_t a, int64_t b) { return a + b; })
+      .Method("bulk", [bulk = NewBulkService()] { return bulk; })
       .Method("echo:", [](Bytes bytes) { return bytes; })
       .Method("echoRecords:", [](std::vector<Record> records) { return records; })
       .Method("echoNumbers:", [](std::vector<int64_t> numbers) { return numbers; })
@@ -359,33 +350,17 @@ Ref NewService() {
 }
 
 std::span<const Workload> CallWorkloads() {
-  static constexpr Workload kAll[] = {{"sync", Sync},
-                                      {"window", Window},
-                                      {"futures", Futures},
-                                      {"echo0", Echo<0>},
-                                      {"echo1k", Echo<1 << 10>},
-                                      {"echo64k", Echo<64 << 10>},
-                                      {"echo512k", Echo<512 << 10>},
-                                      {"echo4m", Echo<4 << 20>},
-                                      {"echo32m", Echo<32 << 20>},
-                                      {"record", Records<100>},
-                                      {"chain", Chain},
-                                      {"callback", Callback},
-                                      {"reference", Reference},
-                                      {"oneway", Oneway},
-                                      {"events1", Events<1>},
-                                      {"events100", Events<100>},
-                                      {"threads16", Threads},
-                                      {"million", Million},
-                                      {"numbers1m", Numbers},
-                                      {"records10k", Records<10'000>},
-                                      {"nested", Nested},
-                                      {"map10k", Map},
-                                      {"value10k", Dynamic},
-                                      {"text1m", Text},
-                                      {"lookup", Lookup},
-                                      {"connect", Connect},
-                                      {"paced", Paced}};
+  static const Workload kAll[] = {{"sync", Sync},           {"window", Window},
+                                  {"futures", Futures},     {"record", Records<100>},
+                                  {"chain", Chain},         {"callback", Callback},
+                                  {"reference", Reference}, {"oneway", Oneway},
+                                  {"events1", Events<1>},   {"events100", Events<100>},
+                                  {"threads16", Threads},   {"million", Million},
+                                  {"numbers1m", Numbers},   {"records10k", Records<10'000>},
+                                  {"nested", Nested},       {"map10k", Map},
+                                  {"value10k", Dynamic},    {"text1m", Text},
+                                  {"lookup", Lookup},       {"connect", Connect},
+                                  {"paced", Paced}};
   return kAll;
 }
 

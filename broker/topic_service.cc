@@ -13,6 +13,11 @@ class TopicService : public Service {
     parts()->topics->Emit(topic, std::move(value), CallersSession().get());
   }
 
+  void NoteLoss(const std::string& topic) const {
+    nodes::CheckTopic(topic);
+    parts()->topics->Deliver({topic, std::nullopt, true});
+  }
+
   template <Topics::Subscriber kSubscriber>
   void Subscribe(const std::string& pattern, const Ref& sink, bool resumed,
                  Reply<Ref> reply) const {
@@ -31,6 +36,8 @@ ServiceClass DefineTopicService(calls::Permissions& permissions) {
   Builder<TopicService> service = Define<TopicService>("objwire.BrokerTopics");
   permissions.Declare(service, "emit:value:", Needs(wire::Rights::PUBLISH, kNamed),
                       &TopicService::Emit);
+  permissions.Declare(service, "lostOn:", Needs(wire::Rights::PUBLISH, kNamed),
+                      &TopicService::NoteLoss);
   permissions.Declare(service, "watchTopic:sink:resumed:", Needs(wire::Rights::WATCH, kNamed),
                       &TopicService::Subscribe<kClient>, kIdempotent);
   permissions.Declare(service, "watchTopicHere:sink:resumed:", calls::kBrokersOnly,

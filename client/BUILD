@@ -7,6 +7,7 @@ _LAYERS = [
     "//client/access",
     "//client/calls",
     "//client/session",
+    "//client/feeds",
     "//client/node",
 ]
 
@@ -26,7 +27,9 @@ objwire_unit(
     deps = [
         ":public_headers",
         "//client/calls",
+        "//client/feeds",
         "//client/input",
+        "//client/io",
         "//client/node",
         "//proto",
         "//proto:headers",

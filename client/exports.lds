@@ -8,19 +8,19 @@
     extern "C++" {
       /* The public API. */
       objwire::[A-Z]*;
+      objwire::internal::Stream*;
 
       /* For objwire's own programs and its Python module. None of it is stable. */
       objwire::access::*;
       objwire::calls::Call::*;
       objwire::calls::Dispatch*;
-      objwire::calls::Feed::*;
       objwire::calls::HoldersAt*;
       objwire::calls::IsGone*;
-      objwire::calls::MakeSubscription*;
       objwire::calls::Membrane::*;
       objwire::calls::RightsOfCaller*;
       objwire::calls::Route*;
       objwire::calls::SendInternal*;
+      objwire::feeds::*;
       objwire::input::*;
       objwire::io::Address::*;
       objwire::io::Cpus::*;

@@ -1,7 +1,8 @@
 #include "objwire/client/inspection.h"
 
 #include "objwire/client/calls/chain.h"
-#include "objwire/client/calls/sink.h"
+#include "objwire/client/calls/route.h"
+#include "objwire/client/feeds/update_sink.h"
 #include "objwire/runtime/runtime.h"
 
 namespace objwire {
@@ -25,8 +26,15 @@ std::vector<Holding> Holders(const Ref& object) {
 
 Ref Trace(const Ref& object, std::string_view selector,
           std::function<void(const Update&)> callback) {
-  return object
-      .SendAsync<Ref, "objwire.trace:sink:">(selector, calls::MakeSink(std::move(callback)))
+  const calls::Route* route = calls::RouteOf(object);
+  if (route == nullptr) throw Error(Code::kMisuse, "only a proxy can be inspected");
+  const std::string name(selector);
+  const auto typed = internal::UpdateCallback::Of<Value>(std::move(callback));
+  const Ref sink = feeds::UpdateSink::Start(route->node(), name, typed)->inbox().MakeSink();
+  return Future<Ref>(
+             internal::SendAsync(object.object(),
+                                 &feeds::SubscribingKey("objwire.trace:sink:", typed, false),
+                                 internal::Addresses(name, sink).data()))
       .Get();
 }
 

@@ -1,8 +1,8 @@
 #include "objwire/client/node.h"
 
 #include "objwire/client/input/text_file.h"
+#include "objwire/client/io/revocable.h"
 #include "objwire/client/node/core.h"
-#include "objwire/client/node/revocable.h"
 #include "objwire/client/node/watcher.h"
 
 namespace objwire {
@@ -75,13 +75,22 @@ std::vector<std::string> Node::Names() {
 }
 
 Handle Node::Watch(const Ref& object, std::string_view key,
-                   std::function<void(const Update&)> callback) {
-  return nodes::WatchObject(core().context(), object, std::string(key), std::move(callback));
+                   std::function<void(const Update&)> callback, Delivery delivery) {
+  return Watch<Value>(object, key, std::move(callback), delivery);
 }
 
-Handle Node::WatchTopic(std::string_view pattern, std::function<void(const Update&)> callback) {
-  return nodes::WatchTopics(core().context(), core().finder().BrokerRoot(), std::string(pattern),
-                            std::move(callback));
+Handle Node::WatchTopic(std::string_view pattern, std::function<void(const Update&)> callback,
+                        Delivery delivery) {
+  return WatchTopic<Value>(pattern, std::move(callback), delivery);
+}
+
+Handle Node::WatchAny(const Ref* object, std::string_view key, internal::UpdateCallback callback,
+                      Delivery delivery) {
+  calls::NodeContext& context = core().context();
+  if (object != nullptr)
+    return nodes::WatchObject(context, *object, std::string(key), std::move(callback), delivery);
+  return nodes::WatchTopics(context, core().finder().BrokerRoot(), std::string(key),
+                            std::move(callback), delivery);
 }
 
 void Node::Emit(std::string_view topic, const Value& value) { core().emitter().Emit(topic, value); }
@@ -103,12 +112,17 @@ void Node::Close() {
 Handle WhenGone(const Ref& proxy, std::function<void()> notice) {
   calls::Route* const route = calls::RouteOf(calls::Nearest(proxy));
   if (route == nullptr) return {};
-  const auto guarded = std::make_shared<nodes::Revocable<>>(std::move(notice));
+  const auto guarded = std::make_shared<io::Revocable<>>(std::move(notice));
   const auto registration = std::make_shared<Handle>(
       route->WhenGone([guarded, context = route->node().shared_from_this()] {
         context->Execute([guarded] { (*guarded)(); });
       }));
   return Handle([guarded, registration] { guarded->Revoke(); });
+}
+
+Value GetPublished(const Ref& object, std::string_view property) {
+  return calls::RouteOf(object) != nullptr ? object.Send<Value, "objwire.published:">(property)
+                                           : object.Get(property);
 }
 
 WhileWaiting::WhileWaiting(std::function<void()> check)

@@ -77,12 +77,27 @@ class Node {
   // Delivers an event's values, or a property's current value and then its changes, in order and
   // one at a time. After a restart it resumes by itself, with a gap. Once the handle has gone,
   // `callback` is not running on any other thread and is not called again.
+  Handle Watch(const Ref& object, std::string_view key, std::function<void(const Update&)> callback,
+               Delivery delivery = Delivery::kQueue);
+  // The same with a type. Throws kBadArguments if the key's own type cannot become a T.
+  template <class T>
   Handle Watch(const Ref& object, std::string_view key,
-               std::function<void(const Update&)> callback);
+               std::type_identity_t<std::function<void(const UpdateOf<T>&)>> callback,
+               Delivery delivery = Delivery::kQueue) {
+    return WatchAny(&object, key, internal::UpdateCallback::Of<T>(std::move(callback)), delivery);
+  }
 
   // Topics are dotted names at the broker. In a pattern, `*` matches one part and a final `**`
   // matches the rest.
-  Handle WatchTopic(std::string_view pattern, std::function<void(const Update&)> callback);
+  Handle WatchTopic(std::string_view pattern, std::function<void(const Update&)> callback,
+                    Delivery delivery = Delivery::kQueue);
+  template <class T>
+  Handle WatchTopic(std::string_view pattern,
+                    std::type_identity_t<std::function<void(const UpdateOf<T>&)>> callback,
+                    Delivery delivery = Delivery::kQueue) {
+    return WatchAny(nullptr, pattern, internal::UpdateCallback::Of<T>(std::move(callback)),
+                    delivery);
+  }
   // One-way. Throws if the broker is absent, or its policy denies the topic. To learn that, the
   // first emit on each topic waits for the answer of a broker that has a policy.
   void Emit(std::string_view topic, const Value& value = {});
@@ -95,10 +110,10 @@ class Node {
   // The broker's own object; wire.proto lists what it answers.
   Ref BrokerRoot();
 
-  // Delivers the one-way calls that have been sent, for as long as their data keeps moving. Then
-  // refuses new calls, lets running ones finish within `drain_timeout`, and ends every connection.
-  // From one of the node's own methods it returns at once, and closes afterwards;
-  // from anywhere else it waits for the end, and so for the published objects' destructors.
+  // Delivers the one-way calls, updates and stream items so far, for as long as their data keeps
+  // moving. Then refuses new calls, lets running ones finish within `drain_timeout`, and ends every
+  // connection. From one of the node's own methods it returns at once, and closes afterwards; from
+  // anywhere else it waits for the end, and so for the published objects' destructors.
   void Close();
 
  private:
@@ -106,6 +121,9 @@ class Node {
 
   explicit Node(std::shared_ptr<nodes::Core> core);
   nodes::Core& core() const;
+  // With no object, `key` is a pattern of topics.
+  Handle WatchAny(const Ref* object, std::string_view key, internal::UpdateCallback callback,
+                  Delivery delivery);
 
   std::shared_ptr<nodes::Core> core_;
 };
@@ -114,6 +132,10 @@ class Node {
 // withdrawn or out of reach for good. For a proxy by name, that is its present owner's object.
 // For an object of this process it never does.
 Handle WhenGone(const Ref& proxy, std::function<void()> notice);
+
+// As `object.Get(property)`, but if a long method has the object, this gives the value that was
+// last published even when that method, or a call that waits behind it, is this node's own.
+Value GetPublished(const Ref& object, std::string_view property);
 
 // In a method that is serving a remote call, and in the coroutines and completions that the method
 // starts: who sent the call, as verified by this node or its broker.

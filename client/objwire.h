@@ -7,6 +7,8 @@
 #include "objwire/client/inspection.h"
 #include "objwire/client/node.h"
 #include "objwire/client/queue.h"
+#include "objwire/client/readers.h"
+#include "objwire/client/stream.h"
 #include "objwire/client/termination.h"
 #include "objwire/runtime/runtime.h"
 // IWYU pragma: end_exports

@@ -47,7 +47,8 @@ struct NodeOptions {
 
   // Whether to talk straight to other nodes of this host instead of through the broker.
   bool direct = true;
-  // Whether such a connection moves into shared memory once it is busy.
+  // Whether such a connection, or one to a listening node of this host, shares memory: for large
+  // arrays, and for all its calls once it is busy.
   bool shared_memory = true;
 
   // The deadline of a call made outside any CallScope.

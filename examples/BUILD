@@ -27,6 +27,15 @@ objwire_binary(
     for side in ("client", "server")
 ]
 
+[
+    objwire_binary(
+        name = name + "_example",
+        srcs = ["camera/%s.cc" % name],
+        deps = ["//client"],
+    )
+    for name in ("camera", "recorder")
+]
+
 objwire_binary(
     name = "life_cycle_example",
     srcs = ["life_cycle/main.cc"],
@@ -37,6 +46,7 @@ objwire_binary(
 filegroup(
     name = "examples",
     srcs = glob(["*/*"]) + [
+        ":camera_example",
         ":demo_client",
         ":hello_client",
         ":hello_server",
@@ -44,5 +54,6 @@ filegroup(
         ":lab_server",
         ":life_cycle_example",
         ":objwire-demo",
+        ":recorder_example",
     ],
 )

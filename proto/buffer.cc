@@ -1,8 +1,5 @@
 #include "objwire/proto/buffer.h"
 
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <array>
 #include <chrono>
@@ -42,6 +39,7 @@ void Buffer::KeepSpare() {
 }
 
 void Buffer::FreeSpares(Spares which) {
+  internal::Pages::FreeSpares(which);
   const std::unique_lock lock(spares_mutex, std::try_to_lock);
   if (!lock) return;
   for (Spare& spare : spares) {
@@ -74,11 +72,7 @@ void Buffer::Grow(std::size_t more) {
   void* const grown = std::realloc(data_, capacity);
   if (grown == nullptr) throw std::bad_alloc();
   data_ = static_cast<std::uint8_t*>(grown);
-  if (constexpr std::uintptr_t kHugePage = std::uintptr_t{2} << 20; capacity >= 2 * kHugePage) {
-    // From the start of its first page, so that the mapping stays whole and can still be moved.
-    const std::size_t lead = reinterpret_cast<std::uintptr_t>(data_) % getpagesize();
-    madvise(data_ - lead, capacity + lead, MADV_HUGEPAGE);
-  }
+  internal::PreferHugePages(data_, capacity);
   capacity_ = capacity;
 }
 

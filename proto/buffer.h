@@ -10,6 +10,8 @@
 #include <string_view>
 #include <utility>
 
+#include "objwire/runtime/internal/pages.h"
+
 namespace objwire::proto {
 
 enum class WireType : std::uint8_t { kVarint = 0, kFixed64 = 1, kDelimited = 2, kFixed32 = 5 };
@@ -57,8 +59,8 @@ class Buffer {
   ~Buffer() { capacity_ < kSpareBytes ? std::free(data_) : KeepSpare(); }
 
   // Fresh pages cost more than copying into them, so a few large buffers are kept for reuse. This
-  // frees those that have lain for a second, or all.
-  enum class Spares : bool { kIdle, kAll };
+  // frees those that have lain for a second, or all, and the same among the pages of blocks.
+  using Spares = internal::Pages::Spares;
   static void FreeSpares(Spares which);
 
   std::uint8_t* data() const { return data_; }

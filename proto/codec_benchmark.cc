@@ -23,7 +23,7 @@ void RoundTrip(benchmark::State& state) {
     payload.bytes.Clear();
     Encode({&type, 1}, internal::Addresses(items).data(), payload);
     std::vector<Item> decoded;
-    Decode(payload.bytes.view(), {}, {&type, 1}, internal::Addresses(decoded).data());
+    Decode(payload.view(), {&type, 1}, internal::Addresses(decoded).data());
     benchmark::DoNotOptimize(decoded);
   }
   state.SetItemsProcessed(state.iterations() * state.range(0));

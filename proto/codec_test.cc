@@ -123,7 +123,7 @@ template <class T>
 T Decoded(std::string_view bytes) {
   const Type* type = &TypeOf<T>();
   T value{};
-  Decode(bytes, {}, {&type, 1}, internal::Addresses(value).data());
+  Decode({bytes}, {&type, 1}, internal::Addresses(value).data());
   return value;
 }
 
@@ -170,7 +170,7 @@ TYPED_TEST(EveryType, TypedDynamicAndStockCodecsAgree) {
     const Value boxed = Value::From(value);
     const string bytes = Encoded(value);
     RC_ASSERT(Value::From(Decoded<TypeParam>(bytes)) == boxed);
-    RC_ASSERT(DecodeDynamic(bytes, {}, foreign.get().arguments)[0] == boxed);
+    RC_ASSERT(DecodeDynamic({bytes}, foreign.get().arguments)[0] == boxed);
     Payload dynamic;
     EncodeDynamic(foreign.get().arguments, {&boxed, 1}, dynamic);
     RC_ASSERT(string(dynamic.bytes.view()) == bytes);
@@ -184,9 +184,8 @@ TYPED_TEST(EveryType, DamagedBytesDecodeOrGiveAnError) {
     string bytes = Encoded(Generate(TypeOf<TypeParam>()).template As<TypeParam>()) + '\0';
     bytes[*rc::gen::inRange<std::size_t>(0, bytes.size())] = *rc::gen::arbitrary<char>();
     bytes.pop_back();
-    for (const Result<void>& result : {Try([&] { Decoded<TypeParam>(bytes); }), Try([&] {
-                                         DecodeDynamic(bytes, {}, signature.arguments);
-                                       })}) {
+    for (const Result<void>& result : {Try([&] { Decoded<TypeParam>(bytes); }),
+                                       Try([&] { DecodeDynamic({bytes}, signature.arguments); })}) {
       if (!result.ok())
         RC_ASSERT(result.error().code() == Code::kProtocolError ||
                   result.error().code() == Code::kBadArguments);

@@ -6,6 +6,8 @@
 #include <bit>
 #include <set>
 
+#include "objwire/runtime/type_of.h"
+
 namespace objwire::proto {
 namespace {
 
@@ -17,11 +19,21 @@ constexpr std::uint32_t kIntValue = Tag(2, WireType::kVarint);
 constexpr std::uint32_t kUintValue = Tag(3, WireType::kVarint);
 constexpr std::uint32_t kDoubleValue = Tag(4, WireType::kFixed64);
 constexpr std::uint32_t kStringValue = Tag(5, WireType::kDelimited);
-constexpr std::uint32_t kBytesValue = Tag(6, WireType::kDelimited);
-constexpr std::uint32_t kListValue = Tag(7, WireType::kDelimited);
-constexpr std::uint32_t kMapValue = Tag(8, WireType::kDelimited);
 constexpr std::uint32_t kObjectValue = Tag(9, WireType::kVarint);
+constexpr std::uint32_t kArrayValue = Tag(10, WireType::kDelimited);
+constexpr std::uint32_t kStreamValue = Tag(11, WireType::kVarint);
 constexpr std::uint32_t kItem = Tag(1, WireType::kDelimited);
+// Those of wire.Array.
+constexpr std::uint32_t kDtype = Tag(1, WireType::kVarint);
+constexpr std::uint32_t kShape = Tag(2, WireType::kDelimited);
+constexpr std::uint32_t kData = Tag(3, WireType::kDelimited);
+constexpr std::uint32_t kDataBlock = Tag(4, WireType::kVarint);
+
+Bytes ToBytes(std::string_view data) {
+  Bytes bytes;
+  internal::AssignBytes(bytes, data);
+  return bytes;
+}
 
 // A member may be renamed in place. One whose name has moved means something else at its position.
 bool NamesMoved(const Type& a, const Type& b) {
@@ -48,6 +60,8 @@ bool SameForm(const Type& a, const Type& b, Pairs& assumed, int depth) {
     return a.kind == b.kind || (a.kind == Kind::kUint ? a : b).bits < 64;
   }
   if (either(Kind::kObject, Kind::kCallback) || either(Kind::kString, Kind::kSelector)) return true;
+  // An array's dtype is checked as it is read, and a stream's items as they come.
+  if (either(Kind::kArray, Kind::kValue) || either(Kind::kStream, Kind::kStream)) return true;
   if (a.kind != b.kind || a.kind == Kind::kOpaque || a.length != b.length) return false;
   if (a.kind == Kind::kProtobuf) return a.name == b.name;
   if (NamesMoved(a, b)) return false;
@@ -83,8 +97,40 @@ void ThrowWrongForm(const Type& type) {
 
 void Encoder::WriteReference(Ref ref) {
   if (!ref) return out_.Varint(0);
-  references_.push_back(std::move(ref));
-  out_.Varint(references_.size());
+  payload_.references.push_back(std::move(ref));
+  out_.Varint(payload_.references.size());
+}
+
+void Encoder::WriteStream(Ref source) {
+  if (source) payload_.has_new_kinds = payload_.has_streams = true;
+  WriteReference(std::move(source));
+}
+
+void Encoder::WriteAsBlock(std::uint32_t tag, std::string_view bytes) {
+  payload_.blocks.push_back(Block::Copy(bytes, readers()));
+  out_.Varint(tag);
+  out_.Varint(payload_.blocks.size());
+}
+
+void Encoder::WriteArray(const AnyArray& array) {
+  payload_.has_new_kinds = true;
+  out_.Varint(kDtype);
+  out_.Varint(static_cast<std::uint64_t>(array.dtype()));
+  out_.Varint(kShape);
+  const std::size_t start = out_.Open();
+  for (const std::size_t length : array.shape()) out_.Varint(length);
+  out_.Close(start);
+  if (array.bytes().size() < Block::kLarge) {
+    out_.Varint(kData);
+    return out_.Delimited(array.bytes());
+  }
+  // One copy into memory that the readers map is cheaper than sending each of them the bytes.
+  const Block& block = *array.block();
+  if (block.origin() == Block::Origin::kBorrowed || !block.readers().Includes(readers()))
+    return WriteAsBlock(kDataBlock, array.bytes());
+  payload_.blocks.push_back(array.block());
+  out_.Varint(kDataBlock);
+  out_.Varint(payload_.blocks.size());
 }
 
 void Encoder::WriteValue(const Value& value) {
@@ -109,8 +155,10 @@ void Encoder::WriteValue(const Value& value) {
       out_.Varint(kStringValue);
       WriteString(*text);
     } else if (const auto* data = value.If<Bytes>()) {
+      const std::string_view bytes(reinterpret_cast<const char*>(data->data()), data->size());
+      if (bytes.size() >= Block::kLarge) return WriteAsBlock(kBlockValue, bytes);
       out_.Varint(kBytesValue);
-      out_.Delimited({reinterpret_cast<const char*>(data->data()), data->size()});
+      out_.Delimited(bytes);
     } else if (const auto* list = value.If<Value::List>()) {
       out_.Varint(kListValue);
       WriteMessage([&] {
@@ -127,6 +175,12 @@ void Encoder::WriteValue(const Value& value) {
     } else if (const auto* ref = value.If<Ref>()) {
       out_.Varint(kObjectValue);
       WriteReference(*ref);
+    } else if (const auto* array = value.If<AnyArray>()) {
+      out_.Varint(kArrayValue);
+      WriteMessage([&] { WriteArray(*array); });
+    } else if (const auto* stream = value.If<AnyStream>()) {
+      out_.Varint(kStreamValue);
+      WriteStream(stream->source);
     }
   });
 }
@@ -136,6 +190,56 @@ Ref Decoder::ReadReference(Reader& in) const {
   if (index > references_.size())
     throw Error(Code::kProtocolError, "the data names a reference that its frame lacks");
   return index == 0 ? nullptr : references_[index - 1];
+}
+
+const BlockPtr& Decoder::ReadBlock(Reader& in) {
+  const std::uint64_t number = in.Varint();
+  if (number > blocks_.size() || number <= blocks_read_) {
+    throw Error(Code::kProtocolError,
+                "the data names a block that its frame lacks, or names one out of order");
+  }
+  blocks_read_ = number;
+  return blocks_[number - 1];
+}
+
+AnyArray Decoder::ReadArray(std::string_view message) {
+  std::uint64_t number = 0;
+  Extents shape;
+  BlockPtr block;
+  for (Reader in(message); !in.done();) {
+    switch (const std::uint64_t tag = in.Varint()) {
+      case kDtype:
+        number = in.Varint();
+        break;
+      case kShape:
+        // One too many is enough for the array to refuse them.
+        for (Reader lengths(in.Delimited());
+             !lengths.done() && shape.size() <= AnyArray::kMostDimensions;)
+          shape.push_back(lengths.Varint());
+        break;
+      case kData:
+        block = Block::Copy(in.Delimited());
+        break;
+      case kDataBlock:
+        block = ReadBlock(in);
+        break;
+      default:
+        in.Skip(tag);
+    }
+  }
+  Charge(1, Payload::kBlockOverhead + shape.size() * sizeof(std::size_t));
+  if (number == 0 || number > static_cast<std::uint64_t>(Dtype::kComplex128))
+    throw Error(Code::kBadArguments, "an array has the unknown dtype " + std::to_string(number));
+  const auto dtype = static_cast<Dtype>(number);
+  if (dtype == Dtype::kBool && block) {
+    // C++ allows a bool no other bits, so these must be checked where the peer cannot change them.
+    if (block->origin() == Block::Origin::kPeer) block = Block::Copy(block->view());
+    std::uint8_t bits = 0;
+    for (const char byte : block->view()) bits |= static_cast<std::uint8_t>(byte);
+    if (bits > 1)
+      throw Error(Code::kBadArguments, "an array of bool has a byte that is not 0 or 1");
+  }
+  return {dtype, std::move(shape), std::move(block)};
 }
 
 void Decoder::Charge(std::size_t count, std::size_t bytes_each) {
@@ -175,11 +279,14 @@ Value Decoder::ReadValue(std::string_view message) {
       return std::bit_cast<double>(in.Fixed64());
     case kStringValue:
       return ReadString(in);
-    case kBytesValue: {
-      const std::string_view data = in.Delimited();
-      const auto* first = reinterpret_cast<const std::uint8_t*>(data.data());
-      return Bytes(first, first + data.size());
-    }
+    case kBytesValue:
+      return ToBytes(in.Delimited());
+    case kBlockValue:
+      return ToBytes(ReadBlock(in)->view());
+    case kArrayValue:
+      return ReadArray(in.Delimited());
+    case kStreamValue:
+      return AnyStream{ReadReference(in)};
     case kListValue:
       return ReadValues(in.Delimited());
     case kMapValue: {

@@ -20,6 +20,7 @@ inline WireType WireTypeOf(const Type& type) {
     case Kind::kTime:
     case Kind::kObject:
     case Kind::kCallback:
+    case Kind::kStream:
       return WireType::kVarint;
     case Kind::kFloat:
       return WireType::kFixed32;
@@ -31,6 +32,23 @@ inline WireType WireTypeOf(const Type& type) {
 }
 
 inline bool IsPacked(const Type& item) { return WireTypeOf(item) != WireType::kDelimited; }
+
+inline bool IsReal(const Type& type) {
+  return type.kind == Kind::kFloat || type.kind == Kind::kDouble;
+}
+
+// Whether a field with this tag gives the number of a block in place of its own bytes. `type` is
+// the field's, or its item's.
+inline bool NamesBlock(std::uint64_t tag, const Type& type) {
+  return static_cast<WireType>(tag & 7) == WireType::kVarint &&
+         (type.kind == Kind::kBytes || (type.kind == Kind::kList && IsReal(type.item())));
+}
+
+// The fields of wire.Value that InlineBlocks needs too.
+inline constexpr std::uint32_t kBytesValue = Tag(6, WireType::kDelimited);
+inline constexpr std::uint32_t kListValue = Tag(7, WireType::kDelimited);
+inline constexpr std::uint32_t kMapValue = Tag(8, WireType::kDelimited);
+inline constexpr std::uint32_t kBlockValue = Tag(12, WireType::kVarint);
 
 [[noreturn]] void ThrowNestedTooFar();
 [[noreturn]] void ThrowWrongForm(const Type& type);
@@ -70,7 +88,16 @@ class Nested {
 
 class Encoder {
  protected:
-  explicit Encoder(Payload& payload) : out_(payload.bytes), references_(payload.references) {}
+  Encoder(Payload& payload, const Destination* to)
+      : out_(payload.bytes), payload_(payload), to_(to) {}
+
+  // A whole field, of bytes or of packed reals. A large one names a block.
+  void WriteRaw(std::size_t number, std::string_view bytes) {
+    if (bytes.size() >= Block::kLarge) [[unlikely]]
+      return WriteAsBlock(Tag(number, WireType::kVarint), bytes);
+    out_.Varint(Tag(number, WireType::kDelimited));
+    out_.Delimited(bytes);
+  }
 
   // These write no tag.
   void WriteString(std::string_view text) {
@@ -78,6 +105,7 @@ class Encoder {
     out_.Delimited(text);
   }
   void WriteReference(Ref ref);
+  void WriteStream(Ref source);
   void WriteValue(const Value& value);
   template <class Body>
   void WriteMessage(Body body) {
@@ -91,13 +119,18 @@ class Encoder {
   int depth_ = 0;
 
  private:
-  std::vector<Ref>& references_;
+  void WriteAsBlock(std::uint32_t tag, std::string_view bytes);
+  void WriteArray(const AnyArray& array);
+  Readers readers() const { return to_ != nullptr ? to_->readers() : Readers(); }
+
+  Payload& payload_;
+  const Destination* const to_;
 };
 
 class Decoder {
  protected:
-  explicit Decoder(std::span<const Ref> references, std::size_t budget = kMaxDecodedBytes)
-      : references_(references), budget_(budget) {}
+  explicit Decoder(const PayloadView& payload, std::size_t budget = kMaxDecodedBytes)
+      : references_(payload.references), blocks_(payload.blocks), budget_(budget) {}
 
   static std::string_view ReadString(Reader& in) {
     const std::string_view text = in.Delimited();
@@ -105,6 +138,8 @@ class Decoder {
     return text;
   }
   Ref ReadReference(Reader& in) const;
+  // Each can be read once, in order, so a small message cannot make many copies of one.
+  const BlockPtr& ReadBlock(Reader& in);
   Value ReadValue(std::string_view message);
 
   // Call before allocating. Text is not charged, as the message's own size bounds it.
@@ -114,8 +149,11 @@ class Decoder {
 
  private:
   Value::List ReadValues(std::string_view message);
+  AnyArray ReadArray(std::string_view message);
 
   std::span<const Ref> references_;
+  std::span<const BlockPtr> blocks_;
+  std::size_t blocks_read_ = 0;
   std::size_t budget_;
 };
 

@@ -61,7 +61,9 @@ class DescriptorWriter {
     if (repeats && IsPacked(item)) field.mutable_options()->set_packed(true);
     field.set_type(FieldTypeOf(item));
     if (field.type() != FieldDescriptorProto::TYPE_MESSAGE) return;
-    field.set_type_name(item.kind == Kind::kValue ? ".objwire.wire.Value" : MessageFor(item));
+    field.set_type_name(item.kind == Kind::kValue || item.kind == Kind::kArray
+                            ? ".objwire.wire.Value"
+                            : MessageFor(item));
   }
 
   static FieldDescriptorProto::Type FieldTypeOf(const Type& type) {
@@ -76,6 +78,7 @@ class DescriptorWriter {
       case Kind::kUint:
       case Kind::kObject:
       case Kind::kCallback:
+      case Kind::kStream:
         return FieldDescriptorProto::TYPE_UINT64;
       case Kind::kFloat:
         return FieldDescriptorProto::TYPE_FLOAT;
@@ -128,8 +131,8 @@ void Adopt(pb::DescriptorProto& message) {
   Taken taken;
   for (pb::FieldDescriptorProto& field : *message.mutable_field()) {
     field.set_name(Identifier(field.name(), false, taken));
-    if (field.type_name() == ".objwire.wire.Value") field.set_type_name(".objwire.schema.Value");
-    if (field.type_name() == ".objwire.wire.Values") field.set_type_name(".objwire.schema.Values");
+    if (constexpr std::string_view kWire = ".objwire.wire."; field.type_name().starts_with(kWire))
+      field.set_type_name(".objwire.schema." + field.type_name().substr(kWire.size()));
   }
 }
 
@@ -143,7 +146,7 @@ std::string SchemaOf(const std::vector<NamedSignature>& methods) {
   pb::FileDescriptorProto file;
   file.set_name("schema.proto");
   file.set_package("objwire.schema");
-  Taken taken = {{"value", 1}, {"values", 1}};
+  Taken taken = {{"value", 1}, {"values", 1}, {"array", 1}};
   std::string heading = "// Each method's payloads are its Arguments and its Result.\n";
   for (const NamedSignature& method : methods) {
     pb::DescriptorProto& outer = *file.add_message_type();
@@ -156,7 +159,8 @@ std::string SchemaOf(const std::vector<NamedSignature>& methods) {
       arguments.mutable_field(i)->set_name(method.argument_names[i]);
     for (pb::DescriptorProto& message : *outer.mutable_nested_type()) Adopt(message);
   }
-  for (const pb::Descriptor* shared : {wire::Value::descriptor(), wire::Values::descriptor()}) {
+  for (const pb::Descriptor* shared :
+       {wire::Value::descriptor(), wire::Values::descriptor(), wire::Array::descriptor()}) {
     shared->CopyTo(file.add_message_type());
     Adopt(*file.mutable_message_type()->rbegin());
   }

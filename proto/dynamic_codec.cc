@@ -18,10 +18,12 @@ const T& Expect(const Value& value, const Type& type) {
 
 class DynamicEncoder : Encoder {
  public:
-  explicit DynamicEncoder(Payload& out) : Encoder(out) {}
+  DynamicEncoder(Payload& out, const Destination* to) : Encoder(out, to) {}
 
   void Field(std::size_t number, const Type& type, const Value& value) {
     if (type.kind == Kind::kVoid || (type.kind == Kind::kOptional && value.is_nil())) return;
+    if (const auto* array = value.If<AnyArray>(); array != nullptr && type.kind == Kind::kList)
+      return Elements(number, type, *array);
     if (type.kind == Kind::kList) return List(number, type, Expect<Value::List>(value, type));
     if (type.kind != Kind::kMap)
       return Tagged(number, type.kind == Kind::kOptional ? type.item() : type, value);
@@ -36,8 +38,28 @@ class DynamicEncoder : Encoder {
 
  private:
   void Tagged(std::size_t number, const Type& type, const Value& value) {
+    if (type.kind == Kind::kBytes) {
+      const auto* array = value.If<AnyArray>();
+      if (array != nullptr && array->dtype() == Dtype::kUint8 && array->shape().size() == 1)
+        return WriteRaw(number, array->bytes());
+      return WriteRaw(number, BytesOf(value, type));
+    }
     out_.Varint(Tag(number, WireTypeOf(type)));
     Single(type, value);
+  }
+
+  static std::string_view BytesOf(const Value& value, const Type& type) {
+    const auto& bytes = Expect<Bytes>(value, type);
+    return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+  }
+
+  void Elements(std::size_t number, const Type& type, const AnyArray& array) {
+    const Kind item = type.item().kind;
+    const bool as_they_lie = (item == Kind::kFloat && array.dtype() == Dtype::kFloat32) ||
+                             (item == Kind::kDouble && array.dtype() == Dtype::kFloat64);
+    if (as_they_lie && array.shape().size() == 1 && type.length == 0 && !array.empty())
+      return WriteRaw(number, array.bytes());
+    List(number, type, Expect<Value::List>(internal::ToLists(array), type));
   }
 
   void List(std::size_t number, const Type& type, const Value::List& list) {
@@ -53,6 +75,7 @@ class DynamicEncoder : Encoder {
   }
 
   void Record(const Type& type, const Value& value) {
+    if (const auto* array = value.If<AnyArray>()) return Record(type, internal::ToLists(*array));
     if (const auto* map = value.If<Value::Map>(); map != nullptr && type.kind == Kind::kStruct) {
       for (std::size_t i = 0; i < map->size(); ++i) {
         if (const objwire::Field* field = internal::FieldFor(type, (*map)[i].first, i)) {
@@ -86,11 +109,18 @@ class DynamicEncoder : Encoder {
       case Kind::kString:
       case Kind::kSelector:
         return WriteString(Expect<std::string>(value, type));
-      case Kind::kBytes:
-      case Kind::kProtobuf: {
-        const auto& bytes = Expect<Bytes>(value, type);
-        return out_.Delimited({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
+      case Kind::kProtobuf:
+        return out_.Delimited(BytesOf(value, type));
+      case Kind::kArray: {
+        const auto* given = value.If<AnyArray>();
+        if (given != nullptr && given->dtype() == type.dtype.value_or(given->dtype()))
+          return WriteValue(value);
+        AnyArray array;
+        Unbox(value, type, &array);
+        return WriteValue(std::move(array));
       }
+      case Kind::kStream:
+        return WriteStream(value.is_nil() ? nullptr : Expect<AnyStream>(value, type).source);
       case Kind::kOptional:
       case Kind::kList:
       case Kind::kMap:
@@ -112,8 +142,8 @@ class DynamicEncoder : Encoder {
 class DynamicDecoder : Decoder {
  public:
   // The types may be a peer's, and can make much of nothing, so the budget follows the bytes.
-  DynamicDecoder(std::span<const Ref> references, std::size_t bytes)
-      : Decoder(references, std::min(kMaxDecodedBytes, (bytes + 64) * 4096)) {}
+  explicit DynamicDecoder(const PayloadView& payload)
+      : Decoder(payload, std::min(kMaxDecodedBytes, (SizeOf(payload) + 64) * 4096)) {}
 
   // `type_of(i)` is the type of field i + 1.
   template <class TypeAt>
@@ -132,6 +162,12 @@ class DynamicDecoder : Decoder {
   // What has been read of one field: at most one item unless it repeats.
   using Member = Value::List;
 
+  static std::size_t SizeOf(const PayloadView& payload) {
+    std::size_t bytes = payload.bytes.size();
+    for (const BlockPtr& block : payload.blocks) bytes += block->size();
+    return bytes;
+  }
+
   template <class TypeAt>
   std::vector<Member> Members(std::string_view bytes, std::size_t count, TypeAt type_of) {
     Charge(count, 2 * sizeof(Value));
@@ -139,7 +175,7 @@ class DynamicDecoder : Decoder {
     for (Reader in(bytes); !in.done();) {
       const std::uint64_t tag = in.Varint();
       if (const std::uint64_t index = (tag >> 3) - 1; index < count) {
-        Field(in, static_cast<WireType>(tag & 7), type_of(index), members[index]);
+        Field(in, tag, type_of(index), members[index]);
       } else {
         in.Skip(tag);
       }
@@ -147,7 +183,8 @@ class DynamicDecoder : Decoder {
     return members;
   }
 
-  void Field(Reader& in, WireType wire_type, const Type& type, Member& member) {
+  void Field(Reader& in, std::uint64_t tag, const Type& type, Member& member) {
+    const auto wire_type = static_cast<WireType>(tag & 7);
     const Type& item = IsFieldShape(type) ? type.item() : type;
     const bool repeats = type.kind == Kind::kList || type.kind == Kind::kMap;
     const auto add = [&](Reader& source) {
@@ -156,8 +193,13 @@ class DynamicDecoder : Decoder {
     };
     if (!repeats) member.clear();
     if (wire_type == WireTypeOf(item)) return add(in);
-    if (!repeats || wire_type != WireType::kDelimited) ThrowWrongForm(type);
-    for (Reader packed(in.Delimited()); !packed.done();) add(packed);
+    if (item.kind == Kind::kBytes && NamesBlock(tag, item))
+      return internal::AssignBytes(*member.emplace_back(Bytes()).If<Bytes>(),
+                                   ReadBlock(in)->view());
+    const bool in_block = NamesBlock(tag, type);
+    if (!in_block && (!repeats || wire_type != WireType::kDelimited)) ThrowWrongForm(type);
+    for (Reader packed(in_block ? ReadBlock(in)->view() : in.Delimited()); !packed.done();)
+      add(packed);
   }
 
   // Empty for a plain field that was absent.
@@ -224,7 +266,10 @@ class DynamicDecoder : Decoder {
         return Bytes(bytes.begin(), bytes.end());
       }
       case Kind::kValue:
+      case Kind::kArray:
         return ReadValue(in.Delimited());
+      case Kind::kStream:
+        return AnyStream{ReadReference(in)};
       case Kind::kObject:
       case Kind::kCallback:
         return ReadReference(in);
@@ -247,15 +292,15 @@ class DynamicDecoder : Decoder {
 
 }  // namespace
 
-void EncodeDynamic(Types types, std::span<const Value> values, Payload& out) {
-  DynamicEncoder encoder(out);
+void EncodeDynamic(Types types, std::span<const Value> values, Payload& out,
+                   const Destination* to) {
+  DynamicEncoder encoder(out, to);
   for (std::size_t i = 0; i < types.size(); ++i) encoder.Field(i + 1, *types[i], values[i]);
 }
 
-std::vector<Value> DecodeDynamic(std::string_view bytes, std::span<const Ref> references,
-                                 Types types) {
-  return DynamicDecoder(references, bytes.size())
-      .Tuple(bytes, types.size(), [types](std::size_t i) -> const Type& { return *types[i]; });
+std::vector<Value> DecodeDynamic(const PayloadView& payload, Types types) {
+  return DynamicDecoder(payload).Tuple(payload.bytes, types.size(),
+                                       [types](std::size_t i) -> const Type& { return *types[i]; });
 }
 
 }  // namespace objwire::proto

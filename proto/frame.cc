@@ -10,11 +10,14 @@ namespace {
 using wire::Answer;
 using wire::Call;
 using wire::Frame;
+using wire::Part;
 using wire::Release;
 
 constexpr std::uint32_t Number(int field) { return Tag(field, WireType::kVarint); }
 constexpr std::uint32_t Delimited(std::uint32_t field) { return Tag(field, WireType::kDelimited); }
 constexpr std::uint32_t kChain = Tag(Call::kChainFieldNumber, WireType::kFixed64);
+
+enum class PayloadBytes : bool { kCopied, kLeftOut };
 
 // Writes one frame: numbers, whose tags all fit a byte, and then up to three delimited fields.
 class FrameWriter {
@@ -84,6 +87,34 @@ void SkipUnknown(Reader& in, std::uint64_t tag, int last_known_field) {
   in.Skip(tag);
 }
 
+void ReadPartField(Reader& in, std::uint64_t tag, PartFrame& frame) {
+  switch (tag) {
+    case Number(Part::kFirstFieldNumber):
+      frame.first = in.Varint() != 0;
+      break;
+    case Delimited(Part::kDataFieldNumber):
+      frame.data = in.Delimited();
+      break;
+    case Number(Part::kPromptFieldNumber):
+      frame.prompt = in.Varint() != 0;
+      break;
+    case Number(Part::kMessageBytesFieldNumber):
+      frame.message_bytes = in.Varint();
+      break;
+    case Number(Part::kBlockBytesFieldNumber):
+      frame.block_bytes = in.Varint();
+      break;
+    case Number(Part::kMemoryFieldNumber):
+      frame.memory = in.Varint();
+      break;
+    case Number(Part::kNewMemoryFieldNumber):
+      frame.new_memory = in.Varint() != 0;
+      break;
+    default:
+      SkipUnknown(in, tag, Part::kNewMemoryFieldNumber);
+  }
+}
+
 // Protobuf refuses a string that is not UTF-8 too, but says so on standard error, without limit.
 void CheckText(std::string_view bytes, const google::protobuf::Descriptor& message, int depth = 0) {
   using Field = google::protobuf::FieldDescriptor;
@@ -124,7 +155,7 @@ std::optional<FrameHeader> ReadAnyHeader(std::string_view bytes, std::size_t lim
   return std::nullopt;
 }
 
-void Write(const CallFrame& frame, Buffer& out, PayloadBytes payload) {
+void Write(const CallFrame& frame, Buffer& out) {
   FrameWriter writer(Frame::kCall, out);
   writer.Put(Call::kIdFieldNumber, frame.id);
   writer.Put(Call::kTargetFieldNumber, frame.target);
@@ -136,24 +167,23 @@ void Write(const CallFrame& frame, Buffer& out, PayloadBytes payload) {
   writer.Put(Call::kPromiseFieldNumber, frame.promise);
   writer.Finish({{Call::kReferencesFieldNumber, frame.references},
                  {Call::kCallerFieldNumber, frame.caller},
-                 {Call::kArgumentsFieldNumber, frame.arguments}},
-                payload);
+                 {Call::kArgumentsFieldNumber, frame.arguments}});
 }
 
-void Write(const AnswerFrame& frame, Buffer& out, PayloadBytes payload) {
+void Write(const AnswerFrame& frame, Buffer& out) {
   FrameWriter writer(Frame::kAnswer, out);
   writer.Put(Answer::kIdFieldNumber, frame.id);
   writer.Put(Answer::kFlagsFieldNumber, frame.flags);
   writer.Finish({{Answer::kReferencesFieldNumber, frame.references},
                  {Answer::kErrorFieldNumber, frame.error},
-                 {Answer::kResultFieldNumber, frame.result}},
-                payload);
+                 {Answer::kResultFieldNumber, frame.result}});
 }
 
 void Write(const ReleaseFrame& frame, Buffer& out) {
   FrameWriter writer(Frame::kRelease, out);
   writer.Put(Release::kIdFieldNumber, frame.id);
   writer.Put(Release::kCountFieldNumber, frame.count);
+  writer.Put(Release::kMemoryFieldNumber, frame.memory);
   writer.Finish({});
 }
 
@@ -163,10 +193,15 @@ void Write(const BindFrame& frame, Buffer& out) {
   writer.Finish({{wire::Bind::kMessageFieldNumber, frame.message}});
 }
 
-void Write(const PartFrame& frame, Buffer& out) {
+void WriteHead(const PartFrame& frame, Buffer& out) {
   FrameWriter writer(Frame::kPart, out);
-  writer.Put(wire::Part::kFirstFieldNumber, frame.first ? 1 : 0);
-  writer.Finish({{wire::Part::kDataFieldNumber, frame.data}});
+  writer.Put(Part::kFirstFieldNumber, frame.first ? 1 : 0);
+  writer.Put(Part::kPromptFieldNumber, frame.prompt ? 1 : 0);
+  writer.Put(Part::kMessageBytesFieldNumber, frame.message_bytes);
+  writer.Put(Part::kBlockBytesFieldNumber, frame.block_bytes);
+  writer.Put(Part::kMemoryFieldNumber, frame.memory);
+  writer.Put(Part::kNewMemoryFieldNumber, frame.new_memory ? 1 : 0);
+  writer.Finish({{Part::kDataFieldNumber, frame.data}}, PayloadBytes::kLeftOut);
 }
 
 void Write(FrameKind kind, const google::protobuf::MessageLite& body, Buffer& out) {
@@ -271,8 +306,11 @@ ReleaseFrame ReadRelease(std::string_view body) {
       case Number(Release::kCountFieldNumber):
         frame.count = in.Varint();
         break;
+      case Number(Release::kMemoryFieldNumber):
+        frame.memory = static_cast<std::int64_t>(in.Varint());
+        break;
       default:
-        SkipUnknown(in, tag, Release::kCountFieldNumber);
+        SkipUnknown(in, tag, Release::kMemoryFieldNumber);
     }
   }
   return frame;
@@ -297,19 +335,25 @@ BindFrame ReadBind(std::string_view body) {
 
 PartFrame ReadPart(std::string_view body) {
   PartFrame frame;
-  for (Reader in(body); !in.done();) {
-    switch (const std::uint64_t tag = in.Varint()) {
-      case Number(wire::Part::kFirstFieldNumber):
-        frame.first = in.Varint() != 0;
-        break;
-      case Delimited(wire::Part::kDataFieldNumber):
-        frame.data = in.Delimited();
-        break;
-      default:
-        SkipUnknown(in, tag, wire::Part::kDataFieldNumber);
-    }
-  }
+  for (Reader in(body); !in.done();) ReadPartField(in, in.Varint(), frame);
   return frame;
+}
+
+std::optional<PartFrame> ReadPartHead(std::string_view start, std::size_t body_bytes) {
+  PartFrame frame;
+  for (Reader in(start); in.left() > 2 * kMaxVarintBytes;) {
+    const std::uint64_t tag = in.Varint();
+    if (tag == Number(tag >> 3)) {
+      ReadPartField(in, tag, frame);
+      continue;
+    }
+    if (tag != Delimited(Part::kDataFieldNumber)) break;
+    const std::uint64_t length = in.Varint();
+    frame.data = start.substr(start.size() - in.left());
+    if (length - frame.data.size() != body_bytes - start.size()) break;
+    return frame;
+  }
+  return std::nullopt;
 }
 
 void Parse(std::string_view bytes, google::protobuf::Message& into) {

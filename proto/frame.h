@@ -72,11 +72,17 @@ struct AnswerFrame {
 struct PartFrame {
   bool first = false;
   std::string_view data;
+  bool prompt = false;
+  std::uint64_t message_bytes = 0;
+  std::uint64_t block_bytes = 0;
+  std::uint64_t memory = 0;
+  bool new_memory = false;
 };
 
 struct ReleaseFrame {
   std::uint64_t id = 0;
   std::uint64_t count = 0;
+  std::int64_t memory = wire::Release::NOT_MEMORY;
 };
 
 struct BindFrame {
@@ -84,15 +90,13 @@ struct BindFrame {
   std::string_view message;  // A serialized wire.Message.
 };
 
-// A payload ends its frame, so a large one can follow from where it lies.
-enum class PayloadBytes : bool { kCopied, kLeftOut };
-
-void Write(const CallFrame& frame, Buffer& out, PayloadBytes payload = PayloadBytes::kCopied);
-void Write(const AnswerFrame& frame, Buffer& out, PayloadBytes payload = PayloadBytes::kCopied);
+void Write(const CallFrame& frame, Buffer& out);
+void Write(const AnswerFrame& frame, Buffer& out);
 void Write(const ReleaseFrame& frame, Buffer& out);
 void Write(FrameKind kind, const google::protobuf::MessageLite& body, Buffer& out);
 void Write(const BindFrame& frame, Buffer& out);
-void Write(const PartFrame& frame, Buffer& out);
+// Its data ends the frame, and is left out, so that it can follow from where it lies.
+void WriteHead(const PartFrame& frame, Buffer& out);
 
 // All throw kProtocolError.
 CallFrame ReadCall(std::string_view body);
@@ -100,6 +104,9 @@ AnswerFrame ReadAnswer(std::string_view body);
 ReleaseFrame ReadRelease(std::string_view body);
 BindFrame ReadBind(std::string_view body);
 PartFrame ReadPart(std::string_view body);
+// For the start of a body of `body_bytes`. Empty unless all its rest is data; `data` then has the
+// bytes that are there.
+std::optional<PartFrame> ReadPartHead(std::string_view start, std::size_t body_bytes);
 void Parse(std::string_view bytes, google::protobuf::Message& into);
 
 template <class Body>

@@ -16,6 +16,17 @@ std::uint32_t AddType(const Type& type, wire::Signature& out,
   const auto [known, added] = indices.try_emplace(&type, out.types_size());
   if (!added) return known->second;
   wire::Type& entry = *out.add_types();
+  if (type.kind == Kind::kArray) {
+    entry.set_kind(wire::Type::VALUE);
+    entry.set_is_array(true);
+    if (type.dtype) entry.set_dtype(static_cast<wire::Array::Dtype>(*type.dtype));
+    return known->second;
+  }
+  if (type.kind == Kind::kStream) {
+    entry.set_kind(wire::Type::OBJECT);
+    entry.set_stream_of(1 + AddType(type.item(), out, indices));
+    return known->second;
+  }
   entry.set_kind(static_cast<wire::Type::Kind>(type.kind));
   entry.set_bits(type.kind == Kind::kBool ? 0 : type.bits);
   entry.set_length(type.length);
@@ -41,7 +52,9 @@ void CheckShape(const Type& type) {
   const std::size_t count = type.fields.size();
   const bool is_record = type.kind == Kind::kTuple || type.kind == Kind::kStruct;
   const bool is_callback = type.kind == Kind::kCallback;
-  Require(is_record || (is_callback ? count >= 1 : count == (IsFieldShape(type) ? 1 : 0)),
+  Require(is_record ||
+              (is_callback ? count >= 1
+                           : count == (IsFieldShape(type) || type.kind == Kind::kStream ? 1 : 0)),
           "a type with the wrong number of fields");
   Require(type.kind != Kind::kMap ||
               (type.item().kind == Kind::kTuple && type.item().fields.size() == 2),
@@ -84,6 +97,15 @@ ForeignSignature::ForeignSignature(const wire::Signature& description) {
       type.bits = static_cast<std::uint8_t>(entry.bits());
     }
     if (type.kind == Kind::kBool) type.bits = 8;
+    if (type.kind == Kind::kValue && entry.is_array()) {
+      type.kind = Kind::kArray;
+      if (entry.dtype() != wire::Array::ANY && wire::Array::Dtype_IsValid(entry.dtype()))
+        type.dtype = static_cast<Dtype>(entry.dtype());
+    }
+    if (type.kind == Kind::kObject && entry.stream_of() != 0) {
+      type.kind = Kind::kStream;
+      type.fields.push_back({"", type_at(entry.stream_of() - 1)});
+    }
     type.length = entry.length();
     type.name = entry.name();
     for (const auto& field : entry.fields())

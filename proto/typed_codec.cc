@@ -27,7 +27,20 @@ void AssignText(std::string& to, std::string_view text) {
 }
 
 bool IsWord(const Type& type) { return type.bits == 64 && type.kind != Kind::kEnum; }
-bool IsReal(const Type& type) { return type.kind == Kind::kFloat || type.kind == Kind::kDouble; }
+bool IsInteger(const Type& type) { return type.kind == Kind::kInt || type.kind == Kind::kUint; }
+
+// Calls `use` with a null pointer to the C++ type of an integer.
+template <class Use>
+void WithIntegerType(const Type& type, Use use) {
+  const auto either = [&]<class Signed>(Signed* /*tag*/) {
+    type.kind == Kind::kInt ? use(static_cast<Signed*>(nullptr))
+                            : use(static_cast<std::make_unsigned_t<Signed>*>(nullptr));
+  };
+  if (type.bits == 8) return either(static_cast<std::int8_t*>(nullptr));
+  if (type.bits == 16) return either(static_cast<std::int16_t*>(nullptr));
+  if (type.bits == 32) return either(static_cast<std::int32_t*>(nullptr));
+  either(static_cast<std::int64_t*>(nullptr));
+}
 
 // A struct of 64-bit numbers and strings, such as most long lists hold. It is worked out once for
 // the list, whose items then need no look at their Types.
@@ -72,10 +85,14 @@ class FlatRecord {
 
 class TypedEncoder : Encoder {
  public:
-  explicit TypedEncoder(Payload& out) : Encoder(out) {}
+  TypedEncoder(Payload& out, const Destination* to) : Encoder(out, to) {}
 
   [[gnu::always_inline]] void Field(std::size_t number, const Type& type, const void* value) {
-    if (IsFieldShape(type)) return Repeated(number, type, value);
+    IsFieldShape(type) ? Repeated(number, type, value) : Item(number, type, value);
+  }
+
+  [[gnu::always_inline]] void Item(std::size_t number, const Type& type, const void* value) {
+    if (type.kind == Kind::kBytes) return WriteRaw(number, type.layout.get_text(value, scratch_));
     out_.Varint(Tag(number, WireTypeOf(type)));
     Single(type, value);
   }
@@ -105,7 +122,6 @@ class TypedEncoder : Encoder {
       case Kind::kString:
       case Kind::kSelector:
         return WriteString(type.layout.get_text(value, scratch_));
-      case Kind::kBytes:
       case Kind::kProtobuf:
         return out_.Delimited(type.layout.get_text(value, scratch_));
       case Kind::kOptional:
@@ -124,6 +140,10 @@ class TypedEncoder : Encoder {
       case Kind::kObject:
       case Kind::kCallback:
         return WriteReference(type.layout.get_ref(value));
+      case Kind::kArray:
+        return WriteValue(*static_cast<const AnyArray*>(value));
+      case Kind::kStream:
+        return WriteStream(type.layout.get_ref(value));
       default:
         ThrowCannotTravel(type);
     }
@@ -139,25 +159,22 @@ class TypedEncoder : Encoder {
     const std::size_t before = out_.size();
     std::size_t start = 0;
     if (packed) {
+      if (IsReal(item) && items.size != 0)
+        return WriteRaw(number,
+                        {static_cast<const char*>(items.data), items.size * item.layout.size});
       out_.Varint(tag);
-      if (IsReal(item) && items.size != 0) {
-        return out_.Delimited(
-            {static_cast<const char*>(items.data), items.size * item.layout.size});
-      }
       start = out_.Open();
     }
-    if (packed && IsWord(item) && items.size != 0) {
-      WriteWords({static_cast<const std::uint64_t*>(items.data), items.size});
+    if (packed && IsInteger(item) && items.size != 0) {
+      WithIntegerType(item,
+                      [&]<class Integer>(Integer* /*tag*/) { WriteIntegers<Integer>(items); });
       return out_.Close(start);
     }
     if (items.size >= FlatRecord::kFewestItems) {
       if (const FlatRecord record(item); !record.members().empty())
         return WriteRecords(tag, record, items, item.layout.size);
     }
-    auto write = [&](const void* one) {
-      if (!packed) out_.Varint(tag);
-      Single(item, one);
-    };
+    auto write = [&](const void* one) { packed ? Single(item, one) : Item(number, item, one); };
     for (std::size_t i = 0; i < items.size; ++i) write(At(items.data, i * item.layout.size));
     if (type.layout.each != nullptr) {
       type.layout.each(
@@ -168,12 +185,16 @@ class TypedEncoder : Encoder {
     if (packed) out_.size() == start ? out_.Commit(out_.data() + before) : out_.Close(start);
   }
 
-  void WriteWords(std::span<const std::uint64_t> words) {
+  template <class Integer>
+  void WriteIntegers(Layout::Items items) {
     constexpr std::size_t kAtOnce = 1024;
-    for (; !words.empty(); words = words.subspan(std::min(kAtOnce, words.size()))) {
+    for (std::size_t i = 0; i < items.size;) {
       std::uint8_t* at = out_.Reserve(kAtOnce * kMaxVarintBytes);
-      for (const std::uint64_t& word : words.first(std::min(kAtOnce, words.size())))
-        at = PutVarint(at, Load(&word));
+      for (const std::size_t end = std::min(i + kAtOnce, items.size); i < end; ++i) {
+        Integer number = 0;
+        std::memcpy(&number, At(items.data, i * sizeof number), sizeof number);
+        at = PutVarint(at, static_cast<std::int64_t>(number));
+      }
       out_.Commit(at);
     }
   }
@@ -209,7 +230,7 @@ class TypedEncoder : Encoder {
 
 class TypedDecoder : Decoder {
  public:
-  explicit TypedDecoder(std::span<const Ref> references) : Decoder(references) {}
+  explicit TypedDecoder(const PayloadView& payload) : Decoder(payload) {}
 
   // `member(i)` gives the type and address of field i + 1.
   template <class Member>
@@ -230,20 +251,21 @@ class TypedDecoder : Decoder {
       }
       clear_up_to(index + 1);
       const auto [type, value] = member(index);
-      if (IsFieldShape(*type)) {
-        Repeated(in, tag, *type, value);
-      } else {
-        Expect(tag, *type);
-        Single(in, *type, value);
-      }
+      IsFieldShape(*type) ? Repeated(in, tag, *type, value) : Item(in, tag, *type, value);
     }
     clear_up_to(count);
   }
 
  private:
-  static void Expect(std::uint64_t tag, const Type& type) {
-    if (static_cast<WireType>(tag & 7) != WireTypeOf(type)) [[unlikely]]
-      ThrowWrongForm(type);
+  static bool IsTagOf(std::uint64_t tag, const Type& type) {
+    return static_cast<WireType>(tag & 7) == WireTypeOf(type);
+  }
+
+  [[gnu::always_inline]] void Item(Reader& in, std::uint64_t tag, const Type& type, void* value) {
+    if (IsTagOf(tag, type)) [[likely]]
+      return Single(in, type, value);
+    if (type.kind != Kind::kBytes || !NamesBlock(tag, type)) ThrowWrongForm(type);
+    type.layout.set_text(value, ReadBlock(in)->view());
   }
 
   static void Clear(const Type& type, void* value) {
@@ -309,6 +331,9 @@ class TypedDecoder : Decoder {
       case Kind::kValue:
         *static_cast<Value*>(value) = ReadValue(in.Delimited());
         return;
+      case Kind::kArray:
+        return Unbox(ReadValue(in.Delimited()), type, value);
+      case Kind::kStream:
       case Kind::kObject:
       case Kind::kCallback:
         if (!type.layout.set_ref(value, ReadReference(in))) {
@@ -341,18 +366,22 @@ class TypedDecoder : Decoder {
   void Repeated(Reader& in, std::uint64_t tag, const Type& type, void* value) {
     const Type& item = type.item();
     const Layout& layout = type.layout;
-    if (type.kind == Kind::kOptional) {
-      Expect(tag, item);
-      return Single(in, item, layout.resize(value, 1));
-    }
-    const bool packed = IsPacked(item) && static_cast<WireType>(tag & 7) == WireType::kDelimited;
-    if (!packed) Expect(tag, item);
-    const std::string_view packed_bytes = packed ? in.Delimited() : std::string_view();
+    if (type.kind == Kind::kOptional) return Item(in, tag, item, layout.resize(value, 1));
+    const bool in_block = NamesBlock(tag, type);
+    const bool packed =
+        in_block || (IsPacked(item) && static_cast<WireType>(tag & 7) == WireType::kDelimited);
+    if (!packed && !IsTagOf(tag, item) && !NamesBlock(tag, item)) ThrowWrongForm(item);
+    const std::string_view packed_bytes = in_block ? ReadBlock(in)->view()
+                                          : packed ? in.Delimited()
+                                                   : std::string_view();
     const std::size_t count = packed ? CountPacked(packed_bytes, item) : CountRun(in, tag);
     constexpr std::size_t kNodeBytes = 48;
     Charge(count, item.layout.size +
                       (layout.insert != nullptr && item.kind != Kind::kBool ? kNodeBytes : 0));
     if (type.length != 0 && count != type.length) ThrowWrongForm(type);
+
+    if (packed && IsReal(item) && layout.set_text != nullptr && layout.items(value).size == 0)
+      return void(layout.set_text(value, packed_bytes));
 
     std::byte* next = nullptr;
     if (layout.resize != nullptr && count != 0) {
@@ -365,29 +394,38 @@ class TypedDecoder : Decoder {
       if (const FlatRecord record(item); !record.members().empty())
         return ReadRecords(in, record, item, next, count);
     }
-    Reader packed_in(packed_bytes);
-    if (packed && next != nullptr && IsWord(item)) {
-      Reader words(packed_bytes);  // Its own, so that it stays in registers.
-      for (std::size_t i = 0; i < count; ++i) {
-        const std::uint64_t bits = words.Varint();
-        std::memcpy(next + i * sizeof bits, &bits, sizeof bits);
-      }
-      if (!words.done()) Reader::ThrowMalformed();
-      return;
+    if (packed && next != nullptr && IsInteger(item)) {
+      return WithIntegerType(item, [&]<class Integer>(Integer* /*tag*/) {
+        ReadIntegers<Integer>(Reader(packed_bytes), item, next, count);
+      });
     }
-    Reader& source = packed ? packed_in : in;
+    Reader packed_in(packed_bytes);
+    const auto read = [&](void* one) {
+      packed ? Single(packed_in, item, one) : Item(in, tag, item, one);
+    };
     for (std::size_t i = 0; i < count; ++i) {
       if (!packed && i != 0) in.Varint();
       if (next != nullptr) {
-        Single(source, item, next + i * item.layout.size);
+        read(next + i * item.layout.size);
       } else {
         const internal::TypedStorage one(item);
-        Single(source, item, one[0]);
+        read(one[0]);
         if (!layout.insert(value, one[0]))
           throw Error(Code::kBadArguments, "a key appears twice in a " + ToString(type));
       }
     }
     if (!packed_in.done()) Reader::ThrowMalformed();
+  }
+
+  template <class Integer>
+  static void ReadIntegers(Reader in, const Type& item, std::byte* into, std::size_t count) {
+    for (std::size_t i = 0; i < count; ++i) {
+      const auto bits = static_cast<std::int64_t>(in.Varint());
+      const auto number = static_cast<Integer>(bits);
+      if (static_cast<std::int64_t>(number) != bits) internal::ThrowMisfit(bits, item);
+      std::memcpy(into + i * sizeof number, &number, sizeof number);
+    }
+    if (!in.done()) Reader::ThrowMalformed();
   }
 
   void ReadRecords(Reader& in, const FlatRecord& record, const Type& item, std::byte* next,
@@ -442,24 +480,28 @@ bool ReadPlainNumbers(Reader in, Types types, void* const* values) {
   return in.done();
 }
 
-[[gnu::noinline]] void EncodeAny(Types types, void* const* values, Payload& out) {
-  TypedEncoder encoder(out);
+[[gnu::noinline]] void EncodeAny(Types types, void* const* values, Payload& out,
+                                 const Destination* to) {
+  TypedEncoder encoder(out, to);
   for (std::size_t i = 0; i < types.size(); ++i) {
     if (types[i]->kind != Kind::kVoid) encoder.Field(i + 1, *types[i], values[i]);
   }
 }
 
-[[gnu::noinline]] void DecodeAny(std::string_view bytes, std::span<const Ref> references,
-                                 Types types, void* const* values) {
-  TypedDecoder(references).Message(bytes, types.size(), [&](std::size_t i) {
-    return std::pair(types[i], values[i]);
-  });
+[[gnu::noinline]] void DecodeAny(const PayloadView& payload, Types types, void* const* values) {
+  TypedDecoder(payload).Message(payload.bytes, types.size(),
+                                [&](std::size_t i) { return std::pair(types[i], values[i]); });
 }
 
 }  // namespace
 
-void Encode(Types types, void* const* values, Payload& out) {
-  if (!ArePlainNumbers(types)) return EncodeAny(types, values, out);
+void EncodeItem(std::size_t number, const Type& type, const void* value, Payload& out,
+                const Destination* to) {
+  TypedEncoder(out, to).Item(number, type, value);
+}
+
+void Encode(Types types, void* const* values, Payload& out, const Destination* to) {
+  if (!ArePlainNumbers(types)) return EncodeAny(types, values, out, to);
   std::uint8_t* at = out.bytes.Reserve(types.size() * (1 + kMaxVarintBytes));
   for (std::size_t i = 0; i < types.size(); ++i) {
     const bool is_double = types[i]->kind == Kind::kDouble;
@@ -470,10 +512,9 @@ void Encode(Types types, void* const* values, Payload& out) {
   out.bytes.Commit(at);
 }
 
-void Decode(std::string_view bytes, std::span<const Ref> references, Types types,
-            void* const* values) {
-  if (!ArePlainNumbers(types) || !ReadPlainNumbers(Reader(bytes), types, values))
-    DecodeAny(bytes, references, types, values);
+void Decode(const PayloadView& payload, Types types, void* const* values) {
+  if (!ArePlainNumbers(types) || !ReadPlainNumbers(Reader(payload.bytes), types, values))
+    DecodeAny(payload, types, values);
 }
 
 }  // namespace objwire::proto

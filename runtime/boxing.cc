@@ -154,6 +154,12 @@ bool UnboxRecord(const Value& boxed, const Type& type, void* value) {
 
 bool TryUnbox(const Value& boxed, const Type& type, void* value) {
   const Layout& layout = type.layout;
+  if (const auto* array = boxed.If<AnyArray>();
+      array != nullptr && type.kind != Kind::kArray && type.kind != Kind::kValue &&
+      type.kind != Kind::kOptional && type.kind != Kind::kVoid) [[unlikely]] {
+    return internal::CopyElements(*array, type, value) ||
+           TryUnbox(internal::ToLists(*array), type, value);
+  }
   switch (type.kind) {
     case Kind::kVoid:
       return true;
@@ -200,6 +206,12 @@ bool TryUnbox(const Value& boxed, const Type& type, void* value) {
     case Kind::kCallback:
       if (boxed.is_nil()) return layout.set_ref(value, nullptr);
       return boxed.If<Ref>() != nullptr && layout.set_ref(value, *boxed.If<Ref>());
+    case Kind::kArray:
+      return internal::UnboxArray(boxed, type, *static_cast<AnyArray*>(value));
+    case Kind::kStream:
+      if (boxed.is_nil()) return layout.set_ref(value, nullptr);
+      return boxed.If<AnyStream>() != nullptr &&
+             layout.set_ref(value, boxed.If<AnyStream>()->source);
     case Kind::kOpaque:
       break;
   }
@@ -231,6 +243,56 @@ void PairMembers(const Type& from, const Type& to, Pair pair) {
     } else if (i < to.fields.size()) {
       pair(field.type, to.fields[i].type);
     }
+  }
+}
+
+// The alternatives of Value that a type can be unboxed from, as bits.
+unsigned FormsOf(const Type& type) {
+  enum : std::uint8_t {
+    kFlag = 1,
+    kNumber = 2,
+    kText = 4,
+    kData = 8,
+    kList = 16,
+    kMap = 32,
+    kObject = 64
+  };
+  switch (type.kind) {
+    case Kind::kBool:
+      return kFlag;
+    case Kind::kInt:
+    case Kind::kUint:
+    case Kind::kFloat:
+    case Kind::kDouble:
+    case Kind::kDuration:
+    case Kind::kTime:
+      return kNumber;
+    case Kind::kEnum:
+      return kNumber | kText;
+    case Kind::kString:
+    case Kind::kSelector:
+      return kText;
+    case Kind::kBytes:
+    case Kind::kProtobuf:
+      return kData;
+    case Kind::kArray:
+      return kData | kList;
+    case Kind::kList:
+    case Kind::kTuple:
+      return kList;
+    case Kind::kMap:
+      return kMap;
+    case Kind::kStruct:
+      return kList | kMap;
+    case Kind::kObject:
+    case Kind::kCallback:
+    case Kind::kStream:
+      return kObject;
+    case Kind::kVoid:
+    case Kind::kOpaque:
+      return 0;
+    default:
+      return ~0U;
   }
 }
 
@@ -292,6 +354,10 @@ Value Box(const Type& type, const void* value) {
     case Kind::kObject:
     case Kind::kCallback:
       return type.layout.get_ref(value);
+    case Kind::kArray:
+      return *static_cast<const AnyArray*>(value);
+    case Kind::kStream:
+      return AnyStream{type.layout.get_ref(value)};
     case Kind::kOpaque:
       break;
   }
@@ -371,6 +437,11 @@ void CheckUnits(const Type& from, const Type& to) {
       PairMembers(*a, *b, add);
     }
   }
+}
+
+bool MayConvert(const Type& from, const Type& to) {
+  if (from.dtype && to.dtype) return from.dtype == to.dtype;
+  return to.kind == Kind::kValue || (FormsOf(from) & FormsOf(to)) != 0;
 }
 
 void Convert(const Type& from_type, const void* from, const Type& to_type, void* to) {

@@ -114,6 +114,20 @@ void BuilderBase::SetDoc(std::string text) {
   }
 }
 
+void BuilderBase::SetLossless() {
+  if (last_ == Last::kProperty) {
+    draft().properties.back().allows_lossless = true;
+  } else if (last_ == Last::kEvent) {
+    draft().events.back().allows_lossless = true;
+  } else {
+    Refuse("AllowLossless must follow a property or an event");
+  }
+}
+
+void BuilderBase::SetPeek(std::function<Value(Object*)> peek) {
+  draft().properties.back().peek = std::move(peek);
+}
+
 void* HeldProperty::Address(const Self& self) const {
   // Accessors can be moved to other classes, so each use checks that the ivar is there.
   const ClassData* owner = static_cast<ClassData*>(self.owner());

@@ -40,6 +40,8 @@ class BuilderBase {
                    std::optional<ImpDraft> setter);
   void AddEvent(Event event);
   void SetDoc(std::string text);
+  void SetLossless();
+  void SetPeek(std::function<Value(Object*)> peek);
 
  private:
   enum class Last : std::uint8_t { kClass, kMethod, kProperty, kEvent };
@@ -78,9 +80,16 @@ struct EventHook {
   void operator()(Args... arguments) const {
     if (previous) previous(arguments...);
     if constexpr (sizeof...(Args) == 0) {
-      source->Emit({});
+      source->Emit(TypeOf<void>(), nullptr);
     } else {
-      source->Emit(Value::From(EventPayload<Args...>(arguments...)));
+      using Payload = EventPayload<Args...>;
+      static_assert(Travels<Payload>(), "objwire: declare this type with OBJWIRE_STRUCT");
+      if constexpr ((std::is_same_v<std::decay_t<Args>, Payload> && ...)) {
+        source->Emit(TypeOf<Payload>(), std::addressof(arguments)...);
+      } else {
+        const Payload payload(arguments...);
+        source->Emit(TypeOf<Payload>(), std::addressof(payload));
+      }
     }
   }
 };
@@ -140,10 +149,17 @@ class Builder : public internal::BuilderBase {
       if constexpr (!std::is_same_v<Member, internal::Owned<Member>>) {
         return Property(std::move(name), get, std::move(options));
       } else {
-        return Property(
+        Property(
             std::move(name), get,
             [getter](T& object, Member value) { object.*getter = std::move(value); },
             std::move(options));
+        if constexpr (std::is_same_v<Member, std::string> ||
+                      (std::is_trivially_copyable_v<Member> && sizeof(Member) <= 256)) {
+          SetPeek([getter](internal::Object* object) {
+            return Value::From(internal::InstanceOf<T>(object).*getter);
+          });
+        }
+        return *this;
       }
     } else {
       options.readonly = true;
@@ -202,6 +218,13 @@ class Builder : public internal::BuilderBase {
       callback.template target<Hook>()->source->Bind(Ref::Retain(object));
     });
     return Event<internal::EventPayload<Args...>>(name);
+  }
+
+  // Lets subscribers watch the property or event added last with Delivery::kLossless. Any of them
+  // can then slow down the thread that changes or emits it.
+  Builder& AllowLossless() {
+    SetLossless();
+    return *this;
   }
 
   // Storage in each instance, value-initialized. Throws kMisuse for a name that the class has,

@@ -59,6 +59,9 @@ struct Property {
   PropertyOptions options{};
   std::string ivar{};  // Empty unless the runtime holds the value.
   std::string doc{};
+  bool allows_lossless = false;
+  // For the library. Reads a small data member with no send, and so with no side effect.
+  std::function<Value(internal::Object*)> peek{};
 
   Selector getter() const;
   // Null if it is read-only.
@@ -71,6 +74,7 @@ struct Event {
   std::string name{};
   const Type* type = nullptr;  // Void, its one argument, or a tuple of several.
   std::string doc{};
+  bool allows_lossless = false;
 };
 
 }  // namespace objwire

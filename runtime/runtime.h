@@ -2,6 +2,7 @@
 #pragma once
 
 // IWYU pragma: begin_exports
+#include "objwire/runtime/array.h"
 #include "objwire/runtime/call_scope.h"
 #include "objwire/runtime/callback.h"
 #include "objwire/runtime/class.h"

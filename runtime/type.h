@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -14,7 +15,7 @@
 
 namespace objwire {
 
-// The numbers are part of the wire protocol.
+// The numbers up to kCallback are part of the wire protocol.
 enum class Kind : std::uint8_t {
   kVoid,
   kBool,
@@ -37,6 +38,8 @@ enum class Kind : std::uint8_t {
   kSelector,
   kObject,
   kCallback,  // Fields: the result, then the arguments.
+  kArray,     // An AnyArray, or an Array<T>.
+  kStream,    // One field: the item.
   kOpaque,    // Any other C++ type; it passes only between identical local signatures.
 };
 
@@ -74,11 +77,11 @@ struct Layout {
   bool (*get_number)(const void* value, std::int64_t& number) = nullptr;
   bool (*set_number)(void* value, std::int64_t number) = nullptr;
 
-  // Strings, bytes, selectors and messages.
+  // Strings, bytes, selectors and messages. A vector of numbers is set from their bytes.
   std::string_view (*get_text)(const void* value, std::string& scratch) = nullptr;
   bool (*set_text)(void* value, std::string_view text) = nullptr;
 
-  // Objects and callbacks.
+  // Objects, callbacks and streams.
   Ref (*get_ref)(const void* value) = nullptr;
   bool (*set_ref)(void* value, const Ref& ref) = nullptr;
 
@@ -94,9 +97,10 @@ struct Layout {
 
 struct Type {
   Kind kind = Kind::kVoid;
-  std::uint8_t bits = 0;   // Of an integer.
-  std::size_t length = 0;  // Of a list that has a fixed one.
-  std::string name;        // Of a struct, enum, message, class or opaque type.
+  std::uint8_t bits = 0;       // Of an integer.
+  std::optional<Dtype> dtype;  // Of an array that takes only one.
+  std::size_t length = 0;      // Of a list that has a fixed one.
+  std::string name;            // Of a struct, enum, message, class or opaque type.
   std::vector<Field> fields;
   std::vector<Enumerator> enumerators;
   Layout layout;
@@ -127,6 +131,17 @@ namespace internal {
 // Boxing drops the unit of a duration or time point. Throws kBadArguments if a value of one of
 // these types would lose or gain a unit on its way to the other.
 void CheckUnits(const Type& from, const Type& to);
+
+// Whether some value of the one type could be unboxed as the other. It looks only at the outermost
+// level.
+bool MayConvert(const Type& from, const Type& to);
+
+// The elements in nested lists, where a complex number is a pair. Throws kTooLarge.
+Value ToLists(const AnyArray& array);
+// From an array of the same dtype, from bytes, or from nested lists. False for anything else.
+bool UnboxArray(const Value& boxed, const Type& type, AnyArray& array);
+// True if `type` is bytes or a vector of exactly those elements, and so needs no boxing.
+bool CopyElements(const AnyArray& array, const Type& type, void* value);
 
 // Copies between equal types, and boxes between others. A void `to_type` discards.
 void Convert(const Type& from_type, const void* from, const Type& to_type, void* to);

@@ -56,6 +56,8 @@ namespace objwire {
 
 template <class T>
 const Type& TypeOf();
+template <class T>
+class Stream;
 
 namespace internal {
 
@@ -132,6 +134,8 @@ template <class T>
 constexpr bool SafelyCopyable() {
   if constexpr (!std::is_copy_assignable_v<T> || std::is_polymorphic_v<T>) {
     return false;
+  } else if constexpr (kIs<T, Stream>) {
+    return true;
   } else if constexpr (kIs<T, std::pair>) {
     return SafelyCopyable<typename T::first_type>() && SafelyCopyable<typename T::second_type>();
   } else if constexpr (requires { typename T::mapped_type; }) {
@@ -164,6 +168,10 @@ constexpr Kind KindOf() {
     return Kind::kBytes;
   else if constexpr (is_same_v<T, Value>)
     return Kind::kValue;
+  else if constexpr (is_same_v<T, AnyArray> || kIs<T, Array>)
+    return Kind::kArray;
+  else if constexpr (kIs<T, Stream>)
+    return Kind::kStream;
   else if constexpr (is_same_v<T, Selector>)
     return Kind::kSelector;
   else if constexpr (kIs<T, std::chrono::duration>)
@@ -193,7 +201,8 @@ constexpr Kind KindOf() {
 template <class T>
 constexpr bool Travels() {
   constexpr Kind kKind = KindOf<T>();
-  if constexpr (kKind == Kind::kOptional || kKind == Kind::kList || kKind == Kind::kMap) {
+  if constexpr (kKind == Kind::kOptional || kKind == Kind::kList || kKind == Kind::kMap ||
+                kKind == Kind::kStream) {
     return Travels<typename T::value_type>();
   } else if constexpr (kKind == Kind::kTuple) {
     return []<std::size_t... I>(std::index_sequence<I...>) {
@@ -270,6 +279,25 @@ void DescribeNumber(Type& type) {
   };
 }
 
+// One copy, with no zeros written first. `bytes` need not be aligned.
+template <class Vector>
+void AssignBytes(Vector& to, std::string_view bytes) {
+  using Item = typename Vector::value_type;
+  const std::size_t count = bytes.size() / sizeof(Item);
+  const auto* const items = reinterpret_cast<const Item*>(bytes.data());
+  if (reinterpret_cast<std::uintptr_t>(items) % alignof(Item) != 0) {
+    to.resize(count);
+    return CopyLarge(to.data(), bytes);
+  }
+  if (bytes.size() < Block::kLarge) return to.assign(items, items + count);
+  to.clear();
+  to.reserve(count);
+  PreferHugePages(to.data(), bytes.size());
+  const std::size_t step = BestCopyStep(to.data(), items) / sizeof(Item);
+  for (std::size_t done = 0; done < count; done = to.size())
+    to.insert(to.end(), items + done, items + (count - done < step ? count : done + step));
+}
+
 template <class T>
 void DescribeText(Type& type) {
   type.layout.get_text = [](const void* value,
@@ -296,8 +324,7 @@ void DescribeText(Type& type) {
     } else if constexpr (std::is_same_v<T, std::string>) {
       to = std::string(text);
     } else {
-      const auto* data = reinterpret_cast<const typename T::value_type*>(text.data());
-      to.assign(data, data + text.size());
+      AssignBytes(to, text);
     }
     return true;
   };
@@ -325,6 +352,12 @@ void DescribeContiguous(Type& type) {
       return list.data();
     }
   };
+  if constexpr (kIs<T, std::vector> && std::is_arithmetic_v<typename T::value_type>) {
+    type.layout.set_text = [](void* value, std::string_view bytes) {
+      AssignBytes(Cast<T>(value), bytes);
+      return true;
+    };
+  }
 }
 
 // A map's entries are read as `Item`, which differs from them only in the constness of the key.
@@ -378,6 +411,7 @@ void Describe(Type& type) {
   if constexpr (kKind != kVoid) DescribeLifetime<T>(type.layout);
   if constexpr (std::is_integral_v<T> || kKind == kEnum) type.bits = sizeof(T) * 8;
   if constexpr (kKind == kOpaque || kKind == kEnum) type.name = Demangle(typeid(T));
+  if constexpr (kIs<T, Array>) type.dtype = T::kDtype;
   if constexpr (kKind == kProtobuf) type.name = T().GetTypeName();
 
   if constexpr (kKind == kEnum || kKind == kDuration || kKind == kTime) {
@@ -404,7 +438,7 @@ void Describe(Type& type) {
     static_assert(std::is_default_constructible_v<T>,
                   "objwire: a declared struct needs a default constructor");
     ObjwireDescribe(type, static_cast<const T*>(std::make_unique<T>().get()));
-  } else if constexpr (kKind == kObject || kKind == kCallback) {
+  } else if constexpr (kKind == kObject || kKind == kCallback || kKind == kStream) {
     ObjectTraits<T>::Describe(type);
     type.layout.get_ref = [](const void* value) { return ObjectTraits<T>::ToRef(Cast<T>(value)); };
     type.layout.set_ref = [](void* value, const Ref& ref) {

@@ -76,6 +76,12 @@ void Spell(const Type& type, std::string& out) {
     case Kind::kTuple:
       generic("tuple", type.fields);
       break;
+    case Kind::kArray:
+      out += type.dtype ? "ndarray<" + std::string(ToString(*type.dtype)) + '>' : "ndarray";
+      break;
+    case Kind::kStream:
+      generic("stream", type.fields);
+      break;
     case Kind::kCallback:
       out += "callback(";
       SpellList(std::span(type.fields).subspan(1), out);
@@ -144,10 +150,14 @@ void Encode(const Type& type, std::vector<const Type*>& open, std::string& out, 
     case Kind::kValue:
       out += "{Value}";
       break;
+    case Kind::kArray:
+      out += "{Array}";
+      break;
     case Kind::kSelector:
       out += ':';
       break;
     case Kind::kObject:
+    case Kind::kStream:
       out += type.name == "class" ? '#' : '@';
       break;
     case Kind::kCallback:

@@ -15,6 +15,10 @@ Value::Value(Map map) : variant_(std::move(map)) {}
 Value::Value(Ref ref) {
   if (ref) variant_ = std::move(ref);
 }
+Value::Value(AnyArray array) : variant_(std::move(array)) {}
+Value::Value(AnyStream stream) {
+  if (stream.source) variant_ = std::move(stream);
+}
 Value::Value(const Value& other) = default;
 Value::Value(Value&& other) noexcept = default;
 Value::~Value() = default;
@@ -45,6 +49,7 @@ std::size_t Value::Footprint() const {
   std::size_t bytes = sizeof(Value);
   if (const auto* text = If<std::string>()) bytes += text->size();
   if (const auto* data = If<Bytes>()) bytes += data->size();
+  if (const auto* array = If<AnyArray>()) bytes += array->bytes().size();
   if (const auto* list = If<List>()) {
     for (const Value& item : *list) bytes += item.Footprint();
   }
@@ -75,6 +80,8 @@ std::string ToString(const Value& value) {
       return "a map of " + std::to_string(map.size());
     }
     Text operator()(const Ref& /*ref*/) const { return "an object"; }
+    Text operator()(const AnyArray& array) const { return "an array of " + ToString(array); }
+    Text operator()(const AnyStream& /*stream*/) const { return "a stream"; }
   };
   return std::visit(Printer{}, value.variant());
 }

@@ -9,6 +9,7 @@
 #include <variant>
 #include <vector>
 
+#include "objwire/runtime/array.h"
 #include "objwire/runtime/ref.h"
 #include "objwire/runtime/text.h"
 
@@ -16,16 +17,23 @@ namespace objwire {
 
 using Bytes = std::vector<std::uint8_t>;
 
+// A stream whose items have no static type. `value.As<Stream<Value>>()` reads it.
+struct AnyStream {
+  Ref source;
+  friend bool operator==(const AnyStream&, const AnyStream&) = default;
+};
+
 // Typed data boxes as follows: a struct is a Map from its field names, a tuple is a List, an enum
 // or a selector is its name, a duration or time point is nanoseconds, an empty optional is nil, a
-// protobuf message is its Bytes, and a callback is an object that answers `call`.
+// protobuf message is its Bytes, and a callback is an object that answers `call`. An array stays
+// an array.
 class Value {
  public:
   using List = std::vector<Value>;
   using Map = std::vector<std::pair<Value, Value>>;  // Keeps the order of insertion.
   // An integer is a uint64_t only above the range of int64_t, and a Ref is never nil.
   using Variant = std::variant<std::monostate, bool, std::int64_t, std::uint64_t, double,
-                               std::string, Bytes, List, Map, Ref>;
+                               std::string, Bytes, List, Map, Ref, AnyArray, AnyStream>;
 
   Value();
   Value(std::nullptr_t) : Value() {}
@@ -47,6 +55,8 @@ class Value {
   Value(List list);
   Value(Map map);
   Value(Ref ref);
+  Value(AnyArray array);
+  Value(AnyStream stream);
 
   Value(const Value& other);
   Value(Value&& other) noexcept;

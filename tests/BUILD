@@ -2,8 +2,10 @@ load("//tools:rules.bzl", "objwire_binary", "objwire_python_test", "objwire_shar
 
 _TAGS = {
     "allocation_test.cc": ["no-sanitizer"],  # A sanitizer has its own malloc.
+    "delivery_test.cc": ["concurrency"],
     "pipelining_test.cc": ["concurrency"],
     "stalls_test.cc": ["concurrency"],
+    "streams_test.cc": ["concurrency"],
     "threads_test.cc": ["concurrency"],
 }
 

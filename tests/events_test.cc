@@ -71,7 +71,11 @@ TEST_P(Events, WatchesOutlastTheBroker) {
   StopBroker();
   pair.object.Set("target", 7);
   StartBroker();
-  EXPECT_EQ(targets.Await(2).at(1), direct() ? "target=7" : "gap target=7");
+  if (direct()) {
+    EXPECT_THAT(targets.Await(2), ElementsAre("target=0", "target=7"));
+  } else {
+    EXPECT_THAT(targets.Await(3), ElementsAre("target=0", "gap target", "gap target=7"));
+  }
   topics.Await(1);
   pair.client.Emit("lab.door", true);
   EXPECT_TRUE(Eventually([&] { return topics.Await(1).back() == "lab.door=true"; }));
@@ -118,7 +122,7 @@ TEST_P(Topics, EmitterWhoseLinkBreaksLeavesAGap) {
 }
 
 TEST_P(Events, SlowSubscriberNeverHoldsThePublisherAndIsToldWhatItMissed) {
-  constexpr int kEvents = 100'000;
+  constexpr int kEvents = 200'000;
   Latch release;
   Latch finished;
   int next = 0;

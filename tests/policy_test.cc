@@ -207,7 +207,8 @@ TEST_P(Policy, ReloadWidensInPlaceAndNarrowsLiveReferencesAndWatches) {
   EXPECT_ERROR(kGone, "token:alice", child.Send<void, "wipe">());
   scope_.Set("reading", 7);
   EXPECT_TRUE(scope.RespondsTo("wipe"));
-  EXPECT_EQ(updates.items().size(), 1U);
+  EXPECT_TRUE(updates.Await(2).back().gap);
+  EXPECT_FALSE(updates.items().back().value);
 }
 
 TEST_P(Policy, RevokingACredentialCutsItsLiveConnections) {

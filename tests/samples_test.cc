@@ -1,5 +1,8 @@
 // The manual's C++ fragments, word for word, each with what it needs around it and a check of what
 // it does. manual_test.py holds the manual to this file.
+#include <cmath>
+#include <numeric>
+
 #include "objwire/tests/support/network.h"
 
 namespace {
@@ -95,9 +98,77 @@ TEST_F(Samples, NamesAndEvents) {
   auto topics = node.WatchTopic("lab.*.door", callback);
   node.Emit("lab.north.door", true);
 
+  const auto show = [&heard](double volts) { heard.Add(std::to_string(std::lround(volts))); };
+  auto latest = node.Watch<Reading>(
+      scope, "overload",
+      [&](const objwire::UpdateOf<Reading>& update) {
+        if (update.value) show(update.value->volts);
+      },
+      objwire::Delivery::kLatest);
+
   scope.If<Scope>()->on_overload({1, 20});
-  EXPECT_THAT(heard.Await(3),
-              ::testing::UnorderedElementsAre("gain", "overload", "lab.north.door"));
+  EXPECT_THAT(heard.Await(4),
+              ::testing::UnorderedElementsAre("gain", "overload", "20", "lab.north.door"));
+}
+
+TEST_F(Samples, Arrays) {
+  using Image = objwire::Array<std::uint16_t>;
+  const auto add_up = [](const Image& image) {
+    return std::reduce(image.begin(), image.end(), 0.0);
+  };
+  const objwire::Ref camera = objwire::testing::Instance(
+      objwire::testing::FreshClass().Method("sum:", add_up).Event<Image>("frame"));
+  objwire::Node server = objwire::Node::Connect();
+  objwire::Node client = objwire::Node::Connect();
+  const objwire::Handle publication = server.Publish("camera", camera);
+  const objwire::Ref analyzer = client.Lookup("camera");
+  Inbox<objwire::UpdateOf<Image>> seen;
+  const objwire::Handle watch =
+      client.Watch<Image>(analyzer, "frame", [&seen](const auto& update) { seen.Add(update); });
+
+  objwire::Array<std::uint16_t> image({480, 640});
+  image.mutable_data()[0] = 7;
+  auto sum = analyzer.Send<double, "sum:">(image);
+
+  using Frame = objwire::Array<std::uint16_t>;
+  Frame frame = Frame::For(objwire::ReadersOf(camera, "frame"), {2048, 2048});
+  std::ranges::fill(frame.mutable_span(), 7);
+  objwire::Emit(camera, "frame", frame);
+
+  EXPECT_EQ(sum, 7);
+  EXPECT_TRUE(seen.Await(1).at(0).value == frame);
+}
+
+objwire::Stream<int> Count(int last) {
+  return objwire::MakeStream<int>([last](objwire::StreamWriter<int>& out) {
+    for (int n = 1; n <= last; ++n) out.Write(n);
+  });
+}
+
+TEST_F(Samples, Streams) {
+  const auto store = [](const objwire::Stream<std::string>& lines) {
+    return static_cast<int>(std::ranges::distance(lines.begin(), lines.end()));
+  };
+  objwire::Node server = objwire::Node::Connect();
+  objwire::Node client = objwire::Node::Connect();
+  const objwire::Handle publication = server.Publish(
+      "counter",
+      objwire::testing::Instance(objwire::testing::FreshClass()
+                                     .Method("count:", [](int last) { return Count(last); })
+                                     .Method("store:", store)));
+  const objwire::Ref counter = client.Lookup("counter");
+  const objwire::Ref& archive = counter;
+  int total = 0;
+
+  for (int n : counter.Send<objwire::Stream<int>, "count:">(3)) total += n;
+
+  objwire::StreamWriter<std::string> lines;
+  auto count = archive.SendAsync<int, "store:">(lines.TakeStream());
+  lines.Write("first");
+  lines.Close();
+
+  EXPECT_EQ(total, 6);
+  EXPECT_EQ(count.Get(), 1);
 }
 
 struct Animal {

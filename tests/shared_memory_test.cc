@@ -35,7 +35,7 @@ std::vector<char*> MappedRings() {
   std::ifstream maps("/proc/self/maps");
   for (std::string line; std::getline(maps, line);) {
     void* start = nullptr;
-    if (line.find("memfd:objwire") != std::string::npos && std::istringstream(line) >> start)
+    if (line.find("memfd:objwire ") != std::string::npos && std::istringstream(line) >> start)
       starts.push_back(static_cast<char*>(start));
   }
   return starts;
@@ -191,7 +191,7 @@ TEST_P(SharedMemory, SocketServesWhileTheUserHasTooManyDescriptorsInFlight) {
     const std::array unread{io::Descriptor(ends[0]), io::Descriptor(ends[1])};
     io::DescriptorPassing passing;
     while (passing.Queue(io::Descriptor(eventfd(0, EFD_CLOEXEC)), io::IfRefused::kFail) &&
-           passing.Send(ends[0], "x", {}) > 0) {
+           passing.Send(ends[0], std::array<std::string_view, 1>{"x"}) > 0) {
     }
     ASSERT_EQ(errno, ETOOMANYREFS);
     ExpectBusyOnItsSocket(client, counter);

@@ -12,7 +12,7 @@ build_packages=(pkg-config python3 libasio-dev libprotobuf-dev protobuf-compiler
   libcli11-dev nlohmann-json3-dev libutfcpp-dev libgtest-dev libgmock-dev libbenchmark-dev
   librapidcheck-dev libssl-dev libtomlplusplus-dev libcpp-httplib-dev libsystemd-dev libsimdjson-dev
   libedit-dev python3-dev pybind11-dev)
-test_packages=(etcd-server iproute2 nftables netbase make git python3-pip python3-protobuf)
+test_packages=(etcd-server iproute2 nftables netbase make git python3-pip python3-protobuf python3-numpy)
 package_packages=(help2man patchelf dpkg-dev python3-wheel)
 peer_packages=(make libgrpc++-dev protobuf-compiler-grpc capnproto libcapnp-dev libzeroc-ice-dev
   zeroc-ice-compilers libomniorb4-dev omniidl nats-server libnats-dev g++ gobjc libgnustep-base-dev

@@ -44,6 +44,13 @@ Ref ReplicaGroup::Pick(const calls::Call& call) {
 }
 
 bool ReplicaGroup::Start(calls::CallPtr call, calls::WhenFull when_full) {
+  if (call->message().is_watch()) {
+    call->Reject(Error(
+        Code::kMisuse,
+        name_ +
+            " has replicas, and a watch would hear only one of them; have them emit on a topic"));
+    return true;
+  }
   Ref member = Pick(*call);
   if (!member) {
     call->Reject(Error(Code::kGone, "the object is gone; no replica of " + name_ + " is left"));

@@ -1,6 +1,7 @@
 #include "objwire/broker/topics/topics.h"
 
 #include "objwire/client/calls/send.h"
+#include "objwire/client/feeds/update_sink.h"
 #include "objwire/client/node/names.h"
 
 namespace objwire::broker {
@@ -33,15 +34,15 @@ void Topics::Emitted::Add(const std::string& topic, const session::Session& emit
 
 void Topics::Subscribe(const std::string& pattern, const Ref& sink, bool resumed,
                        Subscriber subscriber, const Answer& answer) {
-  const std::shared_ptr<calls::Feed> feed = calls::Feed::To(sink);
-  if (resumed) feed->Push({pattern, std::nullopt, true});
-  Ref subscription = calls::MakeSubscription(
-      feed,
-      Handle([self = shared_from_this(), pattern, feed] { self->Unsubscribe(pattern, feed); }),
+  const std::shared_ptr<feeds::Watch> watch = feeds::Watch::To(sink, pattern);
+  if (resumed) watch->Send({pattern, std::nullopt, true});
+  Ref subscription = feeds::Watch::Subscription(
+      watch,
+      Handle([self = shared_from_this(), pattern, watch] { self->Unsubscribe(pattern, watch); }),
       nullptr);
   std::unique_lock lock(mutex_);
   Audience& audience = audiences_[pattern];
-  (subscriber == Subscriber::kClient ? audience.clients : audience.brokers).insert(feed);
+  (subscriber == Subscriber::kClient ? audience.clients : audience.brokers).insert(watch);
   if (subscriber == Subscriber::kClient) {
     if (audience.upstream == nullptr) {
       audience.upstream = std::make_shared<Upstream>(Upstream{pattern});
@@ -55,12 +56,12 @@ void Topics::Subscribe(const std::string& pattern, const Ref& sink, bool resumed
   answer(std::move(subscription));
 }
 
-void Topics::Unsubscribe(const std::string& pattern, const std::shared_ptr<calls::Feed>& feed) {
+void Topics::Unsubscribe(const std::string& pattern, const std::shared_ptr<feeds::Watch>& watch) {
   std::shared_ptr<Upstream> unwanted;
   const std::lock_guard lock(mutex_);
   Audience& audience = audiences_[pattern];
-  audience.clients.erase(feed);
-  audience.brokers.erase(feed);
+  audience.clients.erase(watch);
+  audience.brokers.erase(watch);
   if (!audience.clients.empty()) return;
   unwanted = std::move(audience.upstream);
   if (audience.brokers.empty()) audiences_.Erase(pattern);
@@ -76,18 +77,17 @@ void Topics::SubscribeAt(std::uint64_t broker, const std::shared_ptr<Upstream>& 
   upstream->unanswered += resumed ? 0 : 1;
   // A subscription that was given up may live on a moment, and must not double the next one.
   const auto current = std::make_shared<std::atomic<bool>>(true);
-  const std::function<void(const std::vector<Update>&)> sink =
-      [self = shared_from_this(), weak = std::weak_ptr(upstream), root,
-       current](const std::vector<Update>& batch) {
+  const auto callback = internal::UpdateCallback::Of<Value>(
+      [self = shared_from_this(), weak = std::weak_ptr(upstream), current](const Update& update) {
         const auto wanted = weak.lock();
-        if (wanted == nullptr || !*current) return;
-        self->DeliverFromAfar(wanted->pattern, batch);
-        // The gap for a link that has ended meanwhile must come again, behind this.
-        if (calls::IsGone(root))
-          self->DeliverFromAfar(wanted->pattern, {{wanted->pattern, std::nullopt, true}});
-      };
+        if (wanted != nullptr && *current) self->DeliverFromAfar(wanted->pattern, update);
+      });
+  // The gap for a link that has ended must come again, behind what was still on its way.
+  const auto ended = [](const feeds::UpdateSink& updates, bool /*whole*/) { updates.GiveGap(); };
+  const Ref sink =
+      feeds::UpdateSink::Start(*context_, upstream->pattern, callback, ended)->inbox().MakeSink();
   const auto answered = [self = shared_from_this(), weak = std::weak_ptr(upstream), broker, root,
-                         resumed, current](const Result<Ref>& subscription) {
+                         resumed, current, sink](const Result<Ref>& subscription) {
     *current = subscription.ok();
     const std::shared_ptr<Upstream> wanted = weak.lock();
     if (wanted == nullptr) return;
@@ -108,8 +108,12 @@ void Topics::SubscribeAt(std::uint64_t broker, const std::shared_ptr<Upstream>& 
         },
         std::chrono::milliseconds(200));
   };
-  calls::Ask<Ref, "watchTopicHere:sink:resumed:">(*context_, root, std::chrono::seconds(2),
-                                                  answered, upstream->pattern, sink, resumed);
+  calls::Afterwards<Ref>(
+      calls::SendInternal(*context_, root,
+                          feeds::SubscribingKey("watchTopicHere:sink:resumed:", callback, true),
+                          internal::Addresses(upstream->pattern, sink, resumed).data(),
+                          io::Now() + std::chrono::seconds(2)),
+      answered);
 }
 
 void Topics::Linked(std::uint64_t broker) {
@@ -124,8 +128,8 @@ void Topics::Linked(std::uint64_t broker) {
 
 void Topics::Unlinked() { MarkGapEverywhere(false); }
 
-void Topics::Deliver(Update update) {
-  std::vector<std::shared_ptr<calls::Feed>> matching;
+void Topics::Deliver(const Update& update) {
+  std::vector<std::shared_ptr<feeds::Watch>> matching;
   const auto add = [&matching](const Audience& audience) {
     matching.insert(matching.end(), audience.clients.begin(), audience.clients.end());
     matching.insert(matching.end(), audience.brokers.begin(), audience.brokers.end());
@@ -134,22 +138,17 @@ void Topics::Deliver(Update update) {
     const std::lock_guard lock(mutex_);
     audiences_.ForEachMatch(update.key, add);
   }
-  if (matching.empty()) return;
-  // Outside the mutex, as an update that a full feed drops may hold a subscription.
-  const auto shared = std::make_shared<const Update>(std::move(update));
-  for (const auto& feed : matching) feed->Push(shared);
+  // Outside the mutex, as an update that a full watch drops may hold a subscription.
+  feeds::Publication(update).SendTo(matching);
 }
 
-void Topics::DeliverFromAfar(const std::string& pattern, const std::vector<Update>& batch) {
+void Topics::DeliverFromAfar(const std::string& pattern, const Update& update) {
   std::unique_lock lock(mutex_);
   const Audience* const audience = audiences_.Find(pattern);
   if (audience == nullptr) return;
-  const Feeds feeds = audience->clients;
+  const std::vector clients(std::from_range, audience->clients);
   lock.unlock();
-  for (const Update& update : batch) {
-    const auto shared = std::make_shared<const Update>(update);
-    for (const auto& feed : feeds) feed->Push(shared);
-  }
+  feeds::Publication(update).SendTo(clients);
 }
 
 void Topics::Emit(const std::string& topic, Value value, const session::Session* emitter) {
@@ -172,15 +171,15 @@ void Topics::SessionEnded(const session::Session& session) {
 }
 
 void Topics::MarkGapEverywhere(bool for_brokers_too) {
-  std::vector<std::pair<std::string, Feeds>> all;
+  std::vector<std::pair<std::string, Watches>> all;
   std::unique_lock lock(mutex_);
   for (const auto& [pattern, audience] : audiences_.all()) {
     all.emplace_back(pattern, audience.clients);
     if (for_brokers_too) all.emplace_back(pattern, audience.brokers);
   }
   lock.unlock();
-  for (const auto& [pattern, feeds] : all) {
-    for (const auto& feed : feeds) feed->Push({pattern, std::nullopt, true});
+  for (const auto& [pattern, watches] : all) {
+    for (const auto& watch : watches) watch->Send({pattern, std::nullopt, true});
   }
 }
 

@@ -11,7 +11,7 @@
 
 #include "objwire/broker/directory/other_brokers.h"
 #include "objwire/broker/topics/pattern_table.h"
-#include "objwire/client/calls/feed.h"
+#include "objwire/client/feeds/watch.h"
 #include "objwire/client/session/session.h"
 
 namespace objwire::broker {
@@ -31,6 +31,8 @@ class Topics : public std::enable_shared_from_this<Topics> {
   // `emitter` is null for the broker's own process.
   void Emit(const std::string& topic, Value value, const session::Session* emitter);
 
+  void Deliver(const Update& update);
+
   // What an emitter had on its way when its connection broke is lost, so its topics get a gap.
   void SessionEnded(const session::Session& session);
   // Whatever that broker's clients emit while there is no link is lost too.
@@ -39,14 +41,14 @@ class Topics : public std::enable_shared_from_this<Topics> {
 
  private:
   // By age and not by address, so that subscribers are served in the same order in every run.
-  struct OlderFeed {
+  struct OlderWatch {
     bool operator()(const auto& a, const auto& b) const { return a->serial() < b->serial(); }
   };
-  using Feeds = std::set<std::shared_ptr<calls::Feed>, OlderFeed>;
+  using Watches = std::set<std::shared_ptr<feeds::Watch>, OlderWatch>;
   struct Upstream;
   struct Audience {
-    Feeds clients;
-    Feeds brokers;
+    Watches clients;
+    Watches brokers;
     std::shared_ptr<Upstream> upstream;  // While there are clients.
   };
 
@@ -64,10 +66,9 @@ class Topics : public std::enable_shared_from_this<Topics> {
     std::ptrdiff_t charged_bytes = 0;
   };
 
-  void Unsubscribe(const std::string& pattern, const std::shared_ptr<calls::Feed>& feed);
+  void Unsubscribe(const std::string& pattern, const std::shared_ptr<feeds::Watch>& watch);
   void SubscribeAt(std::uint64_t broker, const std::shared_ptr<Upstream>& upstream, bool resumed);
-  void Deliver(Update update);
-  void DeliverFromAfar(const std::string& pattern, const std::vector<Update>& batch);
+  void DeliverFromAfar(const std::string& pattern, const Update& update);
   void MarkGapEverywhere(bool for_brokers_too);
 
   const std::shared_ptr<calls::NodeContext> context_;

@@ -9,7 +9,8 @@ Handle Account::Take(Item item) {
   const auto [limit, word] =
       std::array{std::pair(limits_.connections, "connections"), std::pair(limits_.names, "names"),
                  std::pair(limits_.watches, "watches"),
-                 std::pair(std::size_t{64}, "introductions under way")}
+                 std::pair(std::size_t{64}, "introductions under way"),
+                 std::pair(std::size_t{4096}, "open streams")}
           .at(index);
   std::atomic<std::size_t>& count = counts_.at(index);
   if (++count > limit) {

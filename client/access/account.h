@@ -12,7 +12,7 @@
 
 namespace objwire::access {
 
-enum class Item : std::uint8_t { kConnections, kNames, kWatches, kIntroductions };
+enum class Item : std::uint8_t { kConnections, kNames, kWatches, kIntroductions, kStreams };
 
 // Thread-safe.
 class Account : public std::enable_shared_from_this<Account> {
@@ -38,7 +38,7 @@ class Account : public std::enable_shared_from_this<Account> {
  private:
   const std::string peer_;
   const PeerLimits limits_;
-  std::array<std::atomic<std::size_t>, 4> counts_{};
+  std::array<std::atomic<std::size_t>, 5> counts_{};
   std::atomic<std::size_t> bytes_{0};
 };
 

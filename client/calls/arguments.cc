@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "objwire/client/calls/route.h"
+#include "objwire/client/calls/streaming.h"
 #include "objwire/runtime/internal/dispatch.h"
 
 namespace objwire::calls {
@@ -32,6 +33,7 @@ bool RefusesProxy(const Signature& declared, const Ref& proxy) {
 Arguments::Arguments(Call& call, const Ref& object, const Signature& declared) {
   std::vector<Ref>& references = call.arguments().references;
   for (Ref& reference : references) reference = Membrane::Unwrap(reference);
+  if (call.arguments().has_new_kinds) SharePatience(call, references);
   try {
     try {
       Decode(call, declared);
@@ -43,7 +45,9 @@ Arguments::Arguments(Call& call, const Ref& object, const Signature& declared) {
         internal::DescribeSend(object.object(), call.message().FindKey()->selector) + " is " +
         ToString(declared) + " but was sent as " + ToString(call.message().signature()));
   }
-  references.clear();  // So that their release leaves ahead of the answer.
+  // So that their release leaves ahead of the answer.
+  references.clear();
+  call.arguments().ClearBlocks();
 }
 
 void Arguments::Decode(const Call& call, const Signature& declared) {
@@ -55,12 +59,10 @@ void Arguments::Decode(const Call& call, const Signature& declared) {
     throw Error(Code::kBadArguments, "it returns nothing");
   }
   const internal::TypedStorage& storage = storage_.emplace(declared.arguments);
-  const std::string_view bytes = call.arguments().bytes.view();
-  const std::vector<Ref>& references = call.arguments().references;
   if (call.message().ArgumentsMatch(declared)) [[likely]]
-    return proto::Decode(bytes, references, declared.arguments, storage.data());
+    return proto::Decode(call.arguments().view(), declared.arguments, storage.data());
 
-  converted_ = proto::DecodeDynamic(bytes, references, sent.arguments);
+  converted_ = proto::DecodeDynamic(call.arguments().view(), sent.arguments);
   for (std::size_t i = 0; i < converted_.size(); ++i) {
     const Type& type = *declared.arguments[i];
     try {
@@ -117,9 +119,7 @@ void Arguments::DecodeWithPromisesResolved(Call& call, const Signature& declared
 std::string KeyNamedBy(const Call& call) {
   const proto::Types types = call.message().signature().arguments;
   if (types.empty()) throw Error(Code::kBadArguments, "the property is not named");
-  return proto::DecodeDynamic(call.arguments().bytes.view(), call.arguments().references,
-                              types.first(1))[0]
-      .As<std::string>();
+  return proto::DecodeDynamic({call.arguments().bytes.view()}, types.first(1))[0].As<std::string>();
 }
 
 }  // namespace objwire::calls

@@ -4,7 +4,6 @@
 
 #include "objwire/client/calls/admin.h"
 #include "objwire/client/calls/arguments.h"
-#include "objwire/client/calls/feed.h"
 #include "objwire/client/calls/message.h"
 #include "objwire/client/calls/permission.h"
 #include "objwire/proto/signature.h"
@@ -13,21 +12,8 @@
 namespace objwire::calls {
 namespace {
 
-constexpr const char* kWatch = "objwire.watch:sink:resumed:";
-
 bool Exports(const Ref& object, Selector selector) {
   return selector && (object.GetClass().FlagsOf(selector) & kExported) != 0;
-}
-
-// A property that a peer may not read is one that it cannot tell from an absent one.
-std::optional<Property> ExportedProperty(const Ref& object, std::string_view name) {
-  std::optional<Property> property = object.GetClass().FindProperty(name);
-  return property && Exports(object, property->getter()) ? property : std::nullopt;
-}
-
-Error NotExported(const Ref& object, std::string_view what, std::string_view name) {
-  return {Code::kNoSuchSelector, std::string(object.GetClass().name()) + " exports no " +
-                                     std::string(what) + " named " + Printable(name)};
 }
 
 void DescribeKey(wire::Description::Key& key, const std::string& name, const Type& type,
@@ -85,24 +71,6 @@ void Set(Self self, std::string_view name, const Value& value) {
   self.Set(name, value);
 }
 
-// For a property it runs in the object's turn, so no change can slip between the first value and
-// the rest.
-Ref Watch(Self self, const std::string& key, const Ref& sink, bool resumed) {
-  const bool is_property = ExportedProperty(self, key).has_value();
-  if (!is_property && !self.ref().GetClass().FindEvent(key))
-    throw NotExported(self, "property or event", key);
-  const std::shared_ptr<Feed> feed = Feed::To(sink);
-  Handle observer = internal::ObserveQuietly(
-      self, key, [feed, key](const Value& value) { feed->Push({key, value}); },
-      [feed, key] { feed->Push({key, std::nullopt, true}); });
-  if (is_property) {
-    feed->Push({key, self.Get(key), resumed});
-  } else if (resumed) {
-    feed->Push({key, std::nullopt, true});
-  }
-  return MakeSubscription(feed, std::move(observer), self);
-}
-
 bool ExportsNamed(Self self, std::string_view name) { return Exports(self, Selector::Find(name)); }
 
 bool Conforms(Self self, std::string_view protocol) {
@@ -121,16 +89,26 @@ void DeclareBuiltins() {
   all.Declare(root, "objwire.exports:", Needs(Rights::LOOKUP), &ExportsNamed, kQuery);
   all.Declare(root, "objwire.conforms:", Needs(Rights::LOOKUP), &Conforms, kQuery);
   all.Declare(root, "objwire.get:", Needs(Rights::CALL, kGetter), &Get, kIdempotent);
+  all.Declare(root, "objwire.published:", Needs(Rights::CALL, kGetter), &Get, kIdempotent);
   all.Declare(root, "objwire.set:to:", Needs(Rights::CALL, kSetter), &Set);
-  all.Declare(root, kWatch, Needs(Rights::WATCH), &Watch, kIdempotent);
   DeclareAdminBuiltins();
 }
 
 }  // namespace
 
+std::optional<Property> ExportedProperty(const Ref& object, std::string_view name) {
+  std::optional<Property> property = object.GetClass().FindProperty(name);
+  return property && Exports(object, property->getter()) ? property : std::nullopt;
+}
+
+Error NotExported(const Ref& object, std::string_view what, std::string_view name) {
+  return {Code::kNoSuchSelector, std::string(object.GetClass().name()) + " exports no " +
+                                     std::string(what) + " named " + Printable(name)};
+}
+
 bool WatchesEvent(const Call& call, const Ref& object) {
   constexpr std::size_t kMostBytes = 1024;  // Far more than a key, a reference and a flag.
-  if (call.message().name() != kWatch || call.arguments().bytes.size() > kMostBytes) return false;
+  if (!call.message().is_watch() || call.arguments().bytes.size() > kMostBytes) return false;
   const Result<std::string> key = Try([&call] { return KeyNamedBy(call); });
   return key.ok() && !object.GetClass().FindProperty(key.value());
 }

@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "objwire/client/calls/promise_route.h"
+#include "objwire/client/calls/streaming.h"
 #include "objwire/client/io/log.h"
 
 namespace objwire::calls {
@@ -16,11 +17,13 @@ constexpr std::size_t kKeptArgumentBytes = std::size_t{256} << 10;
 constexpr std::size_t kKeptReferences = 16;
 
 // Whether it could keep the I/O thread for more than about a millisecond.
-bool IsSlowToDecode(const Type& type, std::size_t bytes) {
+bool IsSlowToDecode(const Type& type, std::size_t bytes, const proto::Payload& payload) {
   constexpr std::size_t kMostParsed = std::size_t{64} << 10;
   constexpr std::size_t kMostCopied = std::size_t{1} << 20;
-  return bytes > kMostParsed &&
-         (bytes > kMostCopied || (type.kind != Kind::kBytes && type.kind != Kind::kString));
+  const bool is_copied = type.kind == Kind::kBytes || type.kind == Kind::kString;
+  // An array takes its block as it is.
+  if (type.kind != Kind::kArray || type.dtype == Dtype::kBool) bytes += payload.block_bytes();
+  return bytes > (is_copied ? kMostCopied : kMostParsed);
 }
 
 PromiseRoute* IfBehindBarrier(const Ref& ref) {
@@ -88,6 +91,7 @@ OBJWIRE_THREAD_SAFETY(no_thread_safety_analysis) void Call::Destroy() {
   Clear();
   Drop(arguments_.references);
   arguments_.references.clear();
+  arguments_.ClearBlocks();
   if (arguments_.references.capacity() > kKeptReferences) arguments_.references.shrink_to_fit();
   Drop(std::move(promise_));
   Drop(std::move(retries_.supervisor_proxy));
@@ -101,9 +105,11 @@ OBJWIRE_THREAD_SAFETY(no_thread_safety_analysis) void Call::Destroy() {
   retries_ = {};
   passage_.checked = false;
   probe_.reset();
-  result_bytes_.Clear(0);
+  result_payload_.bytes.Clear(0);
+  result_payload_.ClearBlocks();
+  patience_.reset();
   explain_ = Explain::kNothing;
-  continues_in_place_ = started_ = false;
+  continues_in_place_ = may_pass_ = started_ = false;
   settled_.store(false, memory_order_relaxed);
   in_deadlines_.store(false, memory_order_relaxed);
   interruption_.store(kNotInterrupted, memory_order_relaxed);
@@ -184,7 +190,7 @@ void Call::DeliverInOrder(std::string_view result, std::span<const Ref> referenc
   }
   if (unsettled != nullptr) [[unlikely]] {
     node().deadlines().Keep(CallPtr(this));
-    return unsettled->AfterBarrier([self = CallPtr(this), result = KeepResult(TakeResult(result)),
+    return unsettled->AfterBarrier([self = CallPtr(this), result = KeepResult(result),
                                     kept = std::ranges::to<std::vector>(references)]() mutable {
       self->DeliverInOrder(result, kept);
       Drop(kept);
@@ -204,18 +210,12 @@ void Call::Deliver(std::string_view result, std::span<const Ref> references) {
       FinishProbe(false);
     return origin_->Answer(origin_id_, *this, result, references, nullptr);
   }
-  if (!IsSlowToDecode(type(), result.size()) || io::Thread::Current().doing_io_for == nullptr)
-      [[likely]]
+  if (!IsSlowToDecode(type(), result.size(), result_payload_) ||
+      io::Thread::Current().doing_io_for == nullptr) [[likely]]
     return GiveToSender(result, references);
   node().scheduler().Post(
-      [self = CallPtr(this), result = KeepResult(TakeResult(result)),
+      [self = CallPtr(this), result = KeepResult(result),
        kept = std::ranges::to<std::vector>(references)] { self->GiveToSender(result, kept); });
-}
-
-proto::Buffer Call::TakeResult(std::string_view result) {
-  proto::Buffer taken = std::move(result_bytes_);
-  if (taken.empty()) taken.Append(result);
-  return taken;
 }
 
 void Call::GiveToSender(std::string_view result, std::span<const Ref> references) {
@@ -223,13 +223,15 @@ void Call::GiveToSender(std::string_view result, std::span<const Ref> references
   if (const Type* wanted = &type(); wanted->kind != Kind::kVoid) {
     try {
       void* const address = this->result();
-      proto::Decode(result, references, {&wanted, 1}, &address);
+      if (result_payload_.has_new_kinds) SharePatience(*this, references);
+      proto::Decode({result, references, result_payload_.blocks}, {&wanted, 1}, &address);
     } catch (...) {
       return Fail(
           Error::Current().Within("the result").Within(Describe()).With(Ran::kMaybe).AsRemote());
     }
   }
-  result_bytes_.Clear(0);
+  result_payload_.bytes.Clear(0);
+  result_payload_.ClearBlocks();
   has_last_step_ =
       promise_ && !references.empty() &&
       (RouteOf(references[0]) == nullptr || references[0].If<PromiseRoute>() != nullptr);
@@ -298,12 +300,17 @@ void Call::Interrupt(Code reason) {
   if (const auto connection = sent_on ? node().connections().Find(*sent_on) : nullptr)
     connection->Cancel(id, *this);
   stop.request_stop();
-  if (withdrawn) return execution_.RejectWithdrawn(InterruptionError(Ran::kNo));
+  if (withdrawn) return execution_.TakeWithdrawn()->Reject(InterruptionError(Ran::kNo));
   if (origin_ == nullptr) return FailSender(InterruptionError(ran));
   // A relayed call is now charged to the next connection alone, which may be the one that is stuck.
   if (!sent_on) return;
   const Error error = InterruptionError(ran);
   origin_->Answer(origin_id_, *this, {}, {}, &error);
+}
+
+bool Call::LeaveQueue() {
+  const io::Lock lock(lock_);
+  return !interrupted() && execution_.Withdraw();
 }
 
 void Call::ReportWaiting(const std::string& reason) {

@@ -62,7 +62,14 @@ class Call final : public internal::Promise, public io::Task, public internal::S
   // Has Waiting frames passed on to `parent`, whose method is blocked in this call.
   void SetParent(Call& parent) { parent_ = CallPtr(&parent); }
 
+  // How long a stream in its arguments or result may be silent.
+  void set_patience(Clock::duration patience) { patience_ = patience; }
+  // For a call that passes a stream, and so may take as long as that keeps moving.
+  void LiftDeadline() { context_.deadline.reset(); }
+
   // Any thread; these never change.
+  // Empty for the node's `call_timeout`.
+  const std::optional<Clock::duration>& patience() const { return patience_; }
   NodeContext& node() const { return *node_; }
   const WireMessage& message() const { return *message_; }
   const CallContext& context() const { return context_; }
@@ -88,16 +95,21 @@ class Call final : public internal::Promise, public io::Task, public internal::S
   Execution& execution() { return execution_; }
   Explain explain() const { return explain_; }
   void set_explain(Explain explain) { explain_ = explain; }
+  // See MAY_PASS in wire.proto.
+  bool may_pass() const { return may_pass_; }
+  void AllowPassing() { may_pass_ = true; }
   Probe* probe() const { return probe_.get(); }
   void set_probe(std::unique_ptr<Probe> probe) { probe_ = std::move(probe); }
 
   void Answer(std::string_view result, std::span<const Ref> references);
-  // Before Answer, for a large result that would otherwise be copied. Returns its bytes.
-  std::string_view KeepResult(proto::Buffer result) {
-    return (result_bytes_ = std::move(result)).view();
+  // Has the result's blocks, which go there before Answer. Its references are not kept there.
+  proto::Payload& result_payload() { return result_payload_; }
+  // For whoever needs `result` after Answer has returned. Copies it into that payload, unless it
+  // lies there already.
+  std::string_view KeepResult(std::string_view result) {
+    if (result_payload_.bytes.empty()) result_payload_.bytes.Append(result);
+    return result_payload_.bytes.view();
   }
-  // For whoever needs `result` after Answer has returned: what was kept, or else a copy.
-  proto::Buffer TakeResult(std::string_view result);
   // The supervisor may take the call back for another attempt.
   void Reject(Error error);
   // For the library's own calls. `function(call)` runs on the thread that ends the call, which may
@@ -119,6 +131,8 @@ class Call final : public internal::Promise, public io::Task, public internal::S
   }
   Error InterruptionError(Ran ran) const;
   std::stop_token StopToken() override;
+  // Takes it out of its object's queue, if it is still waiting there; see Execution::Withdraw.
+  bool LeaveQueue();
   // Remembers what holds the call up, for the error at its deadline, and tells those who wait.
   void ReportWaiting(const std::string& reason);
   // For a call that is being explained: passes on, or keeps, what came over `route`.
@@ -184,13 +198,15 @@ class Call final : public internal::Promise, public io::Task, public internal::S
   std::shared_ptr<Connection> origin_;
   std::uint32_t origin_id_ = 0;
   bool continues_in_place_ = false;
+  bool may_pass_ = false;
   Explain explain_ = Explain::kNothing;
   std::string relayed_for_;
   Ref sent_to_;
   Ref promise_;
   CallPtr parent_;
   proto::Payload arguments_;
-  proto::Buffer result_bytes_;
+  proto::Payload result_payload_;
+  std::optional<Clock::duration> patience_;
   Retries retries_;
   Passage passage_;
   std::unique_ptr<Probe> probe_;

@@ -108,6 +108,7 @@ io::Task* CallQueue::Leave(const io::Scheduler* scheduler) {
     GiveReason(running() ? running().name() : "the owner's own work", "");
   holder_.store(nullptr, std::memory_order_release);
   io::Lock lock(lock_);
+  snapshot_.reset();
   // One that was passed is still on its way to a thread.
   Ticket* const next = passed_ == nullptr ? first_ : nullptr;
   unclaimed_ = next != nullptr ? next : std::exchange(passed_, nullptr);

@@ -14,6 +14,8 @@
 
 namespace objwire::calls {
 
+struct Snapshot;
+
 // A place in a CallQueue.
 class Ticket {
  public:
@@ -81,6 +83,16 @@ class CallQueue final : public internal::Attachment {
   // Null if the holder is a thread that joined.
   Selector running() const { return running_.load(std::memory_order_relaxed); }
 
+  // For the holder. It is dropped when the turn ends.
+  void set_snapshot(std::shared_ptr<const Snapshot> snapshot) {
+    const io::Lock lock(lock_);
+    snapshot_.swap(snapshot);
+  }
+  std::shared_ptr<const Snapshot> snapshot() {
+    const io::Lock lock(lock_);
+    return snapshot_;
+  }
+
  private:
   class Joiner;
 
@@ -100,6 +112,7 @@ class CallQueue final : public internal::Attachment {
   Ticket* unclaimed_ OBJWIRE_GUARDED_BY(lock_) = nullptr;  // It has the turn.
   Ticket* passed_ OBJWIRE_GUARDED_BY(lock_) = nullptr;  // It was `unclaimed_`, and will be again.
   std::vector<Joiner*> joiners_ OBJWIRE_GUARDED_BY(lock_);  // Those that are in Join.
+  std::shared_ptr<const Snapshot> snapshot_ OBJWIRE_GUARDED_BY(lock_);
   std::atomic<CallingThread*> holder_{nullptr};
   std::atomic<Selector> running_;
 };

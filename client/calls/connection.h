@@ -9,6 +9,7 @@
 
 #include "objwire/client/access/account.h"
 #include "objwire/client/access/rights.h"
+#include "objwire/runtime/internal/block.h"
 #include "objwire/runtime/ref.h"
 
 namespace objwire::calls {
@@ -41,6 +42,11 @@ class Connection : public std::enable_shared_from_this<Connection> {
   const access::Rights& rights() const { return *rights_.load(std::memory_order_acquire); }
   // What a client is charged to; null for any other role.
   virtual std::shared_ptr<access::Account> account() const = 0;
+
+  // The peer, while it can map this process's memory.
+  virtual Readers readers() const { return {}; }
+  // What the watches and streams that are sent this way have in flight together.
+  std::atomic<std::size_t>& credit_in_use() { return credit_in_use_; }
 
   // For calls that came from the peer; all three do nothing after the first Answer. `error` is null
   // for a result.
@@ -81,6 +87,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   const ConnectionId id_{++last_id_};
   const std::string name_;
   std::atomic<const access::Rights*> rights_{access::Rights::None().get()};
+  std::atomic<std::size_t> credit_in_use_{0};
   std::atomic<PeerRole> role_{PeerRole::kStranger};
 };
 

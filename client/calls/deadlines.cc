@@ -9,10 +9,15 @@ Deadlines::~Deadlines() = default;
 
 void Deadlines::Keep(CallPtr call) {
   if (call->origin() != nullptr || !call->deadline()) return;
+  Keep(std::move(call), nullptr);
+}
+
+void Deadlines::Keep(CallPtr call, Moving moving) {
   const io::Lock lock(mutex_);
   if (stopped_ || !call->MarkInDeadlines()) return;
   const Call* const key = call.get();
-  places_[key] = by_time_.emplace(*key->deadline(), std::move(call));
+  const Clock::time_point deadline = moving ? moving() : key->deadline().value();
+  places_[key] = by_time_.emplace(deadline, std::pair(std::move(call), std::move(moving)));
   SetTimer();
 }
 
@@ -46,8 +51,15 @@ void Deadlines::Expire() {
     const io::Lock lock(mutex_);
     const Clock::time_point now = io::Now();
     while (!by_time_.empty() && by_time_.begin()->first <= now) {
-      late.push_back(std::move(by_time_.extract(by_time_.begin()).mapped()));
-      places_.erase(late.back().get());
+      auto entry = by_time_.extract(by_time_.begin());
+      auto& [call, moving] = entry.mapped();
+      const Call* const key = call.get();
+      if (moving && (entry.key() = moving()) > now) {
+        places_[key] = by_time_.insert(std::move(entry));
+      } else {
+        places_.erase(key);
+        late.push_back(std::move(call));
+      }
     }
     if (next_timer_ && *next_timer_ <= now) next_timer_.reset();
     SetTimer();

@@ -2,6 +2,7 @@
 // in a connection's backlog, or at a local object. A session keeps the deadlines of the others.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <unordered_map>
 
@@ -23,13 +24,16 @@ class Deadlines {
   // Holds `call` until its sender has an answer, or its deadline. Does nothing for a call that came
   // from a peer, has no deadline, or is held already.
   void Keep(internal::Counted<Call> call);
+  // The same for one whose deadline is `moving()`, which must not block, and may grow.
+  using Moving = std::function<Clock::time_point()>;
+  void Keep(internal::Counted<Call> call, Moving moving);
   // For Call, once its sender has an answer.
   void Forget(const Call& call);
   // Lets go of all calls, and keeps no more.
   void Stop();
 
  private:
-  using ByTime = std::multimap<Clock::time_point, internal::Counted<Call>>;
+  using ByTime = std::multimap<Clock::time_point, std::pair<internal::Counted<Call>, Moving>>;
 
   void SetTimer() OBJWIRE_REQUIRES(mutex_);
   void Expire();

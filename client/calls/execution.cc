@@ -5,6 +5,7 @@
 
 #include "objwire/client/calls/builtins.h"
 #include "objwire/client/calls/invoke.h"
+#include "objwire/client/calls/published.h"
 #include "objwire/client/calls/route.h"
 #include "objwire/proto/frame.h"
 #include "objwire/runtime/internal/dispatch.h"
@@ -80,8 +81,8 @@ void Execution::Begin(CallPtr call, Ref object, Turn turn) {
   }
 
   const bool is_builtin = call->message().is_builtin();
-  const bool thread_safe =
-      (flags & kThreadSafe) != 0 || (is_builtin && WatchesEvent(*call, object));
+  const bool thread_safe = (flags & kThreadSafe) != 0 || turn == Turn::kNever ||
+                           (is_builtin && WatchesEvent(*call, object));
   const bool serial = (!thread_safe || turn == Turn::kAlways) &&
                       VisibleClassOf(object).concurrency != Concurrency::kConcurrent;
   CallQueue* const queue = serial ? &CallQueue::Of(object) : nullptr;
@@ -94,12 +95,14 @@ void Execution::Begin(CallPtr call, Ref object, Turn turn) {
   execution.queue_ = execution.reentered_ = nullptr;
   // From here another thread may run and free the call, unless this one keeps a count.
   const CallPtr nested = call->context().chain.depth > 0 ? call : CallPtr();
+  const CallPtr passing = is_builtin && queue != nullptr && MayPass(*call) ? call : CallPtr();
   const bool in_chain = call.Leak()->context().chain.secret != 0;
   if (queue != nullptr) {
     if (in_chain && execution.Reenter(*queue)) return;
-    Ref keeps_queue = nested ? execution.target_ : nullptr;
+    Ref keeps_queue = nested || passing ? execution.target_ : nullptr;
     if (!execution.Enter(*queue)) {
-      if (!nested) return;
+      if (passing) PassIfKeptWaiting(passing, keeps_queue);
+      if (!nested) return Drop(std::move(keeps_queue));
       const Selector running = queue->running();
       nested->ReportWaiting(internal::DescribeSend(keeps_queue.object(), key->selector) +
                             " was waiting for its object, which was busy with " +
@@ -192,10 +195,10 @@ bool Execution::Withdraw() {
   return true;
 }
 
-void Execution::RejectWithdrawn(Error error) {
-  const auto call = CallPtr::Adopt(&call_);
+CallPtr Execution::TakeWithdrawn() {
+  queue_ = nullptr;
   Drop(std::move(target_));
-  call->Reject(std::move(error));
+  return CallPtr::Adopt(&call_);
 }
 
 io::Task* Execution::Execute(const std::optional<Error>& refusal) {
@@ -213,22 +216,29 @@ io::Task* Execution::Execute(const std::optional<Error>& refusal) {
     call->Reject(ObjectGone("its node was closed"));
   } else {
     if (queue_ != nullptr) queue_->Begin(call->message().FindKey()->selector);
+    // A quick method is over before anybody would want one.
+    if (queue_ != nullptr && io::Thread::Current().in_batch_of == nullptr &&
+        !call->message().is_builtin()) {
+      if (auto snapshot = TakeSnapshot(target_)) queue_->set_snapshot(std::move(snapshot));
+    }
     if (call->probe() != nullptr) call->probe()->NoteStart();
     const CallScope scope(call.get(), call->context());
     Invoke(*call, target_);
   }
   call->MarkRun();
   const Ref target = std::move(target_);
-  if (queue_ == nullptr) return nullptr;
-  if (queue_->reason_wanted()) [[unlikely]]
-    queue_->GiveReason(call->message().name(), call->context().caller.value_or(""));
-  return queue_->Leave(&call->node().scheduler());
+  CallQueue* const queue = std::exchange(queue_, nullptr);
+  if (queue == nullptr) return nullptr;
+  if (queue->reason_wanted()) [[unlikely]]
+    queue->GiveReason(call->message().name(), call->context().caller.value_or(""));
+  return queue->Leave(&call->node().scheduler());
 }
 
-void Yield::LeaveQueue() {
+void Yield::LeaveQueue(If condition) {
   const Execution& execution = Call::Current()->execution();
   if (execution.queue_ == nullptr || execution.queue_->holder() != &CallingThread::Current() ||
-      execution.target_.GetClass().concurrency() != Concurrency::kYielding) {
+      (condition == If::kYielding &&
+       execution.target_.GetClass().concurrency() != Concurrency::kYielding)) {
     return;
   }
   queue_ = execution.queue_;

@@ -16,7 +16,8 @@ class Call;
 // to one thread at a time: the one that begins it, and then the one that it is given to.
 class Execution final : public io::Task, private Ticket {
  public:
-  enum class Turn : bool {
+  enum class Turn : std::uint8_t {
+    kNever,     // For a built-in selector that can do without.
     kIfNeeded,  // As the method and its class say.
     kAlways,    // Even for a thread-safe method, unless the whole class is concurrent.
   };
@@ -30,14 +31,19 @@ class Execution final : public io::Task, private Ticket {
   // Whether the call was sent to the node's root object.
   bool to_root() const { return to_root_; }
 
+  // Nil unless the call is on its way to an object of this process, or is running on one.
+  const Ref& target() const { return target_; }
+
   // For a thread that was offered this along its chain.
   void RunOnBlockedThread();
 
   // These two need the call's lock, if another thread has the call. After a true Withdraw, call
-  // RejectWithdrawn without it.
+  // TakeWithdrawn without it, and end the call or begin it again.
   bool Withdraw();
   void NoteDequeued() { queued_in_.store(nullptr, std::memory_order_relaxed); }
-  void RejectWithdrawn(Error error);
+  internal::Counted<Call> TakeWithdrawn();
+  // Any thread. False once it has run.
+  bool is_queued() const { return queued_in_.load(std::memory_order_relaxed) != nullptr; }
 
  private:
   friend class Yield;
@@ -70,8 +76,10 @@ class Execution final : public io::Task, private Ticket {
 // While it lives, a method of a kYielding object on this thread is without its turn.
 class Yield {
  public:
-  Yield() {
-    if (CallScope::served() != nullptr) LeaveQueue();
+  // With kAlways, so is a method of a serial object.
+  enum class If : bool { kYielding, kAlways };
+  explicit Yield(If condition = If::kYielding) {
+    if (CallScope::served() != nullptr) LeaveQueue(condition);
   }
   Yield(const Yield&) = delete;
   Yield& operator=(const Yield&) = delete;
@@ -80,7 +88,7 @@ class Yield {
   }
 
  private:
-  void LeaveQueue();
+  void LeaveQueue(If condition);
 
   CallQueue* queue_ = nullptr;
 };

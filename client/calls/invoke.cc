@@ -63,27 +63,41 @@ class ScratchPayload {
   proto::Payload payload_;
 };
 
+class CallerDestination final : public proto::Destination {
+ public:
+  explicit CallerDestination(const Call& call) : origin_(call.origin()) {}
+  Readers readers() const override { return origin_ != nullptr ? origin_->readers() : Readers(); }
+
+ private:
+  const Connection* const origin_;
+};
+
 // `same_form` says that `type` is written as the type that the sender asked for is.
 void AnswerWith(Call& call, const Type& type, void* value, bool same_form) {
   // A method that was told to stop may return anything, so that is not its answer.
   if (call.interrupted()) return call.Reject(call.InterruptionError(Ran::kMaybe));
   const Type* wanted = call.message().signature().result;
   ScratchPayload scratch;
+  const CallerDestination to(call);
   try {
     if (wanted->kind != Kind::kVoid && same_form) {
       const Type* declared = &type;
-      proto::Encode({&declared, 1}, &value, scratch.get());
+      proto::Encode({&declared, 1}, &value, scratch.get(), &to);
     } else if (wanted->kind != Kind::kVoid) {
       internal::CheckUnits(type, *wanted);
       const Value boxed = Box(type, value);
-      proto::EncodeDynamic({&wanted, 1}, {&boxed, 1}, scratch.get());
+      proto::EncodeDynamic({&wanted, 1}, {&boxed, 1}, scratch.get(), &to);
     }
   } catch (...) {
     return call.Reject(Error::Current().Within("the result").With(Ran::kMaybe));
   }
-  proto::Buffer& bytes = scratch.get().bytes;
-  call.Answer(bytes.size() > kKeptScratchBytes ? call.KeepResult(std::move(bytes)) : bytes.view(),
-              scratch.get().references);
+  proto::Payload& encoded = scratch.get();
+  proto::Payload& kept = call.result_payload();
+  kept.has_new_kinds = encoded.has_new_kinds;
+  if (!encoded.blocks.empty()) kept.blocks = std::move(encoded.blocks);
+  const std::string_view bytes = encoded.bytes.view();
+  if (bytes.size() > kKeptScratchBytes) kept.bytes = std::move(encoded.bytes);
+  call.Answer(bytes, encoded.references);
 }
 
 void Raise(Call& call, Error error) {
@@ -99,15 +113,18 @@ void Raise(Call& call, Error error) {
 }
 
 void AnswerLater(Call& call, PromisePtr promise) {
-  internal::Promise::Then(
-      std::move(promise), [call = CallPtr(&call)](const internal::Promise& done) {
-        if (done.error() != nullptr) return Raise(*call, *done.error());
-        AnswerWith(*call, done.type(), done.result(),
-                   proto::SameWireForm(done.type(), *call->message().signature().result));
-      });
+  internal::Promise::Then(std::move(promise),
+                          [call = CallPtr(&call)](const internal::Promise& done) {
+                            if (done.error() != nullptr) return Raise(*call, *done.error());
+                            calls::AnswerWith(*call, done.type(), done.result());
+                          });
 }
 
 }  // namespace
+
+void AnswerWith(Call& call, const Type& type, void* value) {
+  AnswerWith(call, type, value, proto::SameWireForm(type, *call.message().signature().result));
+}
 
 void Invoke(Call& call, const Ref& object) {
   bool started = false;

@@ -13,4 +13,7 @@ namespace objwire::calls {
 // It runs the program's code, in the call's own scope and turn.
 void Invoke(Call& call, const Ref& object);
 
+// Ends `call` with a result, converted to the type that its sender asked for.
+void AnswerWith(Call& call, const Type& type, void* value);
+
 }  // namespace objwire::calls

@@ -88,6 +88,8 @@ void WireMessage::SetName(std::string name) {
   is_builtin_ = IsBuiltin(name_);
   is_ping_ = name_ == "objwire.ping";
   is_await_ = name_ == "await:";
+  is_get_ = name_ == "objwire.get:" || name_ == "objwire.published:";
+  is_watch_ = name_ == "objwire.watch:sink:resumed:";
 }
 
 const internal::Key* WireMessage::FindKey() const {

@@ -34,6 +34,9 @@ class WireMessage {
   bool is_ping() const { return is_ping_; }
   // Sent to a root, that can stay unanswered for as long as a name is absent, and is no load.
   bool is_await() const { return is_await_; }
+  // Whether it reads a property; and whether it starts a watch.
+  bool is_get() const { return is_get_; }
+  bool is_watch() const { return is_watch_; }
 
   // The key under which a class's method cache holds this message's method. Null while no code in
   // this process has named the selector: a peer's names are never interned.
@@ -55,6 +58,8 @@ class WireMessage {
   bool is_builtin_ = false;
   bool is_ping_ = false;
   bool is_await_ = false;
+  bool is_get_ = false;
+  bool is_watch_ = false;
   std::unique_ptr<proto::ForeignSignature> foreign_;
   const Signature* signature_;
   mutable std::atomic<const internal::Key*> key_{nullptr};

@@ -70,8 +70,9 @@ class NodeContext : public std::enable_shared_from_this<NodeContext> {
   void ThrowIfForked() const;
 
   // A node that is closing makes no new connections, and finishes the calls that it has.
-  void BeginClosing() { closing_ = true; }
-  bool closing() const { return closing_; }
+  void BeginClosing() { closing_.request_stop(); }
+  bool closing() const { return closing_.stop_requested(); }
+  std::stop_token closing_token() const { return closing_.get_token(); }
   // Its drain_timeout is over: no more methods start, and no deadlines are kept.
   void Abandon();
   bool abandoned() const { return abandoned_.load(std::memory_order_relaxed); }
@@ -81,7 +82,7 @@ class NodeContext : public std::enable_shared_from_this<NodeContext> {
   const std::uint64_t id_ = io::RandomSecret();
   const std::uint64_t barrier_chain_ = io::RandomSecret();
   const std::uint32_t forks_ = io::ForkCount();
-  std::atomic<bool> closing_{false};
+  std::stop_source closing_;
   std::atomic<bool> abandoned_{false};
   std::atomic<bool> executor_has_run_{false};
 

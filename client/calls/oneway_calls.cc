@@ -33,6 +33,8 @@ void OnewayCalls::Track(Route& route, CallPtr call, bool passes_promise) {
   // The call keeps its proxy alive, and that the node.
   Call::WhenEnded(std::move(call), [this, number](const Call& ended) {
     if (ended.error() != nullptr) NoteFailure(*ended.error());
+    if (ended.error() != nullptr && ended.error()->code() == Code::kPeerLost && when_lost_)
+      when_lost_(ended);
     if (number != 0) [[unlikely]] {
       io::Lock lock(mutex_);
       with_promises_.erase(number);
@@ -55,12 +57,14 @@ std::vector<Ref> OnewayCalls::ProxiesInUse() {
   return in_use;
 }
 
-void OnewayCalls::AwaitDelivery(Clock::time_point deadline, const std::stop_token& stop) {
+void OnewayCalls::AwaitDelivery(Clock::time_point deadline, const std::stop_token& stop,
+                                std::span<const Ref> others) {
   // A call that is sent again can fall behind the barrier, so that takes another round.
   for (std::optional<std::uint64_t> retries; retries != retries_.load();) {
     retries = retries_;
     std::vector<CallPtr> barriers;
     for (const Ref& proxy : ProxiesInUse()) barriers.push_back(SendBarrier(proxy, deadline));
+    for (const Ref& proxy : others) barriers.push_back(SendBarrier(proxy, deadline));
     const std::stop_callback cancel(stop, [&barriers] {
       for (const CallPtr& barrier : barriers) barrier->Interrupt(Code::kCancelled);
     });

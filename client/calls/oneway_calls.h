@@ -5,6 +5,7 @@
 #include <atomic>
 #include <map>
 #include <optional>
+#include <span>
 #include <stop_token>
 #include <vector>
 
@@ -31,10 +32,15 @@ class OnewayCalls {
   bool any_unfinished() { return !ProxiesInUse().empty(); }
   // Blocks until each call so far has reached its object, or has failed. From there it runs even if
   // this process ends. One that passes a promise must have ended. Throws kDeadline or kCancelled.
-  void AwaitDelivery(Clock::time_point deadline, const std::stop_token& stop);
+  // It also waits for what the library has sent to `others`.
+  void AwaitDelivery(Clock::time_point deadline, const std::stop_token& stop,
+                     std::span<const Ref> others = {});
   // The node is about to end its connections, and all calls have been delivered. So a call whose
   // answer is lost from now on has not failed.
   void ExpectNoAnswers() { expects_answers_ = false; }
+
+  // Before any is sent. `notice` must not block. It is told of each call that was lost on its way.
+  void WhenLost(std::function<void(const Call&)> notice) { when_lost_ = std::move(notice); }
 
   // The first failure since this was last called.
   std::optional<Error> TakeFailure();
@@ -44,6 +50,7 @@ class OnewayCalls {
   void AwaitThoseWithPromises(Clock::time_point deadline, const std::stop_token& stop);
   void NoteFailure(const Error& error);
 
+  std::function<void(const Call&)> when_lost_;
   std::atomic<std::uint64_t> retries_{0};
   std::atomic<bool> expects_answers_{true};
   io::Signal one_with_promise_ended_;

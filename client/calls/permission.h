@@ -52,6 +52,11 @@ class Permissions {
     by_selector_[selector] = permission;
   }
 
+  // For a selector that a route answers.
+  void Declare(std::string_view selector, Permission permission) {
+    by_selector_[std::string(selector)] = permission;
+  }
+
   // Nobody may send a selector that has not been declared.
   Permission Of(const std::string& selector) const;
 

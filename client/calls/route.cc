@@ -160,6 +160,17 @@ Connection* NextHop(const Ref& ref) {
   return connection;
 }
 
+Readers TargetDestination::readers() const {
+  Ref end = Underlying(target_);
+  const Route* route = RouteOf(end);
+  // A name whose object has gone is about to lead elsewhere.
+  Readers readers = route != nullptr && route->connection() != nullptr && !route->gone()
+                        ? route->connection()->readers()
+                        : Readers();
+  Drop(std::move(end));
+  return readers;
+}
+
 bool IsGone(const Ref& ref) {
   const Route* route = RouteOf(ref);
   return route != nullptr && route->gone();

@@ -77,6 +77,13 @@ class Route {
   // now on no call to it passes another, even if they seem to have different senders.
   virtual void KeepOneOrder() {}
 
+  // For the proxy of a stream: how long that may be silent. Empty for the node's `call_timeout`.
+  std::optional<Clock::duration> patience() const {
+    const std::chrono::duration<float> seconds(patience_seconds_.load());
+    return seconds.count() > 0 ? std::optional(Timeout(seconds).duration()) : std::nullopt;
+  }
+  void set_patience(std::chrono::duration<float> time) { patience_seconds_ = time.count(); }
+
   Ref self() const { return Ref::Retain(self_); }
   bool gone() const { return gone_.load(); }
   // From now on it takes no calls. Tells the watchers, and every peer that it was handed on to.
@@ -105,6 +112,7 @@ class Route {
   internal::Object* self_ = nullptr;
   std::atomic<ConnectionId> handed_to_{kNoHolder};  // That connection may have ended.
   std::atomic<std::uint32_t> oneway_calls_{0};      // This process's that have not ended.
+  std::atomic<float> patience_seconds_{0};
   std::atomic<bool> has_sent_oneway_{false};
   std::atomic<bool> gone_{false};
   io::SpinLock notices_lock_;
@@ -119,6 +127,16 @@ Ref Nearest(Ref ref);
 Ref Underlying(Ref ref);
 // The connection on which calls to `ref` go on to one object of another node; otherwise null.
 Connection* NextHop(const Ref& ref);
+
+// Whoever a message to `target` reaches, as an encoder asks for it.
+class TargetDestination final : public proto::Destination {
+ public:
+  explicit TargetDestination(const Ref& target) : target_(target) {}
+  Readers readers() const override;
+
+ private:
+  const Ref& target_;
+};
 
 bool IsGone(const Ref& ref);
 // The refusal of a call to an object that has gone.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "objwire/client/calls/promise_route.h"
+#include "objwire/client/calls/streaming.h"
 
 namespace objwire::calls {
 namespace {
@@ -77,7 +78,8 @@ void Send(Route& route, Invocation& invocation) {
   try {
     call = Call::FromSend(node, WireMessage::Of(*invocation.key()), route.self(),
                           ContextOfSend(node, mode), invocation.result_address());
-    proto::Encode(signature.arguments, invocation.argument_addresses(), call->arguments());
+    const TargetDestination to(call->sent_to());
+    proto::Encode(signature.arguments, invocation.argument_addresses(), call->arguments(), &to);
   } catch (Error& error) {
     throw std::move(error)
         .Within("[" + route.Name() + " " + Printable(invocation.selector().name()) + "]")
@@ -86,10 +88,14 @@ void Send(Route& route, Invocation& invocation) {
   if (mode == CallMode::kAsync && signature.result->kind == Kind::kObject) call->MakePromise();
   CallPtr sent = call->ShareWhileNew();
   if (mode != CallMode::kOneway && CallScope::Active()) {
-    if (call->deadline() <= io::Now()) call->Interrupt(Code::kDeadline);
+    const Clock::duration left = call->deadline().value() - io::Now();
+    call->set_patience(left);
+    if (left <= Clock::duration::zero()) call->Interrupt(Code::kDeadline);
     if (std::stop_token stop = CallScope::StopToken(); stop.stop_possible())
       call->CancelOn(std::move(stop));
   }
+  if (call->arguments().has_streams && mode != CallMode::kOneway) [[unlikely]]
+    TimeOutOnSilence(call);
 
   if (mode == CallMode::kBlocking) return SendAndWait(route, call, std::move(sent));
   if (mode == CallMode::kOneway) return SendOneway(route, std::move(call), std::move(sent));

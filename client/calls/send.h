@@ -28,15 +28,21 @@ Result<R> ResultOf(Call& call) {
   return Try([&call]() -> R { return internal::TakeResult<R>(call); });
 }
 
-// Sends a call, and has `done(const Result<R>&)` run afterwards as the node's own work.
+// Has `done(const Result<R>&)` run once `call` has ended, as the node's own work.
+template <class R, class Done>
+void Afterwards(CallPtr call, Done done) {
+  auto node = call->node().shared_from_this();
+  Call::WhenEnded(std::move(call), [node = std::move(node), done = std::move(done)](Call& ended) {
+    node->scheduler().Post([done, kept = CallPtr(&ended)] { done(ResultOf<R>(*kept)); });
+  });
+}
+
+// Sends a call, and goes on as Afterwards does.
 template <class R, SelectorLiteral Name, class Done, class... Args>
 void Ask(NodeContext& node, const Ref& target, Clock::duration timeout, Done done,
          const Args&... arguments) {
-  Call::WhenEnded(
-      SendTyped<R, Name>(node, target, io::Now() + timeout, arguments...),
-      [owner = node.shared_from_this(), done = std::move(done)](Call& call) {
-        owner->scheduler().Post([done, ended = CallPtr(&call)] { done(ResultOf<R>(*ended)); });
-      });
+  Afterwards<R>(SendTyped<R, Name>(node, target, io::Now() + timeout, arguments...),
+                std::move(done));
 }
 
 }  // namespace objwire::calls

@@ -1,10 +1,12 @@
 // The commands that end by themselves.
 #include "objwire/client/cli/commands.h"
 
+#include <algorithm>
 #include <iostream>
 #include <map>
 
 #include "objwire/client/cli/describe.h"
+#include "objwire/client/cli/files.h"
 #include "objwire/client/cli/json.h"
 #include "objwire/client/cli/request.h"
 #include "objwire/client/cli/table.h"
@@ -19,6 +21,22 @@ Target TargetOf(const Command& command) {
 
 void PrintJson(const Value& value, const Type& type = TypeOf<Value>()) {
   std::cout << ToJson(value, type) << '\n';
+}
+
+// A stream is a line for each item.
+void PrintResult(const Options& options, const std::function<Value()>& get, const Type& type) {
+  if (!options.output.empty()) return SaveResult(get, options.output);
+  const Value result = get();
+  if (result.If<AnyStream>() == nullptr) return PrintJson(result, type);
+  const auto stream = result.As<Stream<Value>>();
+  for (std::optional<Value> item; std::cout;) {
+    if (!stream.TryNext(item)) {
+      std::cout.flush();
+      item = stream.Next();
+    }
+    if (!item) return;
+    PrintJson(*item, type.kind == Kind::kStream ? type.item() : TypeOf<Value>());
+  }
 }
 
 void PrintRecords(const Command& command, const Value& records) {
@@ -53,6 +71,11 @@ std::string ReadInput(const std::string& path, const std::string& what) {
   return input::ReadTextFile(path == "-" ? "/dev/stdin" : path, what, std::size_t{256} << 20);
 }
 
+Value ReadWord(std::string_view word, const Type& type) {
+  std::optional<Value> from_file = ReadFileArgument(word, type);
+  return from_file ? *std::move(from_file) : ReadArgument(word, type);
+}
+
 void List(const Command& command) {
   const std::vector<std::string> names = command.node.Names();
   if (command.options.json) return PrintJson(Value::From(names));
@@ -84,15 +107,19 @@ void Call(const Command& command) {
     from_file = parsed.value();
   }
   const Target target = TargetOf(command);
-  const Request request = from_file
-                              ? ReadRequest(target, options.member, *from_file)
-                              : ReadRequest(target, options.member, options.words, ReadArgument);
+  const Request request = from_file ? ReadRequest(target, options.member, *from_file)
+                                    : ReadRequest(target, options.member, options.words, ReadWord);
   if (options.oneway) {
+    if (std::ranges::any_of(request.arguments,
+                            [](const Value& one) { return one.If<AnyStream>() != nullptr; }))
+      throw Error(Code::kMisuse, "--oneway would end before the stream had been read");
     target.object.PerformOneway(request.selector, request.arguments);
     return command.node.Flush();
   }
   const auto send = [&] {
-    PrintJson(target.object.Perform(request.selector, request.arguments), *request.result);
+    PrintResult(
+        options, [&] { return target.object.Perform(request.selector, request.arguments); },
+        *request.result);
   };
   if (!options.explain) return send();
   Explanation explanation;
@@ -103,7 +130,7 @@ void Call(const Command& command) {
 void Get(const Command& command) {
   const Target target = TargetOf(command);
   const Description::Key& property = target.Property(command.options.member);
-  PrintJson(target.object.Get(property.name), *property.type);
+  PrintResult(command.options, [&] { return target.object.Get(property.name); }, *property.type);
 }
 
 void Set(const Command& command) {
@@ -111,7 +138,7 @@ void Set(const Command& command) {
     throw Error(Code::kMisuse, "set takes one value; see --help");
   const Target target = TargetOf(command);
   const Description::Key& property = target.Property(command.options.member);
-  target.object.Set(property.name, ReadArgument(command.options.words[0], *property.type));
+  target.object.Set(property.name, ReadWord(command.options.words[0], *property.type));
 }
 
 // It waits for the broker's answer, so that a denial is reported.
@@ -119,7 +146,7 @@ void Emit(const Command& command) {
   const std::vector<std::string>& words = command.options.words;
   if (words.size() > 1) throw Error(Code::kMisuse, "emit takes at most one value; see --help");
   command.node.BrokerRoot().Send<void, "emit:value:">(
-      command.options.name, words.empty() ? Value() : ReadArgument(words[0], TypeOf<Value>()));
+      command.options.name, words.empty() ? Value() : ReadWord(words[0], TypeOf<Value>()));
 }
 
 void Holders(const Command& command) {

@@ -16,6 +16,8 @@ struct Options {
   std::string member;  // A selector, property or event.
   std::vector<std::string> words;
   std::string file;
+  std::string output;  // A file for the result.
+  Delivery delivery = Delivery::kQueue;
   bool proto = false;
   bool oneway = false;
   bool explain = false;
@@ -52,6 +54,9 @@ void Watch(const Command& command);
 void Top(const Command& command);
 void Trace(const Command& command);
 void Inject(const Command& command);
+
+// A word as an argument: a file such as `@frame.npy`, or else as ReadArgument reads it.
+Value ReadWord(std::string_view word, const Type& type);
 
 // The text of a file, or of standard input for "-".
 std::string ReadInput(const std::string& path, const std::string& what);

@@ -106,6 +106,21 @@ std::string ToQuotedBase64(const Bytes& data) {
   return quoted;
 }
 
+AnyArray ReadArray(const Value& fields) {
+  const Value* name = fields.Find("dtype");
+  const Value* data = fields.Find("data");
+  const Type type{.kind = Kind::kArray,
+                  .dtype = name != nullptr ? DtypeNamed(name->As<std::string>()) : std::nullopt};
+  if (!type.dtype || data == nullptr)
+    throw Bad("$array needs its data, and a dtype such as uint16");
+  Value numbers = *data;
+  input::RoundFloats(numbers, type);
+  AnyArray array;
+  Unbox(numbers, type, &array);
+  const Value* shape = fields.Find("shape");
+  return shape != nullptr ? AnyArray(array.dtype(), shape->As<Extents>(), array.block()) : array;
+}
+
 Value ValueBuilder::Unescape(Value object) {
   std::unordered_set<std::string_view> keys;
   for (const auto& [key, value] : *object.If<Value::Map>()) {
@@ -114,6 +129,7 @@ Value ValueBuilder::Unescape(Value object) {
   }
   if (keys.size() != 1) return object;
   if (const Value* bytes = object.Find("$bytes")) return FromBase64(bytes->As<std::string>());
+  if (const Value* array = object.Find("$array")) return ReadArray(*array);
   if (const Value* pairs = object.Find("$map")) {
     Value::Map map;
     for (auto& [key, item] : pairs->As<std::vector<std::tuple<Value, Value>>>())
@@ -170,7 +186,7 @@ void WriteReal(double real, const Type& type, std::string& out) {
     return;
   }
   std::array<char, 32> digits{};
-  const auto written = type.kind == Kind::kFloat
+  const auto written = type.kind == Kind::kFloat || type.dtype == Dtype::kFloat32
                            ? std::to_chars(digits.begin(), digits.end(), static_cast<float>(real))
                            : std::to_chars(digits.begin(), digits.end(), real);
   const std::string_view text(digits.data(), written.ptr);
@@ -178,6 +194,17 @@ void WriteReal(double real, const Type& type, std::string& out) {
 }
 
 void Write(const Value& value, const Type& declared, std::string& out);
+
+void WriteArray(const AnyArray& array, std::string& out) {
+  constexpr std::size_t kMostShown = 100;
+  out += R"({"$array":{"dtype":")" + std::string(ToString(array.dtype())) + R"(","shape":)";
+  Write(Value::From(array.shape()), TypeOf<Value>(), out);
+  if (!array.empty() && array.size() <= kMostShown) {
+    out += R"(,"data":)";
+    Write(internal::ToLists(array), {.kind = Kind::kArray, .dtype = array.dtype()}, out);
+  }
+  out += "}}";
+}
 
 void WriteMap(const Value::Map& map, const Type& type, std::string& out) {
   const auto is_name = [&map](const auto& entry) {
@@ -214,6 +241,10 @@ void Write(const Value& value, const Type& declared, std::string& out) {
     out += ']';
   } else if (const auto* map = value.If<Value::Map>()) {
     WriteMap(*map, type, out);
+  } else if (const auto* array = value.If<AnyArray>()) {
+    WriteArray(*array, out);
+  } else if (value.If<AnyStream>() != nullptr) {
+    out += R"({"$object":"stream"})";
   } else if (const auto* object = value.If<Ref>()) {
     out += R"({"$object":)";
     WriteString(type.name.empty() ? ToString(*object) : type.name, out);

@@ -90,7 +90,7 @@ void AddCommands(CLI::App& app, Options& options, Choice& choice) {
           "call demo add:to: 2 3\n  objwire call --explain demo add a=2 b=3", {"NAME", "SELECTOR"});
   call->add_option(
       "ARG", options.words,
-      "JSON, or a bare word for a string; NAME=ARG names one. Options go before SELECTOR");
+      "JSON, a bare word for a string, or @FILE; NAME=ARG names one. Options go before SELECTOR");
   call->add_option(
           "--args", options.file,
           "A JSON list of the arguments, or an object of them by name; - is standard input")
@@ -98,7 +98,15 @@ void AddCommands(CLI::App& app, Options& options, Choice& choice) {
   call->add_flag("--oneway", options.oneway, "Do not wait for the method")
       ->excludes(call->add_flag("--explain", options.explain,
                                 "Say on standard error where the time went"));
-  add("get", Get, "Print a property", "get demo level", {"NAME", "PROPERTY"});
+  CLI::App* get = add("get", Get, "Print a property", "get demo level", {"NAME", "PROPERTY"});
+  for (CLI::App* command : {call, get}) {
+    command
+        ->add_option(
+            "-o,--output", options.output,
+            "Save bytes, an array or a stream of them, raw or as .npy; - is standard output")
+        ->type_name("FILE");
+  }
+  call->get_option("--oneway")->excludes("--output");
   add("set", Set, "Change a property", "set demo level 0.5", {"NAME", "PROPERTY"})
       ->add_option("VALUE", options.words);
   add("emit", Emit, "Send a value to the watchers of a topic", "emit lab.door true", {"TOPIC"})
@@ -114,6 +122,13 @@ void AddCommands(CLI::App& app, Options& options, Choice& choice) {
           "watch demo level\n  objwire watch 'lab.*'", {"NAME"});
   watch->add_option("KEY", options.member,
                     "A property or event. With none, NAME is a topic pattern");
+  watch
+      ->add_flag_callback(
+          "--latest", [&options] { options.delivery = Delivery::kLatest; },
+          "Skip to the newest update when behind")
+      ->excludes(watch->add_flag_callback(
+          "--lossless", [&options] { options.delivery = Delivery::kLossless; },
+          "Slow the publisher down when behind, if it allows that"));
   CLI::App* top =
       add("top", Top, "Show live rates, errors and latency by name and selector", "top");
   top->add_option("NAME", options.words, "By default all");

@@ -153,7 +153,7 @@ Value Shell::Variable(std::string_view word) const {
 
 Value Shell::Read(std::string_view word, const Type& type) const {
   if (word == "@print") return NewPrinter();
-  return word.starts_with('$') ? FitArgument(Variable(word), type) : ReadArgument(word, type);
+  return word.starts_with('$') ? FitArgument(Variable(word), type) : ReadWord(word, type);
 }
 
 std::vector<std::string> Shell::Candidates(Words words) {

@@ -48,13 +48,14 @@ void Watch(const Command& command) {
   };
   const Handle watch = [&] {
     const CallScope step(command.step());
-    if (options.member.empty()) return command.node.WatchTopic(options.name, show);
+    if (options.member.empty())
+      return command.node.WatchTopic(options.name, show, options.delivery);
     const Target target(options.name, Find(command.node, options.name));
     const auto& events = target.description.events;
     if (target.description.FindProperty(options.member) == nullptr &&
         std::ranges::find(events, options.member, &Description::Key::name) == events.end())
       target.ThrowMissing("property or event", options.member);
-    return command.node.Watch(target.object, options.member, show);
+    return command.node.Watch(target.object, options.member, show, options.delivery);
   }();
   Announce(command, "watching " +
                         (options.member.empty() ? "the topic " : options.member + " of ") +

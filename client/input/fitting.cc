@@ -7,6 +7,21 @@
 
 namespace objwire::input {
 
+namespace {
+
+bool IsFloat(const Type& type) {
+  return type.kind == Kind::kFloat || type.dtype == Dtype::kFloat32;
+}
+
+}  // namespace
+
+// Types may be recursive, so it takes a deep one to have a float.
+bool HasFloat(const Type& type, int depth) {
+  return IsFloat(type) || depth == 4 ||
+         std::ranges::any_of(
+             type.fields, [depth](const Field& field) { return HasFloat(*field.type, depth + 1); });
+}
+
 const Type& Unwrapped(const Type& type) {
   // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): no Type is a temporary.
   return type.kind == Kind::kOptional && type.item().kind != Kind::kOptional ? type.item() : type;
@@ -15,6 +30,8 @@ const Type& Unwrapped(const Type& type) {
 const Type& MemberType(const Type& type, const Value& key, std::size_t position) {
   if (type.kind == Kind::kOptional) return MemberType(type.item(), key, position);
   if (type.kind == Kind::kList) return type.item();
+  // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): no Type is a temporary.
+  if (type.kind == Kind::kArray) return type;
   if (type.kind == Kind::kMap) return *type.item().fields[1].type;
   if (type.kind == Kind::kStruct && !key.is_nil()) {
     const auto named = std::ranges::find_if(type.fields, [&key](const Field& field) {
@@ -31,7 +48,11 @@ const Type& MemberType(const Type& type, const Value& key, std::size_t position)
 void RoundFloats(Value& value, const Type& declared) {
   const Type& type = Unwrapped(declared);
   if (type.kind == Kind::kValue) return;
-  if (const auto* real = value.If<double>(); real != nullptr && type.kind == Kind::kFloat) {
+  if (const auto* array = value.If<AnyArray>(); array != nullptr &&
+                                                array->dtype() == Dtype::kFloat64 &&
+                                                type.kind != Kind::kArray && HasFloat(type))
+    value = internal::ToLists(*array);
+  if (const auto* real = value.If<double>(); real != nullptr && IsFloat(type)) {
     const auto nearest = static_cast<float>(*real);
     if (std::isinf(nearest) && !std::isinf(*real))
       throw Error(Code::kBadArguments, ToString(value) + " does not fit float");

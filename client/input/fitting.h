@@ -13,5 +13,7 @@ const Type& Unwrapped(const Type& type);
 // Rounds each double that is meant for a float, which would otherwise be refused as a loss. Throws
 // kBadArguments for one that is out of range.
 void RoundFloats(Value& value, const Type& declared);
+// False if that would change nothing.
+bool HasFloat(const Type& type, int depth = 0);
 
 }  // namespace objwire::input

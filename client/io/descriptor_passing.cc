@@ -22,19 +22,9 @@ bool DescriptorPassing::Queue(Descriptor descriptor, IfRefused if_refused) {
   return true;
 }
 
-// One descriptor goes with one byte, so each is ahead of its frame, and a loss shows which it was.
-ssize_t DescriptorPassing::Send(int socket, std::string_view bytes, std::string_view more) {
-  if (!has_outgoing_ || bytes.empty()) {
-    if (more.empty()) return send(socket, bytes.data(), bytes.size(), MSG_NOSIGNAL);
-    std::array parts{iovec{const_cast<char*>(bytes.data()), bytes.size()},
-                     iovec{const_cast<char*>(more.data()), more.size()}};
-    const msghdr both{.msg_iov = parts.data(), .msg_iovlen = parts.size()};
-    return sendmsg(socket, &both, MSG_NOSIGNAL);
-  }
-  const Lock lock(lock_);
-  if (outgoing_.empty()) return 0;  // Another thread has sent it.
+ssize_t SendWithByte(int socket, int descriptor, char byte) {
   Control control{};
-  iovec part{const_cast<char*>(bytes.data()), 1};
+  iovec part{&byte, 1};
   const msghdr message{.msg_iov = &part,
                        .msg_iovlen = 1,
                        .msg_control = control.data(),
@@ -42,9 +32,23 @@ ssize_t DescriptorPassing::Send(int socket, std::string_view bytes, std::string_
   control[0].cmsg_len = CMSG_LEN(sizeof(int));
   control[0].cmsg_level = SOL_SOCKET;
   control[0].cmsg_type = SCM_RIGHTS;
-  const int number = outgoing_.front().get();
-  std::memcpy(CMSG_DATA(control.data()), &number, sizeof number);
-  const ssize_t sent = sendmsg(socket, &message, MSG_NOSIGNAL);
+  std::memcpy(CMSG_DATA(control.data()), &descriptor, sizeof descriptor);
+  return sendmsg(socket, &message, MSG_NOSIGNAL);
+}
+
+// One descriptor goes with one byte, so each is ahead of its frame, and a loss shows which it was.
+ssize_t DescriptorPassing::Send(int socket, Pieces pieces) {
+  if (!has_outgoing_) {
+    if (pieces.size() == 1) return send(socket, pieces[0].data(), pieces[0].size(), MSG_NOSIGNAL);
+    std::array<iovec, kMostPieces> parts;
+    for (std::size_t i = 0; i < pieces.size(); ++i)
+      parts.at(i) = {const_cast<char*>(pieces[i].data()), pieces[i].size()};
+    const msghdr all{.msg_iov = parts.data(), .msg_iovlen = pieces.size()};
+    return sendmsg(socket, &all, MSG_NOSIGNAL);
+  }
+  const Lock lock(lock_);
+  if (outgoing_.empty()) return 0;  // Another thread has sent it.
+  const ssize_t sent = SendWithByte(socket, outgoing_.front().get(), pieces[0][0]);
   const bool skips = sent < 0 && errno == ETOOMANYREFS && if_refused_ == IfRefused::kSkip;
   if (sent > 0 || skips) outgoing_.erase(outgoing_.begin());
   has_outgoing_ = !outgoing_.empty();

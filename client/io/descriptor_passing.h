@@ -5,9 +5,12 @@
 #include <string_view>
 #include <vector>
 
-#include "objwire/client/io/process.h"
+#include "objwire/client/io/transport.h"
 
 namespace objwire::io {
+
+// Returns what send(2) does.
+ssize_t SendWithByte(int socket, int descriptor, char byte);
 
 // Send and Receive return what send(2) and recv(2) do. Queue and Send are thread-safe; Receive and
 // Take are for one thread at a time.
@@ -15,11 +18,12 @@ class DescriptorPassing {
  public:
   // It leaves with the next Send. False if too many are waiting.
   bool Queue(Descriptor descriptor, IfRefused if_refused);
-  ssize_t Send(int socket, std::string_view bytes, std::string_view more = {});
+  ssize_t Send(int socket, Pieces pieces);
 
   ssize_t Receive(int socket, std::span<char> into);
   // The oldest that has arrived. Empty if there is none, or this process had no room for it.
   Descriptor Take();
+  bool has_arrivals() const { return !incoming_.empty(); }
 
   // Once nothing is sent or received any more.
   void Clear();

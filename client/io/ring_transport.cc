@@ -79,8 +79,23 @@ void RingTransport::OfferIfBusy(std::size_t bytes) {
     activity_ = 0;
   }
   activity_ += std::min<std::size_t>(1 + bytes / 32, 32);
-  if (activity_ < activity_to_move.load(std::memory_order_relaxed)) return;
-  may_offer_ = false;
+  if (activity_ >= activity_to_move.load(std::memory_order_relaxed)) WantSharedMemory();
+}
+
+void RingTransport::AllowSharedMemory() {
+  may_offer_ = side_ == Side::kOffers;
+  socket_->StartTakingDescriptors();
+}
+
+Descriptor RingTransport::TakeMemory() {
+  if (!reads_memory()) return {};
+  Descriptor memory = socket_->TakeMemory();
+  receiver_->OnWritable();  // In place of the wake-ups that were read on the way.
+  return memory;
+}
+
+void RingTransport::WantSharedMemory() {
+  if (receiver_ == nullptr || !std::exchange(may_offer_, false)) return;
   Descriptor memory;
   rings_ = Rings::Create(memory);
   if (rings_ != nullptr && socket_->SendDescriptor(std::move(memory), IfRefused::kSkip))
@@ -106,19 +121,19 @@ void RingTransport::Announce(Announcement announcement) {
   receiver_->OnWritable();
 }
 
-Transport::Written RingTransport::Write(std::string_view head, std::string_view tail) {
+Transport::Written RingTransport::Write(Pieces pieces) {
   if (!writes_memory()) [[unlikely]] {
     if (between_frames_ && !WriteAnnouncement()) return {.full = true};
-    if (!writes_memory()) return WriteSocket(head, tail);
+    if (!writes_memory()) return WriteSocket(pieces);
   }
-  const Rings::Moved moved = rings_->Write(head, tail);
+  const Rings::Moved moved = rings_->Write(pieces);
   if (moved.wake_peer) WakePeer();
-  return {moved.bytes, moved.bytes < head.size() + tail.size()};
+  return {moved.bytes, moved.bytes < SizeOf(pieces)};
 }
 
-Transport::Written RingTransport::WriteSocket(std::string_view head, std::string_view tail) {
-  Written written = socket_->Write(head, tail);
-  const bool whole = written.bytes == head.size() + tail.size();
+Transport::Written RingTransport::WriteSocket(Pieces pieces) {
+  Written written = socket_->Write(pieces);
+  const bool whole = written.bytes == SizeOf(pieces);
   if (written.bytes != 0) between_frames_ = whole;
   // An announcement that had to wait for the end of a frame must not wait for the next Write.
   if (whole && !written.full) written.full = !WriteAnnouncement();
@@ -128,7 +143,8 @@ Transport::Written RingTransport::WriteSocket(std::string_view head, std::string
 bool RingTransport::WriteAnnouncement() {
   for (;;) {
     while (!announcement_.empty()) {
-      const Written written = socket_->Write(announcement_.view(), {});
+      const std::string_view rest = announcement_.view();
+      const Written written = socket_->Write({&rest, 1});
       announcement_.DropFront(written.bytes);
       if (written.full) return false;
     }
@@ -146,8 +162,8 @@ bool RingTransport::WriteAnnouncement() {
 
 // If the socket is full, the peer has yet to read UseMemory or an earlier wake-up.
 void RingTransport::WakePeer() {
-  static constexpr char kAnyByte = 0;
-  if (writes_memory_) socket_->Write({&kAnyByte, 1}, {});
+  static constexpr std::string_view kAnyByte("\0", 1);
+  if (writes_memory_) socket_->Write({&kAnyByte, 1});
 }
 
 }  // namespace objwire::io

@@ -26,12 +26,19 @@ class RingTransport final : public Transport, private TransportReceiver, private
       : scheduler_(scheduler), socket_(std::move(socket)), side_(side) {}
 
   void Start(TransportReceiver& receiver, std::weak_ptr<void> owner) override;
-  Written Write(std::string_view head, std::string_view tail) override;
+  Written Write(Pieces pieces) override;
   std::size_t BytesUnderWay() const override { return socket_->BytesUnderWay(); }
   void SetReading(bool reading) override;
   void Close() override;
 
-  void AllowSharedMemory() override { may_offer_ = side_ == Side::kOffers; }
+  Descriptor TakeDescriptor() override { return socket_->TakeDescriptor(); }
+  bool SendMemory(int descriptor) override {
+    return writes_memory_ && socket_->SendMemory(descriptor);
+  }
+  Descriptor TakeMemory() override;
+
+  void WantSharedMemory() override;
+  void AllowSharedMemory() override;
   void OnOfferMemory() override;
   void OnUseMemory() override;
 
@@ -53,7 +60,7 @@ class RingTransport final : public Transport, private TransportReceiver, private
   void OfferIfBusy(std::size_t bytes);
   void Announce(Announcement announcement);
 
-  Written WriteSocket(std::string_view head, std::string_view tail);
+  Written WriteSocket(Pieces pieces);
   // False if the socket is full.
   bool WriteAnnouncement();
   void WakePeer();

@@ -13,7 +13,8 @@ struct ScriptedSocket final : Transport {
   void Start(TransportReceiver& given, std::weak_ptr<void> /*owner*/) override {
     receiver = &given;
   }
-  Written Write(std::string_view head, std::string_view /*tail*/) override {
+  Written Write(Pieces pieces) override {
+    const std::string_view head = pieces.empty() ? "" : pieces[0];
     const std::size_t taken = std::min(head.size(), space);
     space -= taken;
     written += head.substr(0, taken);
@@ -61,7 +62,10 @@ struct End final : TransportReceiver {
     }
     return true;
   }
-  void OnWritable() override { unwritten.erase(0, transport.Write(unwritten, {}).bytes); }
+  void OnWritable() override {
+    const std::string_view piece = unwritten;
+    unwritten.erase(0, transport.Write({&piece, piece.empty() ? 0U : 1U}).bytes);
+  }
   void OnEndOfInput(const Error& /*reason*/) override {}
 
   // All at once.

@@ -48,16 +48,18 @@ std::unique_ptr<Rings> Rings::Create(Descriptor& memory) {
   return Map(memory, true);
 }
 
-std::unique_ptr<Rings> Rings::Attach(const Descriptor& memory) {
-  // Memory that could shrink, or run out of huge pages, would let the peer raise SIGBUS here.
+std::optional<std::size_t> SizeIfSealed(const Descriptor& memory) {
   const int seals = fcntl(memory.get(), F_GET_SEALS);
   struct stat status{};
   struct statfs system{};
   if (seals < 0 || (seals & F_SEAL_SHRINK) == 0 || fstat(memory.get(), &status) != 0 ||
-      status.st_size != kMemoryBytes || fstatfs(memory.get(), &system) != 0 ||
-      system.f_type != TMPFS_MAGIC)
-    return nullptr;
-  return Map(memory, false);
+      fstatfs(memory.get(), &system) != 0 || system.f_type != TMPFS_MAGIC)
+    return std::nullopt;
+  return status.st_size;
+}
+
+std::unique_ptr<Rings> Rings::Attach(const Descriptor& memory) {
+  return SizeIfSealed(memory) == kMemoryBytes ? Map(memory, false) : nullptr;
 }
 
 std::unique_ptr<Rings> Rings::Map(const Descriptor& memory, bool maker) {
@@ -113,12 +115,13 @@ bool Rings::HasRoom(std::size_t bytes) {
   return fits();
 }
 
-Rings::Moved Rings::Write(std::string_view bytes, std::string_view more) {
-  const std::size_t size = bytes.size() + more.size();
+Rings::Moved Rings::Write(Pieces pieces) {
+  const std::size_t size = SizeOf(pieces);
   TellSanitizer();
   Moved moved;
-  while (moved.bytes < size) {
-    if (bytes.empty()) bytes = std::exchange(more, {});
+  auto next = pieces.begin();
+  for (std::string_view bytes; moved.bytes < size;) {
+    while (bytes.empty()) bytes = *next++;
     const std::size_t offset = written_ % kRingBytes;
     const std::size_t length =
         std::min(bytes.size(), std::min(kRecordBytes, kRingBytes - offset) - kLengthBytes);

@@ -15,12 +15,17 @@
 
 #include <atomic>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string_view>
 
-#include "objwire/client/io/process.h"
+#include "objwire/client/io/transport.h"
 
 namespace objwire::io {
+
+// Empty for memory that could shrink, or run out of huge pages. Mapping that would let the peer
+// raise SIGBUS here.
+std::optional<std::size_t> SizeIfSealed(const Descriptor& memory);
 
 // One thread at a time may read, and one may write.
 class Rings {
@@ -45,7 +50,7 @@ class Rings {
   // Whole records, so `into` must have room for kRecordBytes. Throws kProtocolError.
   Moved Read(std::span<char> into);
   // As much as fits. If that is not all, the peer will want to wake this side once there is room.
-  Moved Write(std::string_view bytes, std::string_view more = {});
+  Moved Write(Pieces pieces);
 
   // Asks to be woken for the next record. False if one is there already.
   bool RequestWakeUp();

@@ -12,7 +12,7 @@ void Signal::Notify() {
   for (Thread* thread : threads) thread->Wake();
 }
 
-bool Signal::WaitUntil(Scheduler& scheduler, Condition done, Deadline deadline,
+bool Signal::WaitUntil(Scheduler* scheduler, Condition done, Deadline deadline,
                        const std::stop_token& stop) {
   Thread& thread = Thread::Current();
   {
@@ -25,7 +25,8 @@ bool Signal::WaitUntil(Scheduler& scheduler, Condition done, Deadline deadline,
     const std::uint64_t seen = count();
     if (done()) return true;
     if (stop.stop_requested() || HasPassed(deadline)) return false;
-    scheduler.WaitUntil([&] { return count() != seen || stop.stop_requested(); }, deadline);
+    const auto changed = [&] { return count() != seen || stop.stop_requested(); };
+    scheduler != nullptr ? void(scheduler->WaitUntil(changed, deadline)) : thread.Sleep(deadline);
   }
 }
 

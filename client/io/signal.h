@@ -19,7 +19,12 @@ class Signal {
   // Blocks until `done()`, which is checked at each Notify. Returns false at the deadline, or on a
   // stop.
   bool WaitUntil(Scheduler& scheduler, Condition done, Deadline deadline = {},
-                 const std::stop_token& stop = {});
+                 const std::stop_token& stop = {}) {
+    return WaitUntil(&scheduler, done, deadline, stop);
+  }
+  // With no scheduler, the thread only sleeps.
+  bool WaitUntil(Scheduler* scheduler, Condition done, Deadline deadline,
+                 const std::stop_token& stop);
 
  private:
   void Remove(Thread& thread);

@@ -4,6 +4,8 @@
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 
+#include <array>
+
 namespace objwire::io {
 
 SocketTransport::SocketTransport(Scheduler& scheduler, Reactor& reactor, Descriptor socket,
@@ -57,10 +59,18 @@ bool SocketTransport::Poll() {
   return true;
 }
 
-Transport::Written SocketTransport::Write(std::string_view head, std::string_view tail) {
-  if (head.empty()) head = std::exchange(tail, {});
-  if (head.empty()) return {};
-  const ssize_t sent = passing_.Send(number_, head, tail);
+Descriptor SocketTransport::TakeMemory() {
+  // Each read stops at a descriptor. The limit is for a peer that sends only wake-ups.
+  std::array<char, 4096> wake_ups;
+  for (int reads = 0; !passing_.has_arrivals() && reads < 256; ++reads) {
+    if (passing_.Receive(number_, wake_ups) <= 0) break;
+  }
+  return passing_.Take();
+}
+
+Transport::Written SocketTransport::Write(Pieces pieces) {
+  if (pieces.empty()) return {};
+  const ssize_t sent = passing_.Send(number_, pieces);
   if (sent >= 0) [[likely]]
     return {static_cast<std::size_t>(sent)};
   if (errno == EINTR) return {};
@@ -70,7 +80,7 @@ Transport::Written SocketTransport::Write(std::string_view head, std::string_vie
   }
   // The reading side reports the end, once it has read what the peer sent.
   shutdown(number_, SHUT_RDWR);
-  return {head.size() + tail.size()};
+  return {SizeOf(pieces)};
 }
 
 void SocketTransport::AwaitSpace() {

@@ -16,7 +16,7 @@ class SocketTransport final : public Transport, private PolledSocket {
                   bool takes_descriptors);
 
   void Start(TransportReceiver& receiver, std::weak_ptr<void> owner) override;
-  Written Write(std::string_view head, std::string_view tail) override;
+  Written Write(Pieces pieces) override;
   std::size_t BytesUnderWay() const override;
   void SetReading(bool reading) override;
   void Close() override;
@@ -24,6 +24,9 @@ class SocketTransport final : public Transport, private PolledSocket {
     return passing_.Queue(std::move(descriptor), if_refused);
   }
   Descriptor TakeDescriptor() override { return passing_.Take(); }
+  void StartTakingDescriptors() override { takes_descriptors_ = true; }
+  bool SendMemory(int descriptor) override { return SendWithByte(number_, descriptor, 0) > 0; }
+  Descriptor TakeMemory() override;
 
  private:
   bool Poll() override;
@@ -40,8 +43,8 @@ class SocketTransport final : public Transport, private PolledSocket {
   TransportReceiver* receiver_ = nullptr;  // Null before Start and after Close.
   bool reading_ = true;
   bool awaiting_input_ = false;
+  bool takes_descriptors_;
 
-  const bool takes_descriptors_;
   std::atomic<bool> awaiting_space_{false};
   const int number_;  // Of the descriptor, for other threads than the I/O thread.
 };

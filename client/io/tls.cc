@@ -66,7 +66,7 @@ std::size_t TlsStream::Decrypt(std::span<char> into) {
   return total;
 }
 
-bool TlsStream::Encrypt(std::initializer_list<std::string_view> parts, proto::Buffer& out) {
+bool TlsStream::Encrypt(std::span<const std::string_view> parts, proto::Buffer& out) {
   const Lock lock(mutex_);
   if (SSL_in_before(ssl_.get()) == 1 && SSL_is_server(ssl_.get()) == 0)
     SSL_do_handshake(ssl_.get());

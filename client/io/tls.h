@@ -27,7 +27,7 @@ class TlsStream {
   std::size_t Decrypt(std::span<char> into);
   // Appends all that should be sent now to `out`. Returns false, having left out `parts`, until the
   // handshake is over.
-  bool Encrypt(std::initializer_list<std::string_view> parts, proto::Buffer& out);
+  bool Encrypt(std::span<const std::string_view> parts, proto::Buffer& out);
   // Whether Encrypt should be called, for the handshake or for parts that it left out.
   bool WantsEncrypt();
 

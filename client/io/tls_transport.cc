@@ -3,7 +3,7 @@
 namespace objwire::io {
 namespace {
 
-constexpr std::size_t kKeptBufferBytes = std::size_t{1} << 20;
+constexpr std::size_t kKeptBufferBytes = std::size_t{2} << 20;
 
 }  // namespace
 
@@ -35,18 +35,18 @@ bool TlsTransport::OnInput(std::string_view bytes) {
   return true;
 }
 
-Transport::Written TlsTransport::Write(std::string_view head, std::string_view tail) {
+Transport::Written TlsTransport::Write(Pieces pieces) {
   if (!WriteEncrypted()) return {.full = true};
-  const bool taken = stream_->Encrypt({head, tail}, encrypted_);
+  const bool taken = stream_->Encrypt(pieces, encrypted_);
   unwritten_ = encrypted_.size();
   const bool written = WriteEncrypted();
-  return {taken ? head.size() + tail.size() : 0, !taken || !written};
+  return {taken ? SizeOf(pieces) : 0, !taken || !written};
 }
 
 bool TlsTransport::WriteEncrypted() {
   while (unwritten_ != 0) {
-    const Written written =
-        inner_->Write(encrypted_.view().substr(encrypted_.size() - unwritten_), {});
+    const std::string_view rest = encrypted_.view().substr(encrypted_.size() - unwritten_);
+    const Written written = inner_->Write({&rest, 1});
     unwritten_ -= written.bytes;
     if (written.full) return false;
   }

@@ -15,7 +15,7 @@ class TlsTransport final : public Transport, private TransportReceiver {
       : scheduler_(scheduler), inner_(std::move(inner)), stream_(std::move(stream)) {}
 
   void Start(TransportReceiver& receiver, std::weak_ptr<void> owner) override;
-  Written Write(std::string_view head, std::string_view tail) override;
+  Written Write(Pieces pieces) override;
   std::size_t BytesUnderWay() const override { return unwritten_ + inner_->BytesUnderWay(); }
   void SetReading(bool reading) override { inner_->SetReading(reading); }
   void Close() override;

@@ -12,6 +12,16 @@
 
 namespace objwire::io {
 
+// Bytes to be written one after another.
+using Pieces = std::span<const std::string_view>;
+inline constexpr std::size_t kMostPieces = 32;
+
+inline std::size_t SizeOf(Pieces pieces) {
+  std::size_t size = 0;
+  for (const std::string_view piece : pieces) size += piece.size();
+  return size;
+}
+
 // Whoever reads a Transport. It is called on the I/O thread, never after Close, and may call Close.
 class TransportReceiver {
  public:
@@ -47,9 +57,9 @@ class Transport {
 
   // `owner` owns both this and `receiver`. Whatever is waiting for an event holds it.
   virtual void Start(TransportReceiver& receiver, std::weak_ptr<void> owner) = 0;
-  // Takes bytes from the front of `head`, and then of `tail`. Together they must end where a frame
-  // does. A failure is reported through OnEndOfInput, once the remaining input has been read.
-  virtual Written Write(std::string_view head, std::string_view tail) = 0;
+  // Takes bytes from the front of `pieces`, of which none is empty. Together they must end where a
+  // frame does. A failure is reported through OnEndOfInput, once the remaining input has been read.
+  virtual Written Write(Pieces pieces) = 0;
   // How much has been written that the peer has not taken yet, as far as that can be told.
   virtual std::size_t BytesUnderWay() const = 0;
   virtual void SetReading(bool reading) = 0;
@@ -60,6 +70,17 @@ class Transport {
   // The oldest that has arrived. Empty if there is none, or this process could not take it.
   virtual Descriptor TakeDescriptor() { return {}; }
 
+  // Closes what arrives until this is called, unless it was opened to take descriptors.
+  virtual void StartTakingDescriptors() {}
+
+  // These two are for a stream that has moved into shared memory, and so has left its socket free.
+  // Any thread, before Close. The descriptor leaves at once, or else this returns false.
+  virtual bool SendMemory(int /*descriptor*/) { return false; }
+  // As TakeDescriptor, but reads the socket to find one.
+  virtual Descriptor TakeMemory() { return TakeDescriptor(); }
+
+  // A block has come or is leaving, so the connection is worth moving.
+  virtual void WantSharedMemory() {}
   // The peer's Hello allows shared memory; its OfferMemory has come; its UseMemory has come, and
   // the rest of that input is not frames. The last two throw kProtocolError.
   virtual void AllowSharedMemory() {}

@@ -6,6 +6,7 @@ objwire_layer(
         "//client:public_headers",
         "//client/access",
         "//client/calls",
+        "//client/feeds",
         "//client/io",
         "//client/session",
         "//runtime",

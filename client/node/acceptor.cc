@@ -76,7 +76,13 @@ void Acceptor::Accept(io::Accepted peer, io::Address::Scheme scheme,
   };
   const std::shared_ptr<Session> session = core_.sessions().Make(
       std::move(peer.socket), shown.tls,
-      {.name = std::move(peer.name), .admit = admit, .opened = opened, .ended = ended},
+      {.name = std::move(peer.name),
+       // A broker only passes data on, for very many connections.
+       .shares_memory = peer.user && core_.context().options().shared_memory &&
+                        !core_.context().membrane().is_broker(),
+       .admit = admit,
+       .opened = opened,
+       .ended = ended},
       SessionSet::Placement::kLeastBusy);
   if (session == nullptr) return;
   {

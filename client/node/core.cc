@@ -2,8 +2,9 @@
 
 #include <algorithm>
 
-#include "objwire/client/calls/builtins.h"
 #include "objwire/client/calls/named_route.h"
+#include "objwire/client/feeds/open_feeds.h"
+#include "objwire/client/feeds/watchers.h"
 #include "objwire/client/io/log.h"
 #include "objwire/client/node/process_exit.h"
 #include "objwire/client/node/root.h"
@@ -21,7 +22,7 @@ std::shared_ptr<Core> Core::Alive(const std::weak_ptr<Core>& weak) {
 }
 
 std::shared_ptr<Core> Core::Start(NodeOptions options) {
-  calls::InstallBuiltins();
+  feeds::InstallBuiltins();
   auto core = std::make_shared<Core>(std::move(options));
   core->SetRoot(MakeRoot(*core), RootPermissions());
   calls::NodeContext& context = *core->context_;
@@ -52,7 +53,7 @@ void Core::Connect(std::vector<io::Address> addresses) {
   static constexpr std::chrono::seconds kNeighbourPatience{5};
   Uplink::Events events;
   events.opening = [this](Session& session) {
-    emitter_.OnConnected(session.peer().applies_policy);
+    emitter_.OnConnected(session.RootProxy(), session.peer().applies_policy);
   };
   events.opened = [this, again = false](Session& /*session*/) mutable {
     resolver_->OnConnected();
@@ -64,6 +65,9 @@ void Core::Connect(std::vector<io::Address> addresses) {
   events.introduced = [this](const wire::Introduce& introduction, io::Descriptor socket) {
     neighbours_.Add(introduction, std::move(socket));
   };
+  context_->oneway_calls().WhenLost([weak = weak_from_this()](const calls::Call& call) {
+    if (const auto self = weak.lock()) self->emitter_.OnLost(call);
+  });
   uplink_ = std::make_shared<Uplink>(*this, std::move(addresses), context_->options(), events);
   const Result<Ref> first = Try([this] { return uplink_->Root(); });
   if (!first.ok() && !Uplink::IsTransient(first.error())) throw Error(first.error());
@@ -102,7 +106,8 @@ bool Core::FinishOnewayCalls() {
   // Heartbeats alone come to less than this.
   constexpr std::int64_t kLeastProgress = 1024;
   calls::OnewayCalls& oneway = context_->oneway_calls();
-  if (!oneway.any_unfinished()) return true;
+  const std::vector<Ref> sinks = feeds::FlushFeeds(*context_);
+  if (!oneway.any_unfinished() && sinks.empty()) return true;
   const SessionSet::List sessions = sessions_.All();
   const auto delivered = [&sessions] {
     std::int64_t bytes = 0;
@@ -111,7 +116,8 @@ bool Core::FinishOnewayCalls() {
   };
   const Clock::duration patience = context_->options().drain_timeout.duration();
   for (std::int64_t before = delivered(); patience > Clock::duration::zero();) {
-    const Result<void> arrived = Try([&] { oneway.AwaitDelivery(io::Now() + patience, {}); });
+    const Result<void> arrived =
+        Try([&] { oneway.AwaitDelivery(io::Now() + patience, {}, sinks); });
     if (arrived.ok()) return true;
     const std::int64_t now = delivered();
     // It can fall, as a Unix socket counts its own overhead among the bytes under way.
@@ -175,9 +181,11 @@ void Core::Shutdown() {
     io::LogWarning("closing with calls still unfinished after drain_timeout");
   // The methods that have just finished may have sent more.
   if (oneway_calls_arrived && FinishOnewayCalls()) context_->oneway_calls().ExpectNoAnswers();
+  feeds::FinishFeeds(*context_);
   context_->Abandon();
 
   EndSessions(deadline);
+  feeds::AwaitProducers(*context_, io::Now() + patience);
   sessions_.StopSchedulers(patience);
   publisher_.Clear();
   finder_.Clear();

@@ -35,8 +35,8 @@ class Core : public std::enable_shared_from_this<Core> {
   void Listen();
   // As Node::Close.
   void Close();
-  // Waits for the one-way calls that have been sent to arrive, for as long as data keeps moving.
-  // If it gives up, it logs a warning and returns false.
+  // Waits for the one-way calls, updates and stream items so far to arrive, for as long as data
+  // keeps moving. If it gives up, it logs a warning and returns false.
   bool FinishOnewayCalls();
 
   calls::NodeContext& context() const { return *context_; }

@@ -5,7 +5,7 @@
 #include <set>
 #include <string>
 
-#include "objwire/client/io/locks.h"
+#include "objwire/client/calls/call.h"
 #include "objwire/runtime/value.h"
 
 namespace objwire::nodes {
@@ -22,7 +22,10 @@ class Emitter {
   // As Node::Emit.
   void Emit(std::string_view topic, const Value& value);
 
-  void OnConnected(bool under_policy);
+  void OnConnected(const Ref& broker, bool under_policy);
+  // For any one-way call that was lost. The broker may never have heard of an emit's topic, so it
+  // is told to give that a gap once it is back.
+  void OnLost(const calls::Call& call);
   void OnDisconnected() { state_ = State::kDisconnected; }
 
  private:
@@ -30,11 +33,15 @@ class Emitter {
 
   static constexpr std::size_t kMostTopics = 65536;
 
+  // Has the broker tell of a gap on each topic of which an emit was lost.
+  void ReportLosses(const Ref& broker);
+
   Core& core_;
   std::atomic<State> state_{State::kDisconnected};
   io::Mutex mutex_;
   std::uint64_t connections_ OBJWIRE_GUARDED_BY(mutex_) = 0;
   std::set<std::string, std::less<>> allowed_ OBJWIRE_GUARDED_BY(mutex_);
+  std::set<std::string> lost_ OBJWIRE_GUARDED_BY(mutex_);
 };
 
 }  // namespace objwire::nodes

@@ -132,7 +132,7 @@ bool Publisher::MarkRestored(const std::string& name, const Ref& object) {
 }
 
 Handle Publisher::WhenLost(std::function<void(const std::string&)> notice) {
-  const auto added = std::make_shared<Revocable<const std::string&>>(std::move(notice));
+  const auto added = std::make_shared<io::Revocable<const std::string&>>(std::move(notice));
   const io::Lock lock(mutex_);
   loss_notices_.push_back(added);
   return Handle([weak = core_.weak_from_this(), added] {

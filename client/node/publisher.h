@@ -9,8 +9,8 @@
 #include "objwire/client/io/backoff.h"
 #include "objwire/client/io/clock.h"
 #include "objwire/client/io/locks.h"
+#include "objwire/client/io/revocable.h"
 #include "objwire/client/node.h"
-#include "objwire/client/node/revocable.h"
 #include "objwire/runtime/future.h"
 
 namespace objwire::nodes {
@@ -79,7 +79,7 @@ class Publisher {
   io::Mutex mutex_;
   Table entries_ OBJWIRE_GUARDED_BY(mutex_);
   std::unordered_map<Ref, std::size_t> name_counts_ OBJWIRE_GUARDED_BY(mutex_);
-  std::vector<std::shared_ptr<Revocable<const std::string&>>> loss_notices_
+  std::vector<std::shared_ptr<io::Revocable<const std::string&>>> loss_notices_
       OBJWIRE_GUARDED_BY(mutex_);
 };
 

@@ -28,7 +28,7 @@ std::unique_ptr<io::Transport> MakeTransport(io::Scheduler& scheduler, io::Descr
                                              const session::SessionOptions& options) {
   using Side = io::RingTransport::Side;
   const bool accepts_memory = options.shares_memory && !options.speaks_first;
-  auto plain = scheduler.network().Open(std::move(socket), options.introduced || accepts_memory);
+  auto plain = scheduler.network().Open(std::move(socket), static_cast<bool>(options.introduced));
   if (tls != nullptr)
     return std::make_unique<io::TlsTransport>(scheduler, std::move(plain), std::move(tls));
   if (!options.shares_memory) return plain;

@@ -114,15 +114,17 @@ void Uplink::Dial(std::size_t index) {
     };
     const bool takes_sockets = options_.direct && address.scheme == io::Address::Scheme::kUnix;
     const auto session = Try([&] {
-      return core_.sessions().Make(std::move(socket).value(), tls.value(),
-                                   {.name = address.ToString(),
-                                    .speaks_first = true,
-                                    .token = options_.token,
-                                    .admit = admit,
-                                    .opened = opened,
-                                    .ended = ended,
-                                    .reports_failure = true,
-                                    .introduced = takes_sockets ? events_.introduced : nullptr});
+      return core_.sessions().Make(
+          std::move(socket).value(), tls.value(),
+          {.name = address.ToString(),
+           .speaks_first = true,
+           .token = options_.token,
+           .shares_memory = options_.shared_memory && address.scheme == io::Address::Scheme::kUnix,
+           .admit = admit,
+           .opened = opened,
+           .ended = ended,
+           .reports_failure = true,
+           .introduced = takes_sockets ? events_.introduced : nullptr});
     });
     if (!session.ok())
       return Failed(index, Error(session.error()).With(Code::kUnreachable).With(Ran::kNo));

@@ -2,40 +2,71 @@
 
 #include "objwire/client/calls/named_route.h"
 #include "objwire/client/calls/send.h"
-#include "objwire/client/calls/sink.h"
+#include "objwire/client/feeds/update_sink.h"
 #include "objwire/client/io/backoff.h"
 #include "objwire/client/io/log.h"
+#include "objwire/client/io/revocable.h"
 #include "objwire/client/node/names.h"
-#include "objwire/client/node/revocable.h"
 
 namespace objwire::nodes {
 namespace {
 
-using Callback = Revocable<const Update&>;
+using Callback = io::Revocable<void*, bool>;
 
-// Holds a subscription, and makes a new one whenever that, or its source, goes. `kSubscribe` is the
-// selector that makes one.
-template <SelectorLiteral kSubscribe>
-class Watcher : public std::enable_shared_from_this<Watcher<kSubscribe>> {
+Error Lost() { return {Code::kGone, "the watch has ended"}; }
+
+// Holds a subscription, and makes a new one whenever that, or its source, goes. Each has a sink of
+// its own, and the next is made only once that has given out all that it had.
+class Watcher : public std::enable_shared_from_this<Watcher> {
  public:
-  Watcher(calls::NodeContext& context, Ref source, std::string key,
-          std::function<void(const Update&)> callback)
+  // `subscribe` is the selector that makes one.
+  Watcher(calls::NodeContext& context, Ref source, Selector subscribe, std::string key,
+          internal::UpdateCallback callback, Delivery delivery)
       : context_(context.shared_from_this()),
         source_(std::move(source)),
+        subscribe_(feeds::SubscribingKey(subscribe, callback, true)),
         key_(std::move(key)),
-        callback_(std::make_shared<Callback>(std::move(callback))) {}
+        delivery_(delivery),
+        revocable_(std::make_shared<Callback>(std::move(callback.call))),
+        callback_{callback.batch_type, callback.marks_of,
+                  [revocable = revocable_](void* update, bool after_loss) {
+                    (*revocable)(update, after_loss);
+                  }} {}
 
   Handle Start() {
-    Handle stop([self = this->shared_from_this()] { self->Stop(); });
+    Handle stop([self = shared_from_this()] { self->Stop(); });
+    const std::shared_ptr<Attempt> attempt = NewAttempt();
     // Asynchronous, so that the first update does not run on the caller's stack.
-    Keep(source_.SendAsync<Ref, kSubscribe>(key_, NewSink(), false).Get());
+    const Ref subscription =
+        Future<Ref>(internal::SendAsync(source_.object(), &subscribe_,
+                                        internal::Addresses(key_, attempt->sink, false).data()))
+            .Get();
+    if (delivery_ != Delivery::kQueue) {
+      const Result<void> chosen =
+          subscription.TrySend<void, "objwire.deliver:">(std::to_underlying(delivery_));
+      if (!chosen.ok() && chosen.error().code() == Code::kNoSuchSelector) {
+        throw Error(Code::kBadArguments,
+                    "the owner of " + Printable(key_) +
+                        " runs an earlier release of objwire, which only queues updates");
+      }
+      chosen.value();
+    }
+    Keep(*attempt, subscription);
     return stop;
   }
 
  private:
+  // It keeps its sink from ending until the subscription has been answered.
+  struct Attempt {
+    std::shared_ptr<feeds::UpdateSink> updates;
+    Ref sink;
+    std::shared_ptr<std::atomic<int>> steps_left;  // Its answer and its end, in either order.
+  };
+
   // What it is waiting for: the end of a subscription, or else the return of its source.
   struct Waits {
     Ref subscription;
+    Handle sink_closer;
     Handle subscription_gone;
     Handle source_gone;
     Handle source_present;
@@ -43,7 +74,7 @@ class Watcher : public std::enable_shared_from_this<Watcher<kSubscribe>> {
 
   // A function that has `step` done as the node's own work, if this still exists by then.
   std::function<void()> Posting(void (Watcher::*step)(), Clock::duration delay = {}) {
-    return [weak = this->weak_from_this(), context = context_, step, delay] {
+    return [weak = weak_from_this(), context = context_, step, delay] {
       context->scheduler().Post(
           [weak, step] {
             if (const auto self = weak.lock()) ((*self).*step)();
@@ -52,53 +83,93 @@ class Watcher : public std::enable_shared_from_this<Watcher<kSubscribe>> {
     };
   }
 
-  Ref NewSink() {
-    // What an earlier subscription still has on its way would come out of order, after the gap.
-    return calls::MakeSink([callback = callback_, current = generation_,
-                            generation = ++*generation_](const Update& update) {
-      if (*current == generation) (*callback)(update);
-    });
+  std::shared_ptr<Attempt> NewAttempt() {
+    const auto steps_left = std::make_shared<std::atomic<int>>(2);
+    const bool can_resume = source_.If<calls::NamedRoute>() != nullptr;
+    const auto ended = [steps_left, can_resume, context = context_,
+                        lost = Posting(&Watcher::OnLost)](feeds::UpdateSink& updates, bool whole) {
+      // One that resumes starts with a gap anyway, but that may be long in coming.
+      if (*steps_left == 1 && (!whole || !can_resume) && !context->closing()) updates.GiveGap();
+      if (--*steps_left == 0 && can_resume) lost();
+    };
+    auto updates = feeds::UpdateSink::Start(*context_, key_, callback_, ended);
+    Ref sink = updates->inbox().MakeSink();
+    return std::make_shared<Attempt>(std::move(updates), std::move(sink), steps_left);
   }
 
-  void Keep(Ref subscription) {
-    const auto lost = [post = Posting(&Watcher::OnLost),
-                       once = std::make_shared<std::atomic<bool>>(false)] {
-      if (!once->exchange(true)) post();
+  void Keep(const Attempt& attempt, const Ref& subscription) {
+    const std::weak_ptr<feeds::UpdateSink> weak = attempt.updates;
+    const auto end = [weak] {
+      if (const auto updates = weak.lock()) updates->inbox().End(Lost());
     };
-    Waits waits{std::move(subscription)};
-    const io::Lock lock(mutex_);
-    if (stopped_) return;
-    if (calls::Route* route = calls::RouteOf(waits.subscription))
-      waits.subscription_gone = route->WhenGone(lost);
+    // What the publisher has sent or queued before it withdrew the object is still owed.
+    const auto finish = [context = context_, held = Weak(subscription), end] {
+      context->scheduler().Post([context, held, end] {
+        const Ref alive = held.Lock();
+        if (!alive) return;
+        const auto answered = [end](const Result<void>& result) {
+          if (!result.ok()) end();
+        };
+        calls::Ask<void, "objwire.finish">(*context, alive, std::chrono::seconds(2), answered);
+      });
+    };
+    Waits waits{subscription, Handle([weak] {
+                  if (const auto updates = weak.lock()) updates->inbox().Close(Lost());
+                })};
+    if (calls::Route* route = calls::RouteOf(subscription))
+      waits.subscription_gone = route->WhenGone(end);
     if (calls::Route* route = calls::RouteOf(calls::Nearest(source_)))
-      waits.source_gone = route->WhenGone(lost);
-    std::swap(waits_, waits);
+      waits.source_gone = route->WhenGone(finish);
+    io::Lock lock(mutex_);
+    if (!stopped_) std::swap(waits_, waits);
+    lock.Unlock();
+    if (--*attempt.steps_left == 0 && source_.If<calls::NamedRoute>() != nullptr)
+      Posting (&Watcher::OnLost)();
   }
 
   void OnLost() {
-    if (!StopWaiting(false)) return;
     backoff_.Reset();
     has_warned_ = false;
-    if (source_.If<calls::NamedRoute>() != nullptr) return Resubscribe();
-    // Only a name can come back.
-    context_->Execute(
-        [callback = callback_, key = key_] { (*callback)({key, std::nullopt, true}); });
+    Resubscribe();
   }
 
   void Resubscribe() {
     if (!StopWaiting(false)) return;
-    const auto answered = [weak = this->weak_from_this()](const Result<Ref>& subscription) {
+    const std::shared_ptr<Attempt> attempt = NewAttempt();
+    const auto answered = [weak = weak_from_this(), attempt](const Result<Ref>& subscription) {
       const auto self = weak.lock();
       if (self == nullptr) return;
-      subscription.ok() ? self->Keep(subscription.value()) : self->OnRefused(subscription.error());
+      if (!subscription.ok()) {
+        attempt->updates->inbox().Close(Lost());
+        return self->OnRefused(subscription.error());
+      }
+      self->ChooseDelivery(subscription.value());
+      self->Keep(*attempt, subscription.value());
     };
-    calls::Ask<Ref, kSubscribe>(*context_, source_, context_->options().call_timeout.duration(),
-                                answered, key_, NewSink(), true);
+    calls::Afterwards<Ref>(
+        calls::SendInternal(*context_, source_, subscribe_,
+                            internal::Addresses(key_, attempt->sink, true).data(),
+                            io::Now() + context_->options().call_timeout.duration()),
+        answered);
+  }
+
+  // A new owner that refuses it still sends updates, and marks their gaps.
+  void ChooseDelivery(const Ref& subscription) {
+    if (delivery_ == Delivery::kQueue) return;
+    const auto answered = [key = key_](const Result<void>& chosen) {
+      if (!chosen.ok())
+        io::LogWarning("the watch of " + key +
+                       " now queues its updates: " + chosen.error().message());
+    };
+    calls::Ask<void, "objwire.deliver:">(*context_, subscription,
+                                         context_->options().call_timeout.duration(), answered,
+                                         std::to_underlying(delivery_));
   }
 
   void OnRefused(const Error& error) {
     const Code code = error.code();
-    if ((code == Code::kDenied || code == Code::kNoSuchSelector) &&
+    if ((code == Code::kDenied || code == Code::kNoSuchSelector || code == Code::kBadArguments ||
+         code == Code::kMisuse) &&
         !std::exchange(has_warned_, true))
       io::LogWarning("the watch of " + key_ + " cannot resume for now: " + error.message());
     // The pause is for a source that is present, and refuses all the same.
@@ -125,16 +196,17 @@ class Watcher : public std::enable_shared_from_this<Watcher<kSubscribe>> {
 
   void Stop() {
     if (context_->forked()) return;
-    callback_->Revoke();
+    revocable_->Revoke();
     StopWaiting(true);
   }
 
   const std::shared_ptr<calls::NodeContext> context_;
   const Ref source_;
+  const internal::Key& subscribe_;
   const std::string key_;
-  const std::shared_ptr<Callback> callback_;
-  const std::shared_ptr<std::atomic<std::uint64_t>> generation_ =
-      std::make_shared<std::atomic<std::uint64_t>>(0);
+  const Delivery delivery_;
+  const std::shared_ptr<Callback> revocable_;
+  const internal::UpdateCallback callback_;  // It calls `revocable_`.
 
   // For the steps from a loss to the next subscription, of which one runs at a time.
   io::Backoff backoff_;
@@ -148,22 +220,23 @@ class Watcher : public std::enable_shared_from_this<Watcher<kSubscribe>> {
 }  // namespace
 
 Handle WatchObject(calls::NodeContext& context, const Ref& object, std::string key,
-                   std::function<void(const Update&)> callback) {
+                   internal::UpdateCallback callback, Delivery delivery) {
   if (!object) throw Error(Code::kBadArguments, "nil cannot be watched");
   // An object of this process is watched in the same way, through a proxy.
   Ref source = calls::RouteOf(object) != nullptr
                    ? object
                    : calls::NamedRoute::ForObject(context, ToString(object), object);
-  return std::make_shared<Watcher<"objwire.watch:sink:resumed:">>(
-             context, std::move(source), std::move(key), std::move(callback))
+  return std::make_shared<Watcher>(context, std::move(source),
+                                   "objwire.watch:sink:resumed:", std::move(key),
+                                   std::move(callback), delivery)
       ->Start();
 }
 
 Handle WatchTopics(calls::NodeContext& context, const Ref& broker, std::string pattern,
-                   std::function<void(const Update&)> callback) {
+                   internal::UpdateCallback callback, Delivery delivery) {
   CheckTopicPattern(pattern);
-  return std::make_shared<Watcher<"watchTopic:sink:resumed:">>(context, broker, std::move(pattern),
-                                                               std::move(callback))
+  return std::make_shared<Watcher>(context, broker, "watchTopic:sink:resumed:", std::move(pattern),
+                                   std::move(callback), delivery)
       ->Start();
 }
 

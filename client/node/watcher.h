@@ -1,7 +1,5 @@
-// The subscriber's end of a watch.
+// Keeps a watch going, across restarts of whatever it watches.
 #pragma once
-
-#include <functional>
 
 #include "objwire/client/calls/node_context.h"
 #include "objwire/client/update.h"
@@ -9,8 +7,8 @@
 namespace objwire::nodes {
 
 Handle WatchObject(calls::NodeContext& context, const Ref& object, std::string key,
-                   std::function<void(const Update&)> callback);
+                   internal::UpdateCallback callback, Delivery delivery);
 Handle WatchTopics(calls::NodeContext& context, const Ref& broker, std::string pattern,
-                   std::function<void(const Update&)> callback);
+                   internal::UpdateCallback callback, Delivery delivery);
 
 }  // namespace objwire::nodes

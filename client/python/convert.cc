@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "objwire/client/python/bulk.h"
 #include "objwire/client/python/exposed.h"
 
 namespace objwire::python {
@@ -38,8 +39,10 @@ Value Lower(PyObject* object, int depth) {
                 "a string has a lone surrogate, which UTF-8 cannot hold; send it as bytes");
   }
   if (PyBytes_Check(object)) {
-    const auto* data = reinterpret_cast<const std::uint8_t*>(PyBytes_AS_STRING(object));
-    return Bytes(data, data + PyBytes_GET_SIZE(object));
+    Bytes bytes;
+    internal::AssignBytes(
+        bytes, {PyBytes_AS_STRING(object), static_cast<std::size_t>(PyBytes_GET_SIZE(object))});
+    return bytes;
   }
   if (depth == kDeepest)
     throw Error(Code::kTooLarge, "the value is nested more than 100 deep, or holds itself");
@@ -66,6 +69,10 @@ Value Lower(PyObject* object, int depth) {
     return map;
   }
   if (py::isinstance<Reference>(object)) return py::handle(object).cast<const Reference&>().get();
+  if (py::isinstance<ArrayMemory>(object))
+    return py::handle(object).cast<const ArrayMemory&>().array;
+  if (py::isinstance<StreamReader>(object))
+    return Value::From(py::handle(object).cast<const StreamReader&>().stream);
   if (Ref exposed = FindExposed(object)) return exposed;
   return item(CallPython(hooks().lower, py::make_tuple(py::handle(object))).ptr());
 }
@@ -92,6 +99,13 @@ class Converter {
       if (py::object own = ExposedBy(*object)) return own;
       return CallPython(hooks().wrap, py::make_tuple(Reference{*object}));
     }
+    if (const auto* array = value.If<AnyArray>()) {
+      const bool is_own = !array->block() || array->block()->writable();
+      return CallPython(hooks().view, py::make_tuple(ArrayMemory{*array, is_own}));
+    }
+    if (value.If<AnyStream>() != nullptr)
+      return CallPython(hooks().wrap_stream,
+                        py::make_tuple(StreamReader{value.As<Stream<Value>>()}));
     return py::none();
   }
 

@@ -20,6 +20,8 @@ struct Hooks {
   py::object lower;       // Any other object into one that converts.
   py::object make_error;  // The parts of an Error into an exception.
   py::object split_error;
+  py::object view;         // An ArrayMemory into an ndarray.
+  py::object wrap_stream;  // A StreamReader into an iterator.
 };
 Hooks& hooks();
 

@@ -93,8 +93,9 @@ Class DefinePythonClass(const py::dict& description) {
     builder.Doc(doc);
   }
   for (const py::handle event : description["events"]) {
-    const auto [key, doc] = event.cast<std::tuple<Text, Text>>();
+    const auto [key, doc, lossless] = event.cast<std::tuple<Text, Text, bool>>();
     builder.Event<Value>(key).Doc(doc);
+    if (lossless) builder.AllowLossless();
   }
   return builder.Register();
 }

@@ -2,46 +2,15 @@
 // so without the GIL. A timeout is in seconds, or None for the default.
 #include <pybind11/stl.h>
 
-#include <algorithm>
-
 #include "objwire/client/input/fitting.h"
+#include "objwire/client/python/blocking.h"
+#include "objwire/client/python/bulk.h"
 #include "objwire/client/python/exposed.h"
 
 namespace objwire::python {
 namespace {
 
-using Seconds = std::optional<double>;
 using std::string;
-
-std::optional<Timeout> ToTimeout(Seconds seconds) {
-  return seconds ? std::optional<Timeout>(std::chrono::duration<double>(*seconds)) : std::nullopt;
-}
-
-// Runs `body` without the GIL. If a signal's handler raises meanwhile, as Ctrl-C's does, its calls
-// are cancelled and that is what this throws.
-template <class Body>
-auto Blocking(Seconds timeout, Body body) {
-  // A served method's calls keep its own stop token; only the main thread gets signals anyway.
-  static thread_local std::stop_source stop;
-  std::optional<py::error_already_set> raised;
-  PyThreadState* state = nullptr;
-  const auto look_for_signals = [&] {
-    Reacquire(state);
-    if (!raised && PyErr_CheckSignals() != 0) raised.emplace();
-    state = PyEval_SaveThread();
-    if (raised) std::exchange(stop, {}).request_stop();
-  };
-  state = PyEval_SaveThread();
-  auto result = Try([&] {
-    const CallScope scope(
-        {ToTimeout(timeout), CallScope::Active() ? std::stop_token() : stop.get_token()});
-    const WhileWaiting waiting(std::ref(look_for_signals));
-    return body();
-  });
-  Reacquire(state);
-  if (raised) throw *std::move(raised);
-  return std::move(result).value();
-}
 
 // Dropping one can wait for a callback that wants the GIL.
 struct Registration {
@@ -66,25 +35,6 @@ struct Connection {
   Node node;
 };
 
-// `arguments` gives the callback's arguments under the GIL. What it raises is logged.
-template <class Arguments>
-void Notify(const Shared& callback, Arguments arguments) {
-  std::optional<Gil> gil;
-  if (!Try([&] { gil.emplace(); }).ok()) return;
-  try {
-    CallPython(callback.get(), arguments());
-  } catch (py::error_already_set& raised) {
-    ReportUnraisable(raised, callback.get());
-  }
-}
-
-// Types may be recursive, so it takes a deep one to have a float.
-bool HasFloat(const Type& type, int depth = 0) {
-  return type.kind == Kind::kFloat || depth == 4 ||
-         std::ranges::any_of(
-             type.fields, [depth](const Field& field) { return HasFloat(*field.type, depth + 1); });
-}
-
 // One selector, and the arguments of one call to it.
 struct Request {
   Request(const Description& description, const string& word, const py::tuple& positional,
@@ -106,7 +56,7 @@ struct Request {
         method != nullptr ? method->Arrange(positional.size(), names) : std::vector<std::size_t>();
     for (std::size_t n = 0; n < count; ++n) {
       Value& argument = arguments[method != nullptr ? places[n] : n] = ToValue(given[n]);
-      if (method != nullptr && HasFloat(*method->signature.arguments[places[n]]))
+      if (method != nullptr && input::HasFloat(*method->signature.arguments[places[n]]))
         input::RoundFloats(argument, *method->signature.arguments[places[n]]);
     }
   }
@@ -139,14 +89,7 @@ std::stop_source CallLater(const Reference& target, const Description& descripti
   std::stop_source stop;
   WithoutGil([&, object = target.get(), callback = Share(std::move(done))] {
     const CallScope scope({ToTimeout(timeout), stop.get_token()});
-    object.PerformAsync(request.selector, request.arguments)
-        .Then([callback](const Result<Value>& result) {
-          Notify(callback, [&]() -> py::tuple {
-            const Result<py::object> value = Try([&] { return ToPython(result.value()); });
-            if (value.ok()) return py::make_tuple(value.value(), py::none());
-            return py::make_tuple(py::none(), ToException(value.error()));
-          });
-        });
+    Settle(object.PerformAsync(request.selector, request.arguments), callback, ToPython);
   });
   return stop;
 }
@@ -154,7 +97,7 @@ std::stop_source CallLater(const Reference& target, const Description& descripti
 std::function<void(const Update&)> UpdatesTo(py::object callback) {
   return [shared = Share(std::move(callback))](const Update& update) {
     Notify(shared, [&] {
-      return py::make_tuple(update.key, ToPython(update.value.value_or(Value())),
+      return py::make_tuple(update.key, update.value ? ToPython(*update.value) : py::none(),
                             update.value.has_value(), update.gap);
     });
   };
@@ -198,12 +141,17 @@ void BindReference(py::module_& module) {
              return ToPython(
                  Blocking(timeout, [&, object = self.get()] { return object.Get(key); }));
            })
+      .def("get_published",
+           [](const Reference& self, const string& key, Seconds timeout) {
+             return ToPython(
+                 Blocking(timeout, [&, object = self.get()] { return GetPublished(object, key); }));
+           })
       .def("set",
            [](const Reference& self, const Description& description, const string& key,
               py::handle given, Seconds timeout) {
              Value value = ToValue(given);
              if (const auto* property = description.FindProperty(key);
-                 property != nullptr && HasFloat(*property->type))
+                 property != nullptr && input::HasFloat(*property->type))
                input::RoundFloats(value, *property->type);
              Blocking(timeout, [&, object = self.get()] { object.Set(key, value); });
            })
@@ -228,14 +176,15 @@ void BindNode(py::module_& module) {
   py::class_<Connection>(module, "Connection")
       .def(py::init([](const std::optional<string>& listen, const string& broker,
                        const string& token, const string& ca, const string& certificate,
-                       bool insecure, bool direct, double timeout) {
+                       bool insecure, bool direct, double timeout, std::size_t max_message_bytes) {
         const NodeOptions options{.broker = broker,
                                   .token = token,
                                   .ca_file = ca,
                                   .certificate_file = certificate,
                                   .insecure = insecure,
                                   .direct = direct,
-                                  .call_timeout = std::chrono::duration<double>(timeout)};
+                                  .call_timeout = std::chrono::duration<double>(timeout),
+                                  .max_message_bytes = max_message_bytes};
         return Connection(Blocking(
             {}, [&] { return listen ? Node::Listen(*listen, options) : Node::Connect(options); }));
       }))
@@ -262,12 +211,14 @@ void BindNode(py::module_& module) {
            })
       .def("watch",
            [](Connection& self, const Reference* object, const string& key, py::object callback,
-              Seconds timeout) {
-             return Registration(Blocking(timeout, [&,
-                                                    ref = object != nullptr ? object->get() : Ref(),
-                                                    deliver = UpdatesTo(std::move(callback))] {
-               return ref ? self.node.Watch(ref, key, deliver) : self.node.WatchTopic(key, deliver);
-             }));
+              int delivery, Seconds timeout) {
+             return Registration(
+                 Blocking(timeout, [&, ref = object != nullptr ? object->get() : Ref(),
+                                    deliver = UpdatesTo(std::move(callback))] {
+                   const auto chosen = static_cast<Delivery>(delivery);
+                   return ref ? self.node.Watch(ref, key, deliver, chosen)
+                              : self.node.WatchTopic(key, deliver, chosen);
+                 }));
            })
       .def("emit", [](Connection& self, const string& topic, py::handle given, Seconds timeout) {
         Blocking(timeout, [&, value = ToValue(given)] { self.node.Emit(topic, value); });
@@ -290,10 +241,13 @@ PYBIND11_MODULE(_native, module) {
   BindDescription(module);
   BindReference(module);
   BindNode(module);
+  BindArrays(module);
+  BindStreams(module);
   py::class_<Class>(module, "Class").def(py::init(&DefinePythonClass));
   module.def("set_hooks", [](py::object wrap, py::object lower, py::object make_error,
-                             py::object split_error) {
-    hooks() = {std::move(wrap), std::move(lower), std::move(make_error), std::move(split_error)};
+                             py::object split_error, py::object view, py::object wrap_stream) {
+    hooks() = {std::move(wrap),        std::move(lower), std::move(make_error),
+               std::move(split_error), std::move(view),  std::move(wrap_stream)};
   });
   module.def("expose", [](py::handle object, Class cls, const py::object& loop) {
     return Reference{Expose(object, cls, loop)};

@@ -19,7 +19,19 @@ wire::Hello MakeHello(const calls::NodeContext& node, const SessionOptions& opti
   hello.set_takes_sockets(static_cast<bool>(options.introduced));
   hello.set_shares_memory(options.shares_memory);
   hello.set_applies_policy(peers_rights != nullptr && peers_rights->restricted());
+  hello.set_takes_blocks(true);
   return hello;
+}
+
+Result<void> MakePlain(proto::Payload& payload, proto::Types types, const std::string& peer) {
+  if (payload.has_new_kinds) {
+    return Error(Code::kBadArguments,
+                 peer + " runs an earlier release of objwire, which cannot take arrays or streams");
+  }
+  return Try([&] {
+    payload.bytes = proto::InlineBlocks(payload.view(), types);
+    payload.ClearBlocks();
+  });
 }
 
 Login Admit(Session& session, const SessionOptions& options, const wire::Hello& hello) {

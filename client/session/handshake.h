@@ -6,6 +6,7 @@
 
 #include "objwire/client/calls/node_context.h"
 #include "objwire/client/io/process.h"
+#include "objwire/proto/codec.h"
 
 namespace objwire::session {
 
@@ -47,11 +48,16 @@ struct PeerInfo {
   std::uint64_t node = 0;
   bool takes_sockets = false;
   bool applies_policy = false;  // It restricts what this node may do.
+  bool takes_blocks = false;
 };
 
 // `peers_rights` are known only to the side that speaks second.
 wire::Hello MakeHello(const calls::NodeContext& node, const SessionOptions& options,
                       const access::Rights* peers_rights);
+
+// For a peer that takes no blocks: puts them into the message. Fails if the payload has an array or
+// a stream.
+Result<void> MakePlain(proto::Payload& payload, proto::Types types, const std::string& peer);
 
 // Throws for another version of the protocol, or as `options.admit` does.
 Login Admit(Session& session, const SessionOptions& options, const wire::Hello& hello);

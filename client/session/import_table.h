@@ -15,7 +15,8 @@ struct Import {
   std::uint64_t id = 0;
   std::uint64_t receipts = 0;         // To give back in a Release.
   internal::Object* proxy = nullptr;  // Not counted.
-  std::size_t bytes_in_flight = 0;
+  std::size_t bytes_in_flight : 44 = 0;
+  std::size_t unawaited_calls : 20 = 0;  // Those in flight whose senders have gone on.
   std::atomic<std::uint32_t> calls_in_flight{0};
   std::uint16_t proxies = 0;               // More than one while an earlier one is being destroyed.
   std::atomic<bool> has_one_order{false};  // See Route::KeepOneOrder.

@@ -8,9 +8,10 @@ void IncomingCalls::Add(std::uint32_t id, calls::Call& call) {
   if (id >= slots_.size()) slots_.resize(id + 1);
   if (slots_[id].call) throw Error(Code::kProtocolError, "a call's id is in use");
   const proto::Payload& arguments = call.arguments();
-  slots_[id] = {call.ShareWhileNew(), Charge(payloads_, arguments.size()),
-                Charge(memory_, sizeof(calls::Call) + arguments.bytes.capacity() +
-                                    arguments.references.capacity() * sizeof(Ref))};
+  slots_[id] = {
+      call.ShareWhileNew(), Charge(payloads_, arguments.size()),
+      Charge(memory_, sizeof(calls::Call) + arguments.bytes.capacity() + arguments.block_bytes() +
+                          arguments.references.capacity() * sizeof(Ref))};
   ++unanswered_;
   awaits_ += call.message().is_await() ? 1 : 0;
   ++ever_received_;
@@ -23,25 +24,27 @@ CallPtr IncomingCalls::Remove(std::uint32_t id) {
 }
 
 CallPtr IncomingCalls::Answer(std::uint32_t id, std::string_view result,
-                              std::vector<Ref>& references, DirectWrite* direct) {
-  const std::size_t bytes = result.size() + references.size() * proto::kMaxVarintBytes;
+                              std::vector<Ref>& references) {
+  calls::Call& call = *slots_[id].call;
+  const proto::Payload& payload = call.result_payload();
+  const std::size_t bytes =
+      result.size() + payload.block_bytes() + references.size() * proto::kMaxVarintBytes;
   if (!references_.Fits(bytes, references.size())) [[unlikely]]
     return Fail(id, references_.Misfit(bytes).Within("the result").With(Ran::kMaybe));
   if (output_.size() + large_result_bytes() > kMostUnreadBytes) [[unlikely]] {
     return Fail(id, {Code::kOverloaded,
                      "the result was dropped, as the caller has left 256 MiB unread", Ran::kMaybe});
   }
-  if (PartQueue::IsLarge(result.size())) [[unlikely]] {
-    PartQueue::Item item{{.call = slots_[id].call,
-                          .references = std::move(references),
-                          .charge = Charge(large_results_, result.size())},
-                         id};
-    item.result = slots_[id].call->TakeResult(result);
-    parts_.Add(std::move(item));
+  if (parts_.IsLarge(payload)) [[unlikely]] {
+    call.KeepResult(result);
+    parts_.Add({{.call = slots_[id].call,
+                 .references = std::move(references),
+                 .charge = Charge(large_results_, bytes)},
+                id});
     return {};
   }
-  proto::AnswerFrame frame{.id = id, .result = result};
-  references_.WriteFrame(frame, references, result, direct);
+  proto::AnswerFrame frame{.id = id, .result = result, .flags = parts_.WriteAhead(payload, false)};
+  references_.WriteFrame(frame, references);
   return Remove(id);
 }
 
@@ -62,8 +65,8 @@ void IncomingCalls::Finish(PartQueue::Item& item, Followup& followup) {
   } else if (!references_.Fits(0, result.references.size())) {
     followup.Drop(Fail(id, references_.Misfit(0).With(Ran::kMaybe)));
   } else {
-    proto::AnswerFrame frame{.id = id, .flags = wire::IN_PARTS};
-    references_.WriteFrame(frame, result.references, {}, nullptr);
+    proto::AnswerFrame frame{.id = id, .flags = parts_.WriteAhead(item.payload(), true)};
+    references_.WriteFrame(frame, result.references);
     followup.Drop(Remove(id));
   }
   Drop(item, followup);

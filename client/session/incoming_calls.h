@@ -30,9 +30,9 @@ class IncomingCalls {
   }
 
   // These answer a call that it Has. `references` have been through Membrane::Leaving; any that are
-  // left there must be dropped outside the lock. `direct` may be null.
+  // left there must be dropped outside the lock. The result's blocks are in the call.
   [[nodiscard]] calls::CallPtr Answer(std::uint32_t id, std::string_view result,
-                                      std::vector<Ref>& references, DirectWrite* direct);
+                                      std::vector<Ref>& references);
   [[nodiscard]] calls::CallPtr Fail(std::uint32_t id, const Error& error);
   // Forgets the call, and writes nothing.
   [[nodiscard]] calls::CallPtr Remove(std::uint32_t id);

@@ -12,15 +12,19 @@ using std::chrono::milliseconds;
 
 std::uint64_t MillisecondsLeft(const Call& call) {
   if (call.oneway()) return 0;
-  if (!call.deadline()) return milliseconds(Timeout::kLongest).count();
+  if (!call.deadline()) {
+    const auto patience = call.patience().value_or(Timeout::kLongest);
+    return std::max<std::int64_t>(std::chrono::ceil<milliseconds>(patience).count(), 1);
+  }
   // The coarse clock can only make it longer, and the caller keeps its own deadline.
   const auto left = std::chrono::ceil<milliseconds>(*call.deadline() - io::CoarseNow());
   return std::max<std::int64_t>(left.count(), 1);
 }
 
-std::uint64_t FlagsOf(Call& call, const Import& target, bool in_parts) {
+std::uint64_t FlagsOf(Call& call, const Import& target) {
   std::uint64_t flags = 0;
-  if (in_parts) flags |= wire::IN_PARTS;
+  if (!call.deadline() && call.patience()) flags |= wire::STREAMING;
+  if (call.may_pass()) flags |= wire::MAY_PASS;
   if (target.is_promise) flags |= wire::PIPELINED;
   if (call.retries().may_have_run) flags |= wire::RETRY;
   if (call.explain() != calls::Explain::kNothing) flags |= wire::EXPLAIN;
@@ -33,6 +37,10 @@ std::uint64_t FlagsOf(Call& call, const Import& target, bool in_parts) {
 bool IsInWindow(const Call& call, const Import& target) {
   return !call.message().is_await() || target.id != ExportTable::kRootId ||
          call.origin() != nullptr;
+}
+
+bool IsUnawaited(const Call& call) {
+  return call.context().mode != calls::CallMode::kBlocking && !call.message().is_await();
 }
 
 }  // namespace
@@ -54,15 +62,19 @@ bool OutgoingCalls::PeerTakesMore() const {
 }
 
 void OutgoingCalls::Start(Import& target, CallPtr call, std::vector<Ref>& references,
-                          Followup& followup, DirectWrite* direct) {
+                          Followup& followup) {
   const std::size_t bytes = call->arguments().size();
+  if (call->message().is_get() && call->origin() == nullptr && target.unawaited_calls == 0)
+      [[unlikely]]
+    call->AllowPassing();
+  if (IsUnawaited(*call)) ++target.unawaited_calls;
   if (IsInWindow(*call, target)) target.AddCall(bytes);
   const bool is_probe = call.get() == probe_ && open_;
   Outgoing outgoing{std::move(call), &target, bytes, std::move(references)};
   if (backlog_.empty() && PeerTakesMore()) [[likely]] {
-    Send(outgoing, followup, direct);
+    Send(outgoing, followup);
   } else if (is_probe) {
-    Write(outgoing, followup, false, nullptr);
+    Write(outgoing, followup, false);
     followup.WantWrite(Urgency::kNow);
   } else {
     AddToBacklog(outgoing, followup);
@@ -92,29 +104,28 @@ void OutgoingCalls::SendBacklog(Followup& followup) {
   }
 }
 
-void OutgoingCalls::Send(Outgoing& outgoing, Followup& followup, DirectWrite* direct) {
+void OutgoingCalls::Send(Outgoing& outgoing, Followup& followup) {
   Call& call = *outgoing.call;
-  const bool waits = PartQueue::IsLarge(call.arguments().bytes.size()) ||
-                     (!parts_.empty() && parts_.Blocks(call, *outgoing.target));
+  const bool in_parts = parts_.IsLarge(call.arguments());
+  const bool waits = in_parts || (!parts_.empty() && parts_.Blocks(call, *outgoing.target));
   // Write refuses a call that does not fit, or has been interrupted.
   if (!waits || !references_.Fits(outgoing.bytes, outgoing.references.size()) ||
       !call.MarkSent(connection_, Connection::kNotYetSent)) [[likely]] {
-    return Write(outgoing, followup, false, direct);
+    return Write(outgoing, followup, false);
   }
   followup.WantWrite(Urgency::kNow);
   followup.KeepDeadline(outgoing.call);
   outgoing.charge = Charge(in_flight_, outgoing.bytes);
-  parts_.Add({std::move(outgoing)});
+  parts_.Add({.outgoing = std::move(outgoing), .in_parts = in_parts});
 }
 
 void OutgoingCalls::Finish(PartQueue::Item& item, Followup& followup) {
-  Write(item.outgoing, followup, item.in_parts(), nullptr);
+  Write(item.outgoing, followup, item.in_parts);
   item.outgoing.charge = {};
   followup.Drop(std::move(item.outgoing.references));
 }
 
-void OutgoingCalls::Write(Outgoing& outgoing, Followup& followup, bool in_parts,
-                          DirectWrite* direct) {
+void OutgoingCalls::Write(Outgoing& outgoing, Followup& followup, bool in_parts) {
   Call& call = *outgoing.call;
   if (free_ids_.empty()) {
     free_ids_.push_back(sent_.size());
@@ -138,7 +149,7 @@ void OutgoingCalls::Write(Outgoing& outgoing, Followup& followup, bool in_parts,
       .timeout_ms = MillisecondsLeft(call),
       .chain = context.chain.secret,
       .depth = context.chain.depth,
-      .flags = FlagsOf(call, *outgoing.target, in_parts),
+      .flags = FlagsOf(call, *outgoing.target) | parts_.WriteAhead(call.arguments(), in_parts),
       .arguments = in_parts ? std::string_view() : call.arguments().bytes.view()};
   if (context.caller && call.node().membrane().is_broker()) frame.caller = *context.caller;
   if (call.promise()) {
@@ -146,7 +157,7 @@ void OutgoingCalls::Write(Outgoing& outgoing, Followup& followup, bool in_parts,
     frame.promise = number;
     followup.BindPromise(call, call.passage(), std::move(remote));
   }
-  references_.WriteFrame(frame, outgoing.references, frame.arguments, direct);
+  references_.WriteFrame(frame, outgoing.references);
 
   followup.WantWrite(context.mode == calls::CallMode::kBlocking ? Urgency::kNow
                      : call.oneway()                            ? Urgency::kSoon
@@ -159,6 +170,7 @@ void OutgoingCalls::Write(Outgoing& outgoing, Followup& followup, bool in_parts,
 void OutgoingCalls::OnEnded(const Call& call, Import& target, std::size_t bytes,
                             Followup& followup) {
   if (&call == probe_) probe_ = nullptr;
+  if (IsUnawaited(call)) --target.unawaited_calls;
   if (IsInWindow(call, target)) references_.OnCallEnded(target, bytes, followup);
 }
 

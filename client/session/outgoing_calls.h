@@ -29,9 +29,8 @@ class OutgoingCalls {
   bool HoldBehind(const calls::Call& probe);
 
   // `references` are the call's own, after Membrane::Leaving. Any that are left there must be
-  // dropped outside the lock. `direct` may be null.
-  void Start(Import& target, calls::CallPtr call, std::vector<Ref>& references, Followup& followup,
-             DirectWrite* direct);
+  // dropped outside the lock.
+  void Start(Import& target, calls::CallPtr call, std::vector<Ref>& references, Followup& followup);
   // For a call that the PartQueue has given back.
   void Finish(PartQueue::Item& item, Followup& followup);
   // Sends what the peer's limits now allow.
@@ -69,8 +68,8 @@ class OutgoingCalls {
 
   bool PeerTakesMore() const;
   // Into the output, or the PartQueue.
-  void Send(Outgoing& outgoing, Followup& followup, DirectWrite* direct = nullptr);
-  void Write(Outgoing& outgoing, Followup& followup, bool in_parts, DirectWrite* direct);
+  void Send(Outgoing& outgoing, Followup& followup);
+  void Write(Outgoing& outgoing, Followup& followup, bool in_parts);
   void AddToBacklog(Outgoing& outgoing, Followup& followup);
   void PurgeBacklog(Followup& followup);
   void OnEnded(const calls::Call& call, Import& target, std::size_t bytes, Followup& followup);

@@ -1,6 +1,9 @@
 // The frames that a session has yet to give to its Writer.
 #pragma once
 
+#include <vector>
+
+#include "objwire/proto/codec.h"
 #include "objwire/proto/frame.h"
 
 namespace objwire::session {
@@ -13,36 +16,43 @@ enum class Urgency : std::uint8_t {
   kNow,       // A thread is about to wait for the answer.
 };
 
-// Lets a payload be written from where it lies, with no copy. The Writer gives one out.
-struct DirectWrite {
-  proto::Buffer* head = nullptr;  // Gets the frames up to the payload; null if it must be copied.
-  std::string_view payload;
+// Whole frames, of which the data of Parts is written from where it lies. Its blocks must be
+// dropped outside the session's lock.
+struct Frames {
+  struct Insert {
+    std::size_t at = 0;  // In `bytes`, at the end of a frame.
+    std::string_view data;
+    proto::BlockPtr owner;
+  };
+
+  bool empty() const { return bytes.empty(); }
+
+  proto::Buffer bytes;
+  std::vector<Insert> inserts;  // In order.
 };
 
 // Its session's lock guards it.
 class Output {
  public:
   // Append whole frames to it.
-  proto::Buffer& frames() { return frames_; }
-  std::size_t size() const { return frames_.size(); }
+  proto::Buffer& frames() { return frames_.bytes; }
+  std::size_t size() const { return frames_.bytes.size() + inserted_bytes_; }
   // With those that the writer has taken, and may still have.
-  std::size_t held_bytes() const { return frames_.size() + taken_bytes_; }
+  std::size_t held_bytes() const { return size() + taken_bytes_; }
 
-  // For a Call or Answer that ends in `payload`. `direct` may be null.
-  template <class Frame>
-  void Write(const Frame& frame, std::string_view payload, DirectWrite* direct) {
-    if (direct == nullptr || direct->head == nullptr) [[likely]]
-      return proto::Write(frame, frames_);
-    proto::Write(frame, frames_, proto::PayloadBytes::kLeftOut);
-    MoveTo(*direct->head);
-    direct->payload = payload;
-    taken_bytes_ += payload.size();
+  // `owner` keeps the part's data alive.
+  void WritePart(const proto::PartFrame& part, const proto::BlockPtr& owner) {
+    proto::WriteHead(part, frames_.bytes);
+    if (part.data.empty()) return;
+    frames_.inserts.push_back({frames_.bytes.size(), part.data, owner});
+    inserted_bytes_ += part.data.size();
   }
 
-  void MoveTo(proto::Buffer& empty) {
-    taken_bytes_ = frames_.size();
+  void MoveTo(Frames& empty) {
+    taken_bytes_ = size();
     if (frames_.empty()) return;
-    frames_.swap(empty);
+    frames_.bytes.swap(empty.bytes);
+    if (std::exchange(inserted_bytes_, 0) != 0) frames_.inserts.swap(empty.inserts);
     any_taken_ = true;
   }
 
@@ -50,7 +60,8 @@ class Output {
   bool TakeWasSilent() { return !std::exchange(any_taken_, false) && frames_.empty(); }
 
  private:
-  proto::Buffer frames_;
+  Frames frames_;
+  std::size_t inserted_bytes_ = 0;
   std::size_t taken_bytes_ = 0;
   bool any_taken_ = false;
 };

@@ -33,12 +33,33 @@ void PartQueue::Add(Item item) {
   state_->items.push_back(std::move(item));
 }
 
-void PartQueue::WritePart(proto::Buffer& out) {
-  if (empty() || state_->items.front().complete()) return;
+void PartQueue::WriteParts() {
+  if (empty()) return;
   Item& item = state_->items.front();
-  const std::string_view part = item.payload().substr(item.written, kPartBytes);
-  Write(proto::PartFrame{item.written == 0, part}, out);
-  item.written += part.size();
+  const proto::Payload& payload = item.payload();
+  for (const std::size_t enough = output_.size() + kPartBytes;
+       !item.complete() && output_.size() < enough;) {
+    proto::PartFrame part{.first = !std::exchange(item.begun, true)};
+    if (item.blocks_written < payload.blocks.size()) {
+      const proto::BlockPtr& block = payload.blocks[item.blocks_written];
+      item.written = blocks_.WritePart(block, item.written, part);
+      if (item.written != block->size()) continue;
+      ++item.blocks_written;
+      item.written = 0;
+      continue;
+    }
+    if (item.written == 0) part.message_bytes = payload.bytes.size();
+    part.data = payload.bytes.view().substr(item.written, kPartBytes);
+    item.written += part.data.size();
+    // A message that names blocks is rewritten if its call is tried again at an older peer.
+    const proto::BlockPtr owner =
+        payload.blocks.empty()
+            ? proto::Block::Over(part.data, proto::Block::Origin::kOwn,
+                                 std::make_shared<calls::CallPtr>(item.outgoing.call))
+            : proto::Block::Copy(part.data);
+    part.data = owner->view();
+    output_.WritePart(part, owner);
+  }
 }
 
 std::optional<PartQueue::Item> PartQueue::TakeFinished() {

@@ -6,6 +6,7 @@
 #include <map>
 #include <memory>
 
+#include "objwire/client/session/block_sender.h"
 #include "objwire/client/session/budget.h"
 #include "objwire/client/session/import_table.h"
 
@@ -23,23 +24,39 @@ struct Outgoing {
 // Its session's lock guards it.
 class PartQueue {
  public:
-  static constexpr std::size_t kPartBytes = std::size_t{256} << 10;
-  static bool IsLarge(std::size_t payload_bytes) { return payload_bytes > 4 * kPartBytes; }
-
   struct Item {
     Outgoing outgoing;
-    // For a result: the id of its call, and the payload.
-    std::uint32_t answer_id = 0;
-    proto::Buffer result;
-    std::size_t written = 0;
+    std::uint32_t answer_id = 0;  // For a result: the id of its call.
+    bool in_parts = true;         // If not, it only waits for its turn.
+    bool begun = false;
+    std::size_t blocks_written = 0;
+    std::size_t written = 0;  // Of the next block, or after the last of the message.
 
-    std::string_view payload() const {
-      return outgoing.target != nullptr ? outgoing.call->arguments().bytes.view() : result.view();
+    const proto::Payload& payload() const {
+      return outgoing.target != nullptr ? outgoing.call->arguments()
+                                        : outgoing.call->result_payload();
     }
-    bool in_parts() const { return IsLarge(payload().size()); }
     // Whether its own frame can follow now. If not, it was given up on the way.
-    bool complete() const { return !in_parts() || written == payload().size(); }
+    bool complete() const {
+      return !in_parts ||
+             (blocks_written == payload().blocks.size() && written == payload().bytes.size());
+    }
   };
+
+  PartQueue(Output& output, BlockSender& blocks) : output_(output), blocks_(blocks) {}
+
+  static bool IsLarge(std::size_t bytes_to_write) { return bytes_to_write > 4 * kPartBytes; }
+  bool IsLarge(const proto::Payload& payload) const {
+    return IsLarge(payload.blocks.empty() ? payload.bytes.size() : blocks_.BytesToWrite(payload));
+  }
+  // Just before a payload's own frame: writes its blocks, unless they have gone in parts. Returns
+  // the flags for that frame.
+  std::uint64_t WriteAhead(const proto::Payload& payload, bool in_parts) {
+    if (!in_parts && !payload.blocks.empty()) [[unlikely]]
+      blocks_.WritePrompt(payload);
+    return (in_parts ? wire::IN_PARTS : wire::NO_FLAG) |
+           (payload.has_new_kinds ? wire::NEW_KINDS : wire::NO_FLAG);
+  }
 
   bool empty() const { return state_ == nullptr; }
   std::size_t calls() const { return empty() ? 0 : state_->calls; }
@@ -47,8 +64,8 @@ class PartQueue {
   bool Blocks(const calls::Call& call, const Import& target) const;
 
   void Add(Item item);
-  // Appends the next Part frame to `out`, if one is due.
-  void WritePart(proto::Buffer& out);
+  // Writes the next Part frames, if any are due.
+  void WriteParts();
   // Takes the first item, if it is complete or its call has been interrupted. The frame that it
   // still needs must be written next.
   std::optional<Item> TakeFinished();
@@ -66,6 +83,8 @@ class PartQueue {
 
   static Order OrderOf(const Outgoing& outgoing);
 
+  Output& output_;
+  BlockSender& blocks_;
   std::unique_ptr<State> state_;  // Null while it is empty, to keep an idle connection small.
 };
 

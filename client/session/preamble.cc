@@ -4,15 +4,6 @@
 
 namespace objwire::session {
 
-void Preamble::AddPart(const proto::PartFrame& frame, std::size_t limit) {
-  if (frame.first) parts_ = {};
-  if (parts_.size() + frame.data.size() > limit) {
-    throw Error(Code::kProtocolError, "a payload's parts are longer than the limit of " +
-                                          std::to_string(limit) + " bytes");
-  }
-  parts_.Append(frame.data);
-}
-
 void Preamble::AddGuard(wire::Guarded guard, std::size_t limit) {
   if (guards_.size() * proto::kMaxVarintBytes > limit)
     throw Error(Code::kProtocolError, "the peer guarded more references than a message can hold");
@@ -29,16 +20,15 @@ calls::CallPtr Preamble::MakeCall(const proto::CallFrame& frame, calls::NodeCont
       .mode = frame.timeout_ms == 0 ? calls::CallMode::kOneway : calls::CallMode::kAsync,
       .chain = {frame.chain, static_cast<std::uint32_t>(
                                  std::min<std::uint64_t>(frame.depth, proto::kMaxDepth))}};
-  if (frame.timeout_ms != 0)
-    context.deadline = now + milliseconds(std::min(frame.timeout_ms, kLongest));
+  const milliseconds timeout(std::min(frame.timeout_ms, kLongest));
+  const bool streaming = (frame.flags & wire::STREAMING) != 0;
+  if (frame.timeout_ms != 0 && !streaming) context.deadline = now + timeout;
   calls::CallPtr call =
       calls::Call::FromPeer(node, bindings_.Find(frame.binding), origin.shared_from_this(),
                             frame.id, context, frame.caller);
-  if ((frame.flags & wire::IN_PARTS) != 0) [[unlikely]] {
-    call->arguments().bytes = TakeParts();
-  } else {
-    call->arguments().bytes.Append(frame.arguments);
-  }
+  call->arguments().bytes.Append(frame.arguments);
+  if (streaming && frame.timeout_ms != 0) call->set_patience(timeout);
+  if ((frame.flags & wire::MAY_PASS) != 0) call->AllowPassing();
   call->retries().may_have_run = (frame.flags & wire::RETRY) != 0;
   if ((frame.flags & wire::EXPLAIN) != 0) {
     call->set_explain((frame.flags & wire::NAME_CALLERS) != 0 ? calls::Explain::kTimingAndCallers

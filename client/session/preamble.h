@@ -1,4 +1,4 @@
-// What a peer sends ahead of the Call or Answer that needs it: Bind, Part and Guarded frames.
+// What a peer sends ahead of the Call or Answer that needs it: Bind and Guarded frames.
 #pragma once
 
 #include "objwire/client/calls/call.h"
@@ -12,24 +12,21 @@ class Preamble {
  public:
   void AddBinding(std::string_view bind_frame) { bindings_.Add(bind_frame); }
   // `limit` is on the size of a message.
-  void AddPart(const proto::PartFrame& frame, std::size_t limit);
   void AddGuard(wire::Guarded guard, std::size_t limit);
 
-  // The call that `frame` describes, with its payload but not yet its references. Its time began at
-  // `now`.
+  // The call that `frame` describes, but for its references and what came in parts. Its time began
+  // at `now`.
   calls::CallPtr MakeCall(const proto::CallFrame& frame, calls::NodeContext& node,
                           calls::Connection& origin, Clock::time_point now);
-  proto::Buffer TakeParts() { return std::move(parts_); }
   // Gives the guards that have come to `references`.
   void RestoreGuards(calls::Membrane& membrane, std::span<Ref> references) {
     if (!guards_.empty()) membrane.Entering(references, std::exchange(guards_, {}));
   }
 
-  std::size_t held_bytes() const { return parts_.capacity() + bindings_.memory(); }
+  std::size_t held_bytes() const { return bindings_.memory(); }
 
  private:
   ReceivedBindings bindings_;
-  proto::Buffer parts_;
   std::vector<wire::Guarded> guards_;
 };
 

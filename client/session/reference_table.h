@@ -23,16 +23,15 @@ class ReferenceTable {
   }
   Error Misfit(std::size_t bytes) const;
 
-  // Writes a Call or Answer that ends in `payload`, with `references` as its list. They have been
-  // through Membrane::Leaving, and they fit.
+  // Writes a Call or Answer, with `references` as its list. They have been through
+  // Membrane::Leaving, and they fit.
   template <class Frame>
-  void WriteFrame(Frame& frame, std::span<const Ref> references, std::string_view payload,
-                  DirectWrite* direct) {
+  void WriteFrame(Frame& frame, std::span<const Ref> references) {
     if (references.empty()) [[likely]]
-      return output_.Write(frame, payload, direct);
+      return proto::Write(frame, output_.frames());
     const List list = MakeList(references);
     frame.references = list.packed;
-    output_.Write(frame, payload, direct);
+    proto::Write(frame, output_.frames());
     for (const std::uint64_t id : list.gone) WriteGone(id);
   }
   void ReadList(std::string_view packed, std::vector<Ref>& out);

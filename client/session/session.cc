@@ -17,6 +17,8 @@ Session::Session(std::shared_ptr<calls::NodeContext> node, io::Scheduler& schedu
       transport_(std::move(transport)),
       options_(std::make_unique<SessionOptions>(std::move(options))),
       ended_(std::exchange(options_->ended, nullptr)),
+      blocks_(std::to_underlying(id()), output_, *transport_),
+      parts_(output_, blocks_),
       references_(*this, output_, std::move(options_->root)),
       outgoing_(*this, output_, references_, parts_),
       incoming_(this->node().counters(), output_, references_, parts_) {}
@@ -45,15 +47,17 @@ bool Session::OnInput(std::string_view bytes) {
   liveness_.NoteInput();
   const Clock::time_point now = io::LateNow();
   try {
-    reader_.Consume(bytes, [&](proto::FrameKind kind, std::string_view body) {
-      OnFrame(kind, body, now);
-      return !ended() && kind != Frame::kUseMemory;
-    });
+    reader_.Consume(
+        bytes,
+        [&](proto::FrameKind kind, std::string_view body) {
+          OnFrame(kind, body, now);
+          return !ended() && kind != Frame::kUseMemory;
+        },
+        std::bind_front(&Session::OnPart, this));
   } catch (...) {
     Fail(Error::Current());
   }
-  if (reader_.held_bytes() + preamble_.held_bytes() != input_bytes_.load(std::memory_order_relaxed))
-    ChargeInput();
+  if (InputBytes() != input_bytes_.load(std::memory_order_relaxed)) ChargeInput();
   // A broker speaks for many, so it is never paused.
   if (role() == PeerRole::kClient) {
     const Clock::duration pause = flood_meter_.TakePause(node().counters().orderly_calls);
@@ -70,7 +74,7 @@ void Session::PauseReading(Clock::duration time) {
 }
 
 void Session::ChargeInput() {
-  input_bytes_ = reader_.held_bytes() + preamble_.held_bytes();
+  input_bytes_ = InputBytes();
   Followup followup;
   lock_.lock();
   UnlockAndFinish(followup);
@@ -96,19 +100,19 @@ void Session::OnOtherFrame(proto::FrameKind kind, std::string_view body) {
   switch (kind) {
     case Frame::kBind:
       return preamble_.AddBinding(body);
-    case Frame::kPart:
-      return preamble_.AddPart(proto::ReadPart(body), limit);
+    case Frame::kPart: {
+      const proto::PartFrame part = proto::ReadPart(body);
+      return internal::CopyLarge(OnPart(part, part.data.size()).data(), part.data);
+    }
     case Frame::kGuarded:
       if (!node().membrane().IsBetweenBrokers(*this)) return;
       return preamble_.AddGuard(proto::Parse<wire::Guarded>(body), limit);
-    case Frame::kRelease: {
-      io::Lock lock(lock_);
-      Ref released = references_.Release(proto::ReadRelease(body));
-      lock.Unlock();
-      return calls::Drop(std::move(released));
-    }
+    case Frame::kRelease:
+      return OnRelease(proto::ReadRelease(body));
     case Frame::kGone: {
-      const std::uint64_t id = proto::Parse<wire::Gone>(body).id();
+      const auto gone = proto::Parse<wire::Gone>(body);
+      const std::uint64_t id = gone.id();
+      if (gone.memory()) return part_reader_.ForgetMemory(id);
       io::Lock lock(lock_);
       const Ref proxy = references_.FindProxy(id);
       lock.Unlock();
@@ -163,10 +167,44 @@ void Session::OnOtherFrame(proto::FrameKind kind, std::string_view body) {
   }
 }
 
+void Session::OnRelease(const proto::ReleaseFrame& frame) {
+  proto::BlockPtr returned;
+  Ref released;
+  io::Lock lock(lock_);
+  frame.memory != wire::Release::NOT_MEMORY ? void(returned = blocks_.Release(frame))
+                                            : void(released = references_.Release(frame));
+  lock.Unlock();
+  calls::Drop(std::move(released));
+}
+
+std::span<char> Session::OnPart(const proto::PartFrame& frame, std::size_t data_bytes) {
+  if (!open()) throw Error(Code::kProtocolError, "the peer did not start with a hello");
+  if (frame.block_bytes != 0) transport_->WantSharedMemory();
+  return part_reader_.Add(frame, data_bytes);
+}
+
+std::function<void(const proto::ReleaseFrame&)> Session::ReturnAddress() {
+  return [weak = std::weak_ptr(Self())](const proto::ReleaseFrame& frame) {
+    const std::shared_ptr<Session> self = weak.lock();
+    if (self == nullptr || self->node().forked()) return;
+    Followup followup;
+    self->lock_.lock();
+    if (!self->ended() && !self->said_goodbye_) {
+      Write(frame, self->output_.frames());
+      followup.WantWrite(Urgency::kWhenever);
+    }
+    self->UnlockAndFinish(followup);
+  };
+}
+
 void Session::OnHello(const wire::Hello& hello, Clock::time_point now) {
   const Login login = Admit(*this, *options_, hello);
-  peer_ = {login.node, login.local && hello.takes_sockets(), hello.applies_policy()};
-  if (hello.shares_memory()) transport_->AllowSharedMemory();
+  peer_ = {login.node, login.local && hello.takes_sockets(), hello.applies_policy(),
+           hello.takes_blocks()};
+  if (hello.shares_memory() && options_->shares_memory) {
+    transport_->AllowSharedMemory();
+    if (peer_.takes_blocks) readers_ = Readers({std::to_underlying(id())});
+  }
   reader_.set_limit(node().options().max_message_bytes + proto::kMaxEnvelopeBytes);
   liveness_.Open(now, node().options().silence_timeout.duration(),
                  std::chrono::milliseconds(hello.silence_timeout_ms()));
@@ -191,6 +229,7 @@ void Session::OnHello(const wire::Hello& hello, Clock::time_point now) {
 
 void Session::OnCall(const proto::CallFrame& frame, Clock::time_point now) {
   CallPtr call = preamble_.MakeCall(frame, node(), *this, now);
+  std::optional<Error> unreadable = part_reader_.Take(frame.flags, call->arguments());
   Ref target;
   Followup followup;
   bool overloaded = false;
@@ -214,6 +253,8 @@ void Session::OnCall(const proto::CallFrame& frame, Clock::time_point now) {
 
   if (IsReturningBarrier(*call)) [[unlikely]] {
     call->Answer({}, {});
+  } else if (unreadable) [[unlikely]] {
+    call->Reject(*std::move(unreadable));
   } else if (frame.depth > proto::kMaxDepth) {
     call->Reject(calls::TooDeep());
   } else if (overloaded) {
@@ -233,15 +274,22 @@ void Session::OnCall(const proto::CallFrame& frame, Clock::time_point now) {
 
 void Session::Answer(std::uint32_t id, calls::Call& call, std::string_view result,
                      std::span<const Ref> references, const Error* error) {
+  if (error == nullptr && call.result_payload().is_extended()) [[unlikely]] {
+    call.KeepResult(result);
+    const Result<void> adapted =
+        Adapt(call.result_payload(), {&call.message().signature().result, 1});
+    if (!adapted.ok()) {
+      const Error refusal = Error(adapted.error()).Within("the result").With(Ran::kMaybe);
+      return Answer(id, call, {}, {}, &refusal);
+    }
+    result = call.result_payload().bytes.view();
+  } else if (PartQueue::IsLarge(result.size())) [[unlikely]] {
+    result = call.KeepResult(result);  // Any copy is made before the lock is taken.
+  }
   std::vector<Ref> leaving;
   if (!references.empty()) leaving = node().membrane().Leaving(references, *this);
   CallPtr answered;
   Followup followup;
-  const bool in_parts = PartQueue::IsLarge(result.size());
-  // Any copy is made before the lock is taken.
-  if (in_parts) [[unlikely]]
-    result = call.KeepResult(call.TakeResult(result));
-  DirectWrite direct = writer_.BeginDirectWrite(in_parts ? 0 : result.size());
   lock_.lock();
   if (!incoming_.Has(id, call)) [[unlikely]] {
     // It has been answered, or cancelled by the connection's end.
@@ -249,13 +297,13 @@ void Session::Answer(std::uint32_t id, calls::Call& call, std::string_view resul
     answered = incoming_.Remove(id);
     SetCharge(HeldBytes());
   } else {
-    answered = error != nullptr ? incoming_.Fail(id, *error)
-                                : incoming_.Answer(id, result, leaving, &direct);
+    answered =
+        error != nullptr ? incoming_.Fail(id, *error) : incoming_.Answer(id, result, leaving);
     // Unless another answer is coming to share the write.
     followup.WantWrite(incoming_.unanswered() == incoming_.awaits() ? Urgency::kNow
                                                                     : Urgency::kSoon);
   }
-  UnlockAndFinish(followup, direct);
+  UnlockAndFinish(followup);
 }
 
 void Session::ReportWaiting(std::uint32_t id, const calls::Call& call, const std::string& reason) {
@@ -275,13 +323,14 @@ void Session::ReportTiming(std::uint32_t id, const calls::Call& call, wire::Timi
 bool Session::Start(Import& import, bool gone, CallPtr call, calls::WhenFull when_full) {
   if (liveness_.IsOverdue(io::CoarseNow())) [[unlikely]]
     ProbePeer();
+  if (call->arguments().is_extended()) [[unlikely]] {
+    const Result<void> adapted = Adapt(call->arguments(), call->message().signature().arguments);
+    if (!adapted.ok()) return call->Reject(adapted.error()), true;
+  }
   std::vector<Ref> leaving;
   if (!call->arguments().references.empty())
     leaving = node().membrane().Leaving(call->arguments().references, *this);
   Followup followup;
-  const std::size_t bytes = call->arguments().bytes.size();
-  DirectWrite direct = writer_.BeginDirectWrite(PartQueue::IsLarge(bytes) ? 0 : bytes);
-  const CallPtr keeps_payload = direct.head != nullptr ? call : CallPtr();
   bool taken = true;
   lock_.lock();
   // A barrier follows the calls before it, or waits with them for the connection's end.
@@ -293,10 +342,18 @@ bool Session::Start(Import& import, bool gone, CallPtr call, calls::WhenFull whe
     import.has_waiting_sender = true;
     taken = false;
   } else {
-    outgoing_.Start(import, std::move(call), leaving, followup, &direct);
+    outgoing_.Start(import, std::move(call), leaving, followup);
   }
-  UnlockAndFinish(followup, direct);
+  UnlockAndFinish(followup);
   return taken;
+}
+
+Result<void> Session::Adapt(proto::Payload& payload, proto::Types types) {
+  if (ended()) return {};
+  if (!open() || !peer_.takes_blocks) return MakePlain(payload, types, name());
+  if (!payload.blocks.empty() && !readers_.empty() && !memory_wanted_.exchange(true))
+    scheduler_->RunOnIoThread([self = Self()] { self->transport_->WantSharedMemory(); });
+  return {};
 }
 
 void Session::OnAnswer(const proto::AnswerFrame& frame) {
@@ -311,13 +368,22 @@ void Session::OnAnswer(const proto::AnswerFrame& frame) {
     call = outgoing_.TakeAnswered(frame.id, followup);
   }
   preamble_.RestoreGuards(node().membrane(), references);
+  // A protocol error must not leave the call unended.
+  const auto unreadable =
+      Try([&] { return part_reader_.Take(frame.flags, call->result_payload()); });
+  if (!unreadable.ok() || unreadable.value()) [[unlikely]] {
+    error = Error(unreadable.ok() ? *unreadable.value() : unreadable.error())
+                .Within("the result")
+                .With(Ran::kMaybe);
+  }
   if (error) {
     call->MarkUnsent();
+    call->result_payload() = {};
     call->Reject(*std::move(error));
-  } else if ((frame.flags & wire::IN_PARTS) != 0) [[unlikely]] {
-    call->Answer(call->KeepResult(preamble_.TakeParts()), references);
   } else {
-    call->Answer(frame.result, references);
+    call->Answer(
+        (frame.flags & wire::IN_PARTS) != 0 ? call->result_payload().bytes.view() : frame.result,
+        references);
   }
   calls::Drop(references);
   if (followup.empty()) [[likely]]
@@ -385,11 +451,11 @@ void Session::SendControl(proto::FrameKind kind, const google::protobuf::Message
   UnlockAndFinish(followup);
 }
 
-bool Session::TakeOutput(proto::Buffer& empty) {
+bool Session::TakeOutput(Frames& empty) {
   const io::Lock lock(lock_);
   const bool has_parts = !parts_.empty() && !said_goodbye_;
   if (has_parts) [[unlikely]]
-    parts_.WritePart(output_.frames());
+    parts_.WriteParts();
   output_.MoveTo(empty);
   return has_parts;
 }
@@ -404,15 +470,14 @@ void Session::ContinueParts() {
     item.outgoing.target != nullptr ? outgoing_.Finish(item, followup)
                                     : incoming_.Finish(item, followup);
     // So that the peer lets go of any parts that no frame has taken.
-    if (item.written != 0 && call.interrupted())
-      Write(proto::PartFrame{.first = true}, output_.frames());
+    if (item.begun && call.interrupted()) output_.WritePart({.first = true}, {});
   }
   outgoing_.SendBacklog(followup);
   followup.LeaveWriteToCaller();
   UnlockAndFinish(followup);
 }
 
-void Session::UnlockAndFinish(Followup& followup, const DirectWrite& direct) {
+void Session::UnlockAndFinish(Followup& followup) {
   if (budget_.account() != nullptr && budget_.IsWorthReporting(HeldBytes())) [[unlikely]]
     SetCharge(HeldBytes());
   const bool wants_timer = followup.earliest_deadline() < timer_due_;
@@ -420,7 +485,6 @@ void Session::UnlockAndFinish(Followup& followup, const DirectWrite& direct) {
   const std::size_t unwritten = output_.size();
   lock_.unlock();
 
-  if (direct.head != nullptr) writer_.FinishDirectWrite(direct);
   followup.Run(node(), *this);
   if (followup.write()) writer_.Request(*followup.write(), unwritten);
   if (wants_timer) WantTimer();
@@ -454,11 +518,12 @@ void Session::OnTimer() {
   if (!period_ended.ok()) return Fail(period_ended.error());
   reader_.Trim();
   proto::Buffer::FreeSpares(proto::Buffer::Spares::kIdle);
-  input_bytes_ = reader_.held_bytes() + preamble_.held_bytes();
+  input_bytes_ = InputBytes();
 
   DeadlineScan scan(now);
   io::Lock lock(lock_);
-  const bool needs_heartbeat = period_ended.value() && output_.TakeWasSilent();
+  const bool has_news = !said_goodbye_ && blocks_.ForgetFreed();
+  const bool needs_heartbeat = has_news || (period_ended.value() && output_.TakeWasSilent());
   const bool left_unread = output_.size() > 2 * IncomingCalls::kMostUnreadBytes;
   if (period_ended.value()) SetCharge(HeldBytes());
   outgoing_.ForEachSlot(std::ref(scan));
@@ -496,13 +561,14 @@ void Session::End(const Error& reason) {
   scheduler_->RunOnIoThread([self] {
     self->options_.reset();
     self->reader_ = {};
-    self->preamble_.TakeParts();
+    self->part_reader_.Clear();
   });
   Followup followup;
   io::Lock lock(lock_);
   state_ = State::kEnded;
   end_reason_ = std::make_unique<std::string>(reason.message());
   std::list<PartQueue::Item> in_parts = parts_.TakeAll();
+  const std::vector<proto::BlockPtr> lent = blocks_.End();
   references_.End(followup);
   incoming_.End(in_parts, followup);
   outgoing_.End(reason.message(), in_parts, followup);
@@ -513,7 +579,7 @@ void Session::End(const Error& reason) {
   transport_->Close();
   scheduler_->timers().Cancel(timer_);
   lock.Relock();
-  output_ = {};
+  const Output unwritten = std::exchange(output_, {});
   lock.Unlock();
   // Whoever reacts to a failed call must already find the connection and its objects gone.
   if (const auto ended = std::exchange(ended_, nullptr)) ended(*this, reason);
@@ -546,7 +612,7 @@ std::size_t Session::HeldBytes() const {
   constexpr std::size_t kPerReference = 200;
   if (ended()) return incoming_.held_bytes();
   return output_.held_bytes() + incoming_.held_bytes() + outgoing_.held_bytes() +
-         input_bytes_.load(std::memory_order_relaxed) +
+         blocks_.lent_bytes() + input_bytes_.load(std::memory_order_relaxed) +
          (references_.export_count() + references_.import_count()) * kPerReference;
 }
 

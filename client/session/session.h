@@ -3,8 +3,8 @@
 // The session itself has the lock, the life cycle, and the way from each frame to the part that
 // deals with it. The parts have no lock of their own, and know nothing of the session:
 //
-//   Transport -> FrameReader -> Preamble -> IncomingCalls, OutgoingCalls, ReferenceTable
-//   Transport <- Writer <- Output, PartQueue <- the same three
+//   Transport -> FrameReader -> Preamble, PartReader -> IncomingCalls, OutgoingCalls,
+//   ReferenceTable Transport <- Writer <- Output <- PartQueue, BlockSender <- the same three
 //
 // It is thread-safe, except where marked. No call is ended, and no reference dropped, while the
 // lock is held: see followup.h.
@@ -16,6 +16,7 @@
 #include "objwire/client/session/incoming_calls.h"
 #include "objwire/client/session/liveness.h"
 #include "objwire/client/session/outgoing_calls.h"
+#include "objwire/client/session/part_reader.h"
 #include "objwire/client/session/preamble.h"
 #include "objwire/client/session/writer.h"
 
@@ -36,7 +37,10 @@ struct SessionStats {
   bool flushed = false;  // All that was written to it has left.
 };
 
-class Session final : public Importer, private io::TransportReceiver, private Writer::Source {
+class Session final : public Importer,
+                      private io::TransportReceiver,
+                      private PartReader::Lender,
+                      private Writer::Source {
  public:
   // `scheduler` does the I/O of `transport`.
   Session(std::shared_ptr<calls::NodeContext> node, io::Scheduler& scheduler,
@@ -76,6 +80,7 @@ class Session final : public Importer, private io::TransportReceiver, private Wr
   void ReportWaiting(std::uint32_t id, const calls::Call& call, const std::string& reason) override;
   void ReportTiming(std::uint32_t id, const calls::Call& call, wire::Timing timing) override;
   void Cancel(std::uint32_t id, const calls::Call& call) override;
+  Readers readers() const override { return usable() ? readers_ : Readers(); }
   Ref RootProxy() override;
   std::vector<Ref> Exports() const override;
   void Revoke(const Ref& object) override;
@@ -98,8 +103,15 @@ class Session final : public Importer, private io::TransportReceiver, private Wr
   void OnHello(const wire::Hello& hello, Clock::time_point now);
   void OnCall(const proto::CallFrame& frame, Clock::time_point now);
   void OnAnswer(const proto::AnswerFrame& frame);
+  void OnRelease(const proto::ReleaseFrame& frame);
+  std::span<char> OnPart(const proto::PartFrame& frame, std::size_t data_bytes);
+  io::Descriptor TakeDescriptor() override { return transport_->TakeMemory(); }
+  std::function<void(const proto::ReleaseFrame&)> ReturnAddress() override;
   void OnTimer();
   void PauseReading(Clock::duration time);
+  std::size_t InputBytes() const {
+    return reader_.held_bytes() + preamble_.held_bytes() + part_reader_.held_bytes();
+  }
   void ChargeInput();
   // Tells the peer why, and ends.
   void Fail(const Error& reason);
@@ -107,7 +119,7 @@ class Session final : public Importer, private io::TransportReceiver, private Wr
   void End(const Error& reason);
 
   // These are for the writer.
-  bool TakeOutput(proto::Buffer& empty) override;
+  bool TakeOutput(Frames& empty) override;
   void ContinueParts() override;
   std::shared_ptr<void> KeepAlive() override { return shared_from_this(); }
 
@@ -118,9 +130,10 @@ class Session final : public Importer, private io::TransportReceiver, private Wr
   // that were written to a connection which it has ended could not be tried again.
   void ProbePeer();
   void WantTimer();
+  // For a payload with blocks or new kinds, before it is given to the peer.
+  Result<void> Adapt(proto::Payload& payload, proto::Types types);
   // The end of a locked section: releases the lock, and does what the section has left to do.
-  void UnlockAndFinish(Followup& followup, const DirectWrite& direct = {})
-      OBJWIRE_THREAD_SAFETY(release_capability(lock_));
+  void UnlockAndFinish(Followup& followup) OBJWIRE_THREAD_SAFETY(release_capability(lock_));
   std::size_t HeldBytes() const OBJWIRE_REQUIRES(lock_);
   void SetCharge(std::size_t bytes) OBJWIRE_REQUIRES(lock_);
 
@@ -128,10 +141,12 @@ class Session final : public Importer, private io::TransportReceiver, private Wr
   const std::unique_ptr<io::Transport> transport_;
   Writer writer_{*this, *scheduler_, *transport_};
   PeerInfo peer_;
+  Readers readers_;  // Set with `peer_`.
   std::atomic<State> state_{State::kGreeting};
   std::atomic<bool> refusing_{false};
   std::atomic<bool> cut_{false};
   std::atomic<bool> timer_wanted_{false};
+  std::atomic<bool> memory_wanted_{false};
   std::atomic<bool> peer_said_goodbye_{false};
   std::atomic<std::uint64_t> bytes_in_{0};
 
@@ -140,10 +155,11 @@ class Session final : public Importer, private io::TransportReceiver, private Wr
   std::function<void(Session&, const Error&)> ended_;
   FrameReader reader_;
   Preamble preamble_;
+  PartReader part_reader_{*this, node().options().max_message_bytes};
   Liveness liveness_;
   FloodMeter flood_meter_;
   io::Timers::Id timer_;
-  std::atomic<std::size_t> input_bytes_{0};  // Held by `reader_` and `preamble_`.
+  std::atomic<std::size_t> input_bytes_{0};  // What InputBytes last gave.
 
   mutable io::SpinLock lock_;
   bool said_goodbye_ OBJWIRE_GUARDED_BY(lock_) = false;
@@ -153,6 +169,7 @@ class Session final : public Importer, private io::TransportReceiver, private Wr
   std::vector<access::RightsPtr> rights_ OBJWIRE_GUARDED_BY(lock_);
   Budget budget_ OBJWIRE_GUARDED_BY(lock_);
   Output output_ OBJWIRE_GUARDED_BY(lock_);
+  BlockSender blocks_ OBJWIRE_GUARDED_BY(lock_);
   PartQueue parts_ OBJWIRE_GUARDED_BY(lock_);
   ReferenceTable references_ OBJWIRE_GUARDED_BY(lock_);
   OutgoingCalls outgoing_ OBJWIRE_GUARDED_BY(lock_);

@@ -81,7 +81,8 @@ TEST(FrameReader, GivesTheSameFramesHoweverTheStreamIsCut) {
   proto::Buffer stream;
   for (std::string& data : sent) {
     data.assign(1 + random() % (random() % 8 == 0 ? 100'000 : 200), static_cast<char>(random()));
-    Write(proto::PartFrame{.data = data}, stream);
+    WriteHead(proto::PartFrame{.data = data}, stream);
+    stream.Append(data);
   }
   FrameReader reader;
   reader.set_limit(200'000);
@@ -92,10 +93,15 @@ TEST(FrameReader, GivesTheSameFramesHoweverTheStreamIsCut) {
     const std::size_t size =
         rest.copy(space.data(), 1 + random() % (random() % 2 == 0 ? 3 : space.size()));
     rest.remove_prefix(size);
-    reader.Consume({space.data(), size}, [&](proto::FrameKind /*kind*/, std::string_view body) {
-      received.emplace_back(proto::ReadPart(body).data);
-      return true;
-    });
+    reader.Consume(
+        {space.data(), size},
+        [&](proto::FrameKind /*kind*/, std::string_view body) {
+          received.emplace_back(proto::ReadPart(body).data);
+          return true;
+        },
+        [&](const proto::PartFrame& /*part*/, std::size_t bytes) {
+          return std::span(received.emplace_back(bytes, '?'));
+        });
   }
   EXPECT_TRUE(received == sent);
 }
@@ -103,7 +109,9 @@ TEST(FrameReader, GivesTheSameFramesHoweverTheStreamIsCut) {
 TEST(FrameReader, LengthThatIsOnlyClaimedTakesNoMemory) {
   FrameReader reader;
   reader.set_limit(std::size_t{1} << 30);
-  reader.Consume("\x22\xff\xff\xff\x7f", [](proto::FrameKind, std::string_view) { return true; });
+  reader.Consume(
+      "\x22\xff\xff\xff\x7f", [](proto::FrameKind, std::string_view) { return true; },
+      [](const proto::PartFrame&, std::size_t) { return std::span<char>(); });
   EXPECT_LE(reader.SpaceToRead({}).size(), io::Transport::kSmallestRead);
 }
 
@@ -111,16 +119,17 @@ class Writers : public ::testing::Test, protected Writer::Source, protected io::
  protected:
   Writers() { scheduler_->Start(); }
 
-  bool TakeOutput(proto::Buffer& empty) override {
-    empty.Append(std::exchange(waiting_, {}));
+  bool TakeOutput(Frames& empty) override {
+    output_.MoveTo(empty);
     return false;
   }
   void ContinueParts() override {}
   std::shared_ptr<void> KeepAlive() override { return scheduler_; }
 
   void Start(io::TransportReceiver& /*receiver*/, std::weak_ptr<void> /*owner*/) override {}
-  Written Write(std::string_view head, std::string_view tail) override {
-    const std::string all = std::string(head).append(tail);
+  Written Write(io::Pieces pieces) override {
+    std::string all;
+    for (const std::string_view piece : pieces) all += piece;
     const std::size_t taken = std::min(all.size(), space_);
     space_ -= taken;
     if (taken != 0) writes_.push_back(all.substr(0, taken));
@@ -132,14 +141,14 @@ class Writers : public ::testing::Test, protected Writer::Source, protected io::
   void Close() override {}
 
   void Add(std::string_view bytes, Urgency urgency) {
-    waiting_ += bytes;
-    writer_.Request(urgency, waiting_.size());
+    output_.frames().Append(bytes);
+    writer_.Request(urgency, output_.size());
   }
 
   simulation::World world_{1};
   const std::shared_ptr<io::Scheduler> scheduler_ = world_.MakeScheduler(1);
   Writer writer_{*this, *scheduler_, *this};
-  std::string waiting_;
+  Output output_;
   std::size_t space_ = SIZE_MAX;
   std::vector<std::string> writes_;
   std::function<void()> on_full_;
@@ -163,19 +172,27 @@ TEST_F(Writers, SpaceThatComesBeforeTheFullWriteHasReturnedIsNotMissed) {
   EXPECT_FALSE(writer_.blocked());
 }
 
-TEST_F(Writers, PayloadIsCopiedOnlyAsFarAsItCannotLeave) {
-  std::string payload(20'000, 'p');
-  DirectWrite direct = writer_.BeginDirectWrite(payload.size());
-  direct.head->Append("head");
-  direct.payload = payload;
-  space_ = 10'004;
-  writer_.FinishDirectWrite(direct);
-  payload.assign(payload.size(), '!');
-  EXPECT_EQ(writer_.BeginDirectWrite(payload.size()).head, nullptr);
-  space_ = SIZE_MAX;
-  writer_.OnWritable();
-  EXPECT_THAT(writes_,
-              ::testing::ElementsAre("head" + std::string(10'000, 'p'), std::string(10'000, 'p')));
+TEST_F(Writers, PartsLeaveFromWhereTheyLieHoweverLittleEachWriteTakes) {
+  std::mt19937 random(1);
+  proto::Buffer expected;
+  proto::BlockPtr block;
+  for (int n = 0; n < 100; ++n) {
+    block = proto::Block::Copy(std::string(1 + random() % 50'000, static_cast<char>(n)));
+    output_.WritePart({.data = block->view()}, block);
+    WriteHead(proto::PartFrame{.data = block->view()}, expected);
+    expected.Append(block->view());
+    if (random() % 2 == 0) continue;
+    output_.frames().Append("between");
+    expected.Append("between");
+  }
+  do {
+    space_ = random() % (random() % 2 == 0 ? 10 : 300'000);
+    writer_.OnWritable();
+  } while (writer_.blocked());
+  std::string all;
+  for (const std::string& write : writes_) all += write;
+  EXPECT_TRUE(all == expected.view());
+  EXPECT_TRUE(block->writable()) << "the writer still holds it";
 }
 
 }  // namespace

@@ -28,6 +28,14 @@ struct FakeImporter final : simulation::FakeConnection<Importer> {
   ReferenceTable* references = nullptr;
 };
 
+struct NoTransport final : io::Transport {
+  void Start(io::TransportReceiver& /*receiver*/, std::weak_ptr<void> /*owner*/) override {}
+  Written Write(io::Pieces /*pieces*/) override { return {.full = true}; }
+  std::size_t BytesUnderWay() const override { return 0; }
+  void SetReading(bool /*reading*/) override {}
+  void Close() override {}
+};
+
 class Tables : public ::testing::Test, protected simulation::LoneNode {
  protected:
   Tables() {
@@ -53,12 +61,12 @@ class Tables : public ::testing::Test, protected simulation::LoneNode {
   }
   void Send(Import& target, CallPtr call) {
     std::vector<Ref> none;
-    outgoing_.Start(target, std::move(call), none, followup_, nullptr);
+    outgoing_.Start(target, std::move(call), none, followup_);
   }
   std::vector<Frame> Written() {
-    proto::Buffer taken;
+    Frames taken;
     output_.MoveTo(taken);
-    std::string bytes(taken.view());
+    std::string bytes(taken.bytes.view());
     return simulation::TakeFrames(bytes);
   }
 
@@ -68,7 +76,9 @@ class Tables : public ::testing::Test, protected simulation::LoneNode {
   Import target_{.id = 1};
   Import other_target_{.id = 2};
   Output output_;
-  PartQueue parts_;
+  NoTransport transport_;
+  BlockSender blocks_{1, output_, transport_};
+  PartQueue parts_{output_, blocks_};
   ReferenceTable references_{*connection_, output_, object_};
   OutgoingCalls outgoing_{*connection_, output_, references_, parts_};
   IncomingCalls incoming_{node->counters(), output_, references_, parts_};
@@ -127,7 +137,7 @@ TEST_F(IncomingCallsTest, IdIsInUseAndChargedUntilItsAnswer) {
   EXPECT_GT(incoming_.held_bytes(), 1000U);
   EXPECT_ERROR(kProtocolError, "in use", incoming_.Add(3, *NewCall(0)));
   std::vector<Ref> none;
-  EXPECT_EQ(incoming_.Answer(3, "result", none, nullptr), call);
+  EXPECT_EQ(incoming_.Answer(3, "result", none), call);
   EXPECT_EQ(Written().at(0).answer().result(), "result");
   EXPECT_EQ(incoming_.held_bytes() + incoming_.unanswered(), 0U);
   EXPECT_FALSE(incoming_.Has(3, *call));
@@ -155,7 +165,7 @@ TEST_F(ReferenceTableTest, ImportIsOneProxyAndGoesHomeAndIsReleasedAsOftenAsItCa
   references_.ReadList("\x0a\x0a", proxies);
   EXPECT_EQ(proxies.at(0), proxies.at(1));
   proto::AnswerFrame frame;
-  references_.WriteFrame(frame, std::array{proxies[0], object_}, {}, nullptr);
+  references_.WriteFrame(frame, std::array{proxies[0], object_});
   proxies.clear();
   const std::vector<Frame> frames = Written();
   EXPECT_THAT(frames.at(0).answer().references(), ::testing::ElementsAre(11, 2));
@@ -164,19 +174,14 @@ TEST_F(ReferenceTableTest, ImportIsOneProxyAndGoesHomeAndIsReleasedAsOftenAsItCa
   EXPECT_ERROR(kProtocolError, "not given", references_.ReadList("\x09", proxies));
 }
 
-TEST_F(PreambleTest, CallTakesItsBindingAndItsPartsAndNoCallerFromAClient) {
+TEST_F(PreambleTest, CallTakesItsBindingAndNoCallerFromAClient) {
   Preamble preamble;
   const proto::CallFrame frame{.flags = wire::IN_PARTS, .caller = "token:forged"};
   EXPECT_ERROR(kProtocolError, "not bound", preamble.MakeCall(frame, *node, *origin_, {}));
   wire::Bind bind;
   bind.mutable_message()->ParseFromString(NewCall(0)->message().serialized());
   preamble.AddBinding(bind.SerializeAsString());
-  preamble.AddPart({true, "dropped"}, 8);
-  preamble.AddPart({true, "one"}, 8);
-  preamble.AddPart({false, "two"}, 8);
-  EXPECT_ERROR(kProtocolError, "limit of 8", preamble.AddPart({false, "three"}, 8));
   const CallPtr call = preamble.MakeCall(frame, *node, *origin_, {});
-  EXPECT_EQ(call->arguments().bytes.view(), "onetwo");
   EXPECT_TRUE(call->oneway() && !call->deadline() && !call->relayed());
 }
 

@@ -1,5 +1,6 @@
 #include "objwire/client/session/writer.h"
 
+#include <array>
 #include <thread>
 
 namespace objwire::session {
@@ -14,6 +15,8 @@ constexpr std::size_t kWorthARingRecord = 512;
 // at once, and the rest share writes.
 constexpr std::chrono::microseconds kBurstGap{20};
 constexpr std::uint8_t kLoneWritesPerBurst = 4;
+// TLS copies all that one write gives it.
+constexpr std::size_t kMostGatheredBytes = std::size_t{1} << 20;
 constexpr std::size_t kKeptBufferBytes = std::size_t{1} << 20;
 
 }  // namespace
@@ -69,21 +72,6 @@ void Writer::Flush() {
   Finish();
 }
 
-proto::Buffer* Writer::TryToBecomeWriter() {
-  if (std::uint64_t none = 0; !requests_.compare_exchange_strong(none, 1)) return nullptr;
-  if (!blocked() && sending_.empty()) return &sending_;
-  Finish();
-  return nullptr;
-}
-
-void Writer::FinishDirectWrite(const DirectWrite& direct) {
-  const std::size_t taken = Write(sending_.view(), direct.payload);
-  written_ = std::min(taken, sending_.size());
-  sending_.Append(direct.payload.substr(taken - written_));
-  WriteOnce();
-  Finish();
-}
-
 void Writer::Finish() {
   std::uint64_t served = 1;
   while ((served = requests_.fetch_sub(served, std::memory_order_acq_rel) - served) != 0)
@@ -100,21 +88,59 @@ void Writer::WriteOnce() {
   const bool writable = writable_.load(memory_order_relaxed) && writable_.exchange(false);
   if (blocked() && !writable) return;
   for (bool took = false;;) {
-    if (written_ == sending_.size()) {
+    if (written_ == sending_.bytes.size() && inserted_ == sending_.inserts.size()) {
       written_ = 0;
-      sending_.Clear(kKeptBufferBytes);
+      sending_.bytes.Clear(kKeptBufferBytes);
+      if (std::exchange(inserted_, 0) != 0) sending_.inserts.clear();
       if (std::exchange(took, true)) return;
       if (source_.TakeOutput(sending_)) more_parts_ = true;
       if (sending_.empty() && !writable) return;
     }
-    written_ += Write(sending_.view().substr(written_), {});
+    WriteSome();
     if (blocked()) return;
   }
 }
 
-std::size_t Writer::Write(std::string_view head, std::string_view tail) {
+void Writer::WriteSome() {
+  const std::string_view bytes = sending_.bytes.view();
+  std::vector<Frames::Insert>& inserts = sending_.inserts;
+  if (inserted_ == inserts.size()) [[likely]] {
+    const std::string_view rest = bytes.substr(written_);
+    written_ += Write({&rest, rest.empty() ? 0U : 1U});
+    return;
+  }
+  std::array<std::string_view, io::kMostPieces> pieces;
+  std::size_t count = 0;
+  std::size_t size = 0;
+  const auto add = [&](std::string_view piece) {
+    if (!piece.empty()) size += (pieces.at(count++) = piece).size();
+  };
+  std::size_t from = written_;
+  std::size_t next = inserted_;
+  for (; next < inserts.size() && count + 3 <= pieces.size() && size < kMostGatheredBytes; ++next) {
+    add(bytes.substr(from, inserts[next].at - from));
+    add(inserts[next].data);
+    from = inserts[next].at;
+  }
+  if (next == inserts.size()) add(bytes.substr(from));
+
+  std::size_t left = Write({pieces.data(), count});
+  for (; inserted_ < next; ++inserted_) {
+    Frames::Insert& insert = inserts[inserted_];
+    const std::size_t before = std::min(left, insert.at - written_);
+    const std::size_t within = std::min(left - before, insert.data.size());
+    written_ += before;
+    insert.data.remove_prefix(within);
+    left -= before + within;
+    if (!insert.data.empty()) return;
+    insert.owner = {};
+  }
+  written_ += left;
+}
+
+std::size_t Writer::Write(io::Pieces pieces) {
   const io::Untimed untimed(io::Thread::Current());
-  const io::Transport::Written written = transport_.Write(head, tail);
+  const io::Transport::Written written = transport_.Write(pieces);
   blocked_.store(written.full, memory_order_relaxed);
   bytes_written_.store(bytes_written() + written.bytes, memory_order_relaxed);
   return written.bytes;
@@ -135,6 +161,7 @@ void Writer::Close() {
   writable_ = true;
   WriteOnce();
   sending_ = {};
+  written_ = inserted_ = 0;
 }
 
 }  // namespace objwire::session

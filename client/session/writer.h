@@ -18,7 +18,7 @@ class Writer final : public io::Flushable {
    public:
     // Moves what is waiting into `empty`. If it returns true, a large payload is going out in
     // parts: call ContinueParts and then this again, once other work has had its turn.
-    virtual bool TakeOutput(proto::Buffer& empty) = 0;
+    virtual bool TakeOutput(Frames& empty) = 0;
     virtual void ContinueParts() = 0;
     // Owns the Writer.
     virtual std::shared_ptr<void> KeepAlive() = 0;
@@ -35,14 +35,6 @@ class Writer final : public io::Flushable {
   // From the transport.
   void OnWritable();
 
-  // If the result has a head, this thread has become the writer and must call FinishDirectWrite.
-  DirectWrite BeginDirectWrite(std::size_t payload_bytes) {
-    constexpr std::size_t kWorthIt = std::size_t{16} << 10;
-    return {payload_bytes >= kWorthIt ? TryToBecomeWriter() : nullptr};
-  }
-  // The payload is copied only as far as it cannot be written at once.
-  void FinishDirectWrite(const DirectWrite& direct);
-
   // Makes a last attempt, and never uses the transport again.
   void Close();
 
@@ -56,13 +48,13 @@ class Writer final : public io::Flushable {
   void FlushQueued() override;
   void FlushSoon();
   void Flush();
-  // Null unless it could, and nothing is left over from earlier.
-  proto::Buffer* TryToBecomeWriter();
 
   // The rest is for the writer.
   // Writes what is left over and then what is waiting now, as far as the transport takes it.
   void WriteOnce();
-  std::size_t Write(std::string_view head, std::string_view tail);
+  // Gives the transport one write of what is left of `sending_`.
+  void WriteSome();
+  std::size_t Write(io::Pieces pieces);
   // Serves the requests that came meanwhile, and stops being the writer.
   void Finish();
 
@@ -70,8 +62,9 @@ class Writer final : public io::Flushable {
   io::Scheduler& scheduler_;
   io::Transport& transport_;
 
-  proto::Buffer sending_;    // The writer's.
-  std::size_t written_ = 0;  // Of `sending_`.
+  Frames sending_;            // The writer's.
+  std::size_t written_ = 0;   // Of its bytes.
+  std::size_t inserted_ = 0;  // Of its inserts, how many are written whole.
 
   std::atomic<std::uint64_t> requests_{0};  // Not 0 while there is a writer.
   std::atomic<std::uint64_t> bytes_written_{0};

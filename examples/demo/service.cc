@@ -5,6 +5,7 @@
 #include <CLI/CLI.hpp>
 #include <condition_variable>
 #include <iostream>
+#include <numeric>
 
 #include "objwire/client/cli/program.h"
 
@@ -50,6 +51,27 @@ std::int64_t CountTo(objwire::Self self, std::int64_t limit,
   return limit;
 }
 
+objwire::Array<double> Ramp(std::uint16_t rows, std::uint16_t columns) {
+  if (std::size_t{rows} * columns > 8'000'000)
+    throw std::length_error("that is too large for a message");
+  auto ramp = objwire::Array<double>::For(objwire::ReadersOfResult(), {rows, columns});
+  const std::span<double> elements = ramp.mutable_span();
+  std::iota(elements.begin(), elements.end(), 0);
+  return ramp;
+}
+
+objwire::Stream<std::int64_t> Numbers(std::int64_t limit) {
+  return objwire::MakeStream<std::int64_t>([limit](objwire::StreamWriter<std::int64_t>& out) {
+    for (std::int64_t n = 0; n < limit; ++n) out.Write(n + 1);
+  });
+}
+
+std::size_t Measure(const objwire::Stream<objwire::Bytes>& chunks) {
+  std::size_t size = 0;
+  for (const objwire::Bytes& chunk : chunks) size += chunk.size();
+  return size;
+}
+
 void DefineClasses() {
   using objwire::kIdempotent;
   objwire::Define<Counter>("Counter")
@@ -74,6 +96,12 @@ void DefineClasses() {
       .Doc("A fresh counter, by reference.")
       .Method("countTo:progress:", &CountTo, {"limit", "progress"})
       .Doc("Calls back with each number, and emits `counted`.")
+      .Method("ramp:by:", &Ramp, {"rows", "columns"}, kIdempotent)
+      .Doc("An array that counts up from zero.")
+      .Method("numbers:", &Numbers, {"limit"})
+      .Doc("A stream that counts up to the limit.")
+      .Method("measure:", &Measure, {"chunks"})
+      .Doc("How many bytes a stream has.")
       .Method("caller", &objwire::Caller, {}, kIdempotent)
       .Doc("Who is calling.")
       .Property("level", &Demo::level)

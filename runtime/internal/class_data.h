@@ -59,6 +59,7 @@ struct ClassData : ClassHead {
   Concurrency concurrency = Concurrency::kSerial;
 
   std::atomic<std::size_t> instances{0};  // Counted only if it is disposable.
+  std::atomic<bool> can_peek{false};      // Some property of its own has a `peek`.
   std::atomic<bool> registered{false};
   std::atomic<bool> ready{false};  // It and all its superclasses are initialized.
 

@@ -146,6 +146,9 @@ void AddMembers(const Draft& draft, ClassData& cls, Aftermath& aftermath) {
   }
   method_epoch.fetch_add(1, std::memory_order_release);
   cls.properties.insert(cls.properties.end(), draft.properties.begin(), draft.properties.end());
+  for (const Property& property : draft.properties) {
+    if (property.peek) cls.can_peek = true;
+  }
   cls.events.insert(cls.events.end(), draft.events.begin(), draft.events.end());
   for (const Protocol protocol : draft.protocols) {
     if (std::ranges::find(cls.protocols, protocol) == cls.protocols.end())

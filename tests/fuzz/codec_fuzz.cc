@@ -17,27 +17,34 @@ struct Sample {
   Value value;
   Ref object;
   std::vector<Sample> children;
+  Array<std::uint16_t> frame;
+  AnyArray any;
+  std::vector<Bytes> chunks;
 };
 OBJWIRE_STRUCT(Sample, small, large, text, numbers, grid, table, pair, tuple, value, object,
-               children)
+               children, frame, any, chunks)
 
 void Fuzz(std::string_view input) {
   const std::array<const Type*, 1> types = {&TypeOf<Sample>()};
-  const auto recode = [&types](std::string_view bytes, std::span<const Ref> references) {
+  const auto recode = [&types](const proto::PayloadView& encoded) {
     Sample sample;
     const std::array<void*, 1> values = {&sample};
-    proto::Decode(bytes, references, types, values.data());
+    proto::Decode(encoded, types, values.data());
     proto::Payload payload;
     proto::Encode(types, values.data(), payload);
     return payload;
   };
   const std::array<Ref, 1> references = {Class::Root().Send<Ref, "new">()};
-  (void)Try([&] { proto::DecodeDynamic(input, references, types); });
-  const proto::Payload once = recode(input, references);
+  const std::array blocks = {proto::Block::Copy("\1\0\1\1"),
+                             proto::Block::Copy(std::string(proto::Block::kLarge, 'b'))};
+  (void)Try([&] { proto::InlineBlocks({input, references, blocks}, types); });
+  (void)Try([&] { proto::DecodeDynamic({input, references, blocks}, types); });
+  const proto::Payload once = recode({input, references, blocks});
   const Result<void> stable = Try([&] {
-    Require(recode(once.bytes.view(), once.references).bytes.view() == once.bytes.view(),
+    Require(recode(once.view()).bytes.view() == once.bytes.view(),
             "a second round trip changes nothing");
-    proto::DecodeDynamic(once.bytes.view(), once.references, types);
+    proto::DecodeDynamic(once.view(), types);
+    proto::InlineBlocks(once.view(), types);
   });
   Require(stable.ok(), "both codecs read what was written");
 }

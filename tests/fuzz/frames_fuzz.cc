@@ -6,7 +6,11 @@ namespace objwire::fuzz {
 
 void Fuzz(std::string_view input) {
   const auto header = proto::ReadHeader(input, 1 << 20);
-  if (!header || input.size() < header->header_bytes + header->body_bytes) return;
+  if (!header) return;
+  if (input.size() < header->header_bytes + header->body_bytes) {
+    const auto part = proto::ReadPartHead(input.substr(header->header_bytes), header->body_bytes);
+    return Require(!part || part->data.end() == input.end(), "the rest of a part is its data");
+  }
   const std::string_view body = input.substr(header->header_bytes, header->body_bytes);
   proto::Buffer again;
   switch (header->kind) {

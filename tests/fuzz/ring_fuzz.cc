@@ -24,7 +24,7 @@ void Fuzz(std::string_view input) {
   for (int step = 0; step < 200 && !choices.done(); ++step) {
     if (const std::uint32_t action = choices.Below(4); action == 0) {
       const std::string bytes(1 + choices.Below(200'000), static_cast<char>(step));
-      unread.append(bytes, 0, writer->Write(bytes).bytes);
+      unread.append(bytes, 0, writer->Write(std::array{std::string_view(bytes)}).bytes);
     } else if (action == 1) {
       const std::size_t size = reader->Read(into).bytes;
       Require(scribbled || unread.compare(0, size, into, 0, size) == 0, "bytes arrive as written");

@@ -45,11 +45,13 @@ wire::Frame ChooseFrame(Choices& choices) {
            count > 0 && type == FieldDescriptor::CPPTYPE_UINT64; --count)
         reflection.AddUInt64(&body, field, choices.Below(8));
     } else if (type == FieldDescriptor::CPPTYPE_UINT32) {
-      reflection.SetUInt32(&body, field, choices.Below(32));
+      reflection.SetUInt32(&body, field, choices.Below(field->name() == "flags" ? 256 : 32));
     } else if (type == FieldDescriptor::CPPTYPE_UINT64) {
       reflection.SetUInt64(&body, field, choices.Below(4));
     } else if (type == FieldDescriptor::CPPTYPE_BOOL) {
       reflection.SetBool(&body, field, choices.Below(2) == 1);
+    } else if (type == FieldDescriptor::CPPTYPE_ENUM) {
+      reflection.SetEnumValue(&body, field, choices.Below(8) == 7 ? 1 : 0);
     } else if (field->type() == FieldDescriptor::TYPE_BYTES) {
       reflection.SetString(&body, field, {'\x08', static_cast<char>(choices.Below(3))});
     } else if (type == FieldDescriptor::CPPTYPE_MESSAGE && choices.Below(4) == 1) {

@@ -45,7 +45,7 @@ void Fuzz(std::string_view input) {
   Require(!Encoding(signature).empty(), "it has a type encoding");
   Require(!proto::SchemaOf({{"method", &signature, {}}}).empty(), "it has a schema");
   for (const Type& type : foreign.types()) proto::SameWireForm(type, *signature.result);
-  const std::vector<Value> values = proto::DecodeDynamic(choices.rest(), {}, signature.arguments);
+  const std::vector<Value> values = proto::DecodeDynamic({choices.rest()}, signature.arguments);
   proto::Payload again;
   proto::EncodeDynamic(signature.arguments, values, again);
 }

@@ -136,6 +136,17 @@ class ReleasedClient(WithDemo):
         self.assertEqual((error.code, error.may_have_run), (error.RAISED, True))
         self.assertIn("on purpose", error.message)
 
+    def test_large_bytes_come_in_the_message_and_new_kinds_are_refused_by_name(self):
+        demo = self.look_up_demo()
+        large = self.value.Value(list_value={"items": [{"bytes_value": b"x" * 100_000}, {}]})
+        echoed = self.call(demo, "echo:", ["VALUE", "VALUE"], large.SerializeToString())
+        self.assertEqual(self.value.Value.FromString(first("VALUE", echoed.result)), large)
+        for answer in (
+            self.call(demo, "ramp:by:", ["VALUE", "INT", "INT"], 2, 2),
+            self.call(demo, "numbers:", ["VALUE", "INT"], 2),
+        ):
+            self.assertIn("earlier release of objwire", answer.error.message)
+
     def test_pipelined_calls_run_in_order_on_a_result_that_has_not_arrived(self):
         self.start_call(self.look_up_demo(), "newCounter", ["OBJECT"], promise=5)
         calls = [self.start_call(5, "increment", ["INT"], flags=self.wire.PIPELINED) for _ in "123"]

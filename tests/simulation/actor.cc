@@ -47,6 +47,7 @@ Ref Actor::Make(Stage& stage, int node, Concurrency concurrency) {
         .Method("swap:object:", with_self(&Actor::Swap))
         .Method("identify:own:", with_self(&Actor::Identify))
         .Method("call:back:", with_self(&Actor::CallBack))
+        .Method("relay:chunks:", with_self(&Actor::Relay))
         .Method("hang:", with_self(&Actor::Hang))
         .Method("linger:",
                 [](Self self, Actor& actor, Id call) {
@@ -55,7 +56,8 @@ Ref Actor::Make(Stage& stage, int node, Concurrency concurrency) {
                   result.world = &actor.stage_.world;
                   return result;
                 })
-        .Event<std::int64_t>("tick");
+        .Event<std::int64_t>("tick")
+        .AllowLossless();
     Define<ConcurrentActor, Actor>("ConcurrentActor").Calls(Concurrency::kConcurrent);
     Define<YieldingActor, Actor>("YieldingActor").Calls(Concurrency::kYielding);
     return true;
@@ -129,6 +131,15 @@ Actor::Id Actor::Identify(Self self, Id call, const std::shared_ptr<Actor>& own)
 void Actor::CallBack(Self self, Id call, const std::function<void()>& callback) {
   Begin(self, call);
   callback();
+}
+
+Stream<Actor::Chunk> Actor::Relay(Self self, Id call, const Stream<Chunk>& chunks) {
+  Begin(self, call);
+  if (stage_.world.OneIn(3)) return chunks;
+  return MakeStream<Chunk>([chunks](const StreamWriter<Chunk>& out) {
+    const std::stop_callback cancel(out.stop_token(), [&chunks] { chunks.Cancel(); });
+    for (const Chunk& chunk : chunks) out.Write(chunk);
+  });
 }
 
 // It answers only once it is told to stop.

@@ -22,6 +22,7 @@ struct Stage {
 class Actor {
  public:
   using Id = Ledger::Id;
+  using Chunk = Array<std::uint8_t>;
   enum class Making : std::uint8_t { kAtOnce, kLater, kFails };
 
   // `node` is the number of the node that it lives in.
@@ -42,6 +43,7 @@ class Actor {
   Ref Swap(Self self, Id call, Ref object);
   Id Identify(Self self, Id call, const std::shared_ptr<Actor>& own);
   void CallBack(Self self, Id call, const std::function<void()>& callback);
+  Stream<Chunk> Relay(Self self, Id call, const Stream<Chunk>& chunks);
   void Hang(Self self, Id call, Reply<void> reply, const std::stop_token& stop);
 
   Stage& stage_;

@@ -37,7 +37,8 @@ void Program::Run() {
                                                                      &Program::Reenter,
                                                                      &Program::Cancel,
                                                                      &Program::RunIntoDeadline,
-                                                                     &Program::SendAndLeave};
+                                                                     &Program::SendAndLeave,
+                                                                     &Program::StreamThrough};
   MakeOwn();
   LookUp();
   LookUp();
@@ -298,6 +299,43 @@ void Program::RunIntoDeadline() {
   const Result<void> result = target.ref.With({.timeout = 10ms})->TrySend<void, "hang:">(call);
   End(call, result);
   ledger().Require(!result.ok(), "a call that never answers has succeeded");
+}
+
+// Arrays go to an object and back in a stream, which may fail or be cancelled on the way.
+void Program::StreamThrough() {
+  using Chunk = Actor::Chunk;
+  const Target target = AnyTarget();
+  std::vector<std::size_t> sizes(world().Below(12));
+  for (std::size_t& size : sizes) size = 1 + AnySize();
+  const bool fails = world().OneIn(4);
+  const std::size_t wanted = world().OneIn(4) ? world().Below(12) : SIZE_MAX;
+  const Id call = Begin(target, "relay");
+  const auto back = target.ref.TrySend<Stream<Chunk>, "relay:chunks:">(
+      call, MakeStream<Chunk>([&world = world(), sizes, fails](const StreamWriter<Chunk>& out) {
+        for (std::uint8_t n = 0; const std::size_t size : sizes) {
+          Chunk chunk = Chunk::For(out.readers(), {size});
+          std::ranges::fill(chunk.mutable_span(), n++);
+          out.Write(chunk);
+          while (world.OneIn(2)) world.Yield();
+        }
+        if (fails) throw Error::Raised("as asked");
+      }));
+  End(call, back);
+  if (!back.ok()) return;
+  std::vector<Chunk> got;
+  const Result<void> end = Try([&] {
+    for (std::optional<Chunk> next; got.size() < wanted && (next = back.value().Next());)
+      got.push_back(*next);
+  });
+  for (std::size_t n = 0; n < got.size(); ++n) {
+    ledger().Require(n < sizes.size() && got[n].size() == sizes[n] && got[n][sizes[n] - 1] == n,
+                     "a stream's item was wrong, or out of order");
+  }
+  if (got.size() == wanted) return;
+  ledger().Require(!end.ok() || (!fails && got.size() == sizes.size()),
+                   "a stream that was cut short ended well");
+  ledger().Require(end.ok() || plan_.faults || (fails && got.size() == sizes.size()),
+                   "a stream failed: " + (end.ok() ? "" : end.error().message()));
 }
 
 // A short-lived node sends one-way calls, and closes at once.

@@ -19,7 +19,7 @@ struct Plan {
 
 class Program {
  public:
-  static constexpr std::size_t kActions = 14;
+  static constexpr std::size_t kActions = 15;
 
   static std::string NameOf(int node) { return "actor" + std::to_string(node); }
   static std::string TokenOf(int node) { return "node" + std::to_string(node); }
@@ -67,6 +67,7 @@ class Program {
   void Cancel();
   void RunIntoDeadline();
   void SendAndLeave();
+  void StreamThrough();
 
   Target AnyTarget();
   Id Begin(const Target& target, const char* selector, bool oneway = false, bool may_fail = false);

@@ -183,10 +183,13 @@ class Run {
                       "a watch's callback inherited a deadline");
       ledger_.Updated(id, update.value.transform(&Value::As<std::int64_t>), update.gap);
     };
+    // kLatest has gaps even when nothing goes wrong.
+    const auto delivery =
+        static_cast<Delivery>(plan_.faults ? world_.Below(3) : 2 * world_.Below(2));
     Result<Handle> handle = Try([&] {
       return !plan_.faults && world_.OneIn(2)
                  ? member.node.WatchTopic(name, callback)
-                 : member.node.Watch(member.node.Lookup(name), "tick", callback);
+                 : member.node.Watch(member.node.Lookup(name), "tick", callback, delivery);
     });
     if (!handle.ok()) return ledger_.Require(plan_.faults, handle.error().message());
     watches_.emplace_back(id, source, source.ticks, std::move(handle).value());

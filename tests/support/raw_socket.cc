@@ -93,6 +93,7 @@ void FaultyRelay::Run(const std::stop_token& stop) {
   while (!stop.stop_requested()) {
     if (cutting_) {
       ends.clear();
+      if (mending_.exchange(false)) swallowing_ = false;
       cutting_ = false;
       cutting_.notify_all();
     }

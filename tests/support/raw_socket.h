@@ -42,6 +42,8 @@ class FaultyRelay {
   void LimitRate(std::size_t bytes) { rate_ = bytes; }
   // Closes the present connections, and returns once that is done.
   void Cut();
+  // The same, and the connections that follow are not swallowed.
+  void CutAndMend() { mending_ = true, Cut(); }
 
  private:
   void Run(const std::stop_token& stop);
@@ -49,6 +51,7 @@ class FaultyRelay {
   const std::string target_;
   const RawSocket listener_ = RawSocket::Listen();
   std::atomic<bool> swallowing_ = false;
+  std::atomic<bool> mending_{false};
   std::atomic<bool> cutting_ = false;
   std::atomic<std::size_t> rate_ = SIZE_MAX;
   std::jthread thread_;

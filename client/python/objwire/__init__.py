@@ -4,7 +4,8 @@ import objwire
 objwire.connect()["demo"].add(2, 3)
 """
 
-from . import _errors, _native, _values
+from . import _arrays, _errors, _native, _values
+from ._arrays import array_for
 from ._errors import (
     BadArguments,
     Cancelled,
@@ -27,8 +28,9 @@ from ._errors import (
 from ._exposing import Event, expose, method, notify_changed
 from ._native import Reference
 from ._node import Handle, Node, Update, connect, listen
-from ._proxies import BoundSelector, Proxy, timeout
+from ._proxies import BoundSelector, Proxy, published, timeout
 from ._serving import caller, cancelled
+from ._streams import Stream
 
 __all__ = [
     "BadArguments",
@@ -51,10 +53,12 @@ __all__ = [
     "Proxy",
     "Raised",
     "Reference",
+    "Stream",
     "TooDeep",
     "TooLarge",
     "Unreachable",
     "Update",
+    "array_for",
     "caller",
     "cancelled",
     "connect",
@@ -62,7 +66,8 @@ __all__ = [
     "listen",
     "method",
     "notify_changed",
+    "published",
     "timeout",
 ]
 
-_native.set_hooks(Proxy, _values.lower, _errors.make, _errors.split)
+_native.set_hooks(Proxy, _values.lower, _errors.make, _errors.split, _arrays.view, Stream)

@@ -11,6 +11,7 @@ from . import _native
 from ._errors import Misuse
 from ._proxies import Proxy
 from ._serving import run_on_loop, running_loop
+from ._streams import stream_of_async
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -28,10 +29,13 @@ def method(
 
 
 class Event:
-    """Declares an event in a class body. `self.name(value)` emits it."""
+    """Declares an event in a class body. `self.name(value)` emits it.
 
-    def __init__(self, doc: str = "") -> None:
-        self.doc, self.name = doc, ""
+    With `allow_lossless`, a subscriber may ask to miss nothing, and so slow the emitter down.
+    """
+
+    def __init__(self, doc: str = "", *, allow_lossless: bool = False) -> None:
+        self.doc, self.allow_lossless, self.name = doc, allow_lossless, ""
 
     def __set_name__(self, owner: type, name: str) -> None:
         self.name = name
@@ -57,9 +61,8 @@ def is_function(value: object) -> bool:
 @functools.cache
 def _has_async(cls: type) -> bool:
     return any(
-        inspect.iscoroutinefunction(inspect.getattr_static(cls, name))
-        for name in dir(cls)
-        if not name.startswith("_")
+        inspect.iscoroutinefunction(one) or inspect.isasyncgenfunction(one)
+        for one in (inspect.getattr_static(cls, name) for name in dir(cls) if not name.startswith("_"))
     )
 
 
@@ -70,9 +73,16 @@ def _loop_for(instance: object) -> Any:
 
 
 def _blocking(method: Callable[..., Any]) -> Callable[..., Any]:
-    if not inspect.iscoroutinefunction(method):
+    is_coroutine = inspect.iscoroutinefunction(method)
+    if not is_coroutine and not inspect.isasyncgenfunction(method):
         return method
-    return lambda self, *given: run_on_loop(_native.loop_of(self), method, self, *given)
+
+    def run(self: object, *given: Any) -> Any:
+        loop = _native.loop_of(self)
+        result = run_on_loop(loop, method, self, *given) if is_coroutine else method(self, *given)
+        return stream_of_async(result, loop) if inspect.isasyncgen(result) else result
+
+    return run
 
 
 def _describe_method(name: str, function: Callable[..., Any]) -> tuple[Any, ...]:
@@ -111,7 +121,7 @@ def _class_for(cls: type) -> _native.Class:
                 for name, one in members.items()
                 if isinstance(one, property)
             ],
-            "events": [(name, one.doc) for name, one in members.items() if isinstance(one, Event)],
+            "events": [(name, one.doc, one.allow_lossless) for name, one in members.items() if isinstance(one, Event)],
         }
     )
 

@@ -6,12 +6,15 @@ import atexit
 import os
 import sys
 from collections.abc import Callable
-from typing import Any, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
 from . import _native
-from ._errors import Error
+from ._errors import Error, Misuse
 from ._exposing import expose
 from ._proxies import Proxy, time_left
+
+Delivery = Literal["queue", "latest", "lossless"]
+_DELIVERIES = ("queue", "latest", "lossless")  # In the order of their numbers.
 
 
 class Update(NamedTuple):
@@ -71,21 +74,24 @@ class Node:
     def publish(self, name: str, instance: object, *, replica: bool = False) -> Handle:
         return Handle(self, self._connection.publish(name, expose(instance), replica, time_left()))
 
-    def watch(self, source: object, key: str, callback: Callable[[Update], object]) -> Handle:
+    def watch(self, source: object, key: str, callback: Callable[[Update], object], *, delivery: Delivery = "queue") -> Handle:
         """An event's values, or a property's value and then its changes, on one of the node's threads."""
-        return self._watch(expose(source), key, callback)
+        return self._watch(expose(source), key, callback, delivery)
 
-    def watch_topic(self, pattern: str, callback: Callable[[Update], object]) -> Handle:
+    def watch_topic(self, pattern: str, callback: Callable[[Update], object], *, delivery: Delivery = "queue") -> Handle:
         """In a pattern, * is one dotted part, and a final ** the rest."""
-        return self._watch(None, pattern, callback)
+        return self._watch(None, pattern, callback, delivery)
 
     def _watch(
-        self, source: _native.Reference | None, key: str, callback: Callable[[Update], object]
+        self, source: _native.Reference | None, key: str, callback: Callable[[Update], object], delivery: Delivery
     ) -> Handle:
+        if delivery not in _DELIVERIES:
+            raise Misuse(f"delivery is one of {', '.join(_DELIVERIES)}, not {delivery!r}")
+
         def deliver(key: str, value: Any, has_value: bool, gap: bool) -> None:
             callback(Update(key, value, has_value, gap))
 
-        return Handle(self, self._connection.watch(source, key, deliver, time_left()))
+        return Handle(self, self._connection.watch(source, key, deliver, _DELIVERIES.index(delivery), time_left()))
 
     def emit(self, topic: str, value: Any = None) -> None:
         self._connection.emit(topic, value, time_left())
@@ -122,6 +128,7 @@ def connect(
     insecure: bool = False,
     direct: bool = True,
     call_timeout: float = 30,
+    max_message_bytes: int = 64 << 20,
 ) -> Node:
     """Joins a broker: by default $OBJWIRE_BROKER, or else your own. `call_timeout` is for each call."""
     return Node(
@@ -134,6 +141,7 @@ def connect(
             insecure,
             direct,
             call_timeout,
+            max_message_bytes,
         )
     )
 
@@ -146,6 +154,7 @@ def listen(
     certificate: str | os.PathLike[str] = "",
     insecure: bool = False,
     call_timeout: float = 30,
+    max_message_bytes: int = 64 << 20,
 ) -> Node:
     """Serves its own names, with no broker."""
     return Node(
@@ -158,6 +167,7 @@ def listen(
             insecure,
             True,
             call_timeout,
+            max_message_bytes,
         )
     )
 

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import contextvars
+import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from . import _native
@@ -37,6 +38,26 @@ def timeout(seconds: float) -> Iterator[None]:
         _deadline.reset(token)
 
 
+def future_and_callback() -> tuple[Any, Callable[[Any, BaseException | None], None]]:
+    """A future of the running loop, and what settles it from any thread."""
+    loop = sys.modules["asyncio"].get_running_loop()
+    future = loop.create_future()
+
+    def settle(result: Any, error: BaseException | None) -> None:
+        if future.done():
+            return
+        if error is None:
+            future.set_result(result)
+        else:
+            future.set_exception(error)
+
+    def done(result: Any, error: BaseException | None) -> None:
+        with contextlib.suppress(RuntimeError):  # The loop has been closed.
+            loop.call_soon_threadsafe(settle, result, error)
+
+    return future, done
+
+
 class BoundSelector:
     """A selector of one object. Calling it waits for the answer."""
 
@@ -57,21 +78,7 @@ class BoundSelector:
         """The call, for asyncio. Cancelling the task cancels it."""
         import asyncio  # Slow to import, and most programs do without.
 
-        loop = asyncio.get_running_loop()
-        answer = loop.create_future()
-
-        def settle(result: Any, error: BaseException | None) -> None:
-            if answer.done():
-                return
-            if error is None:
-                answer.set_result(result)
-            else:
-                answer.set_exception(error)
-
-        def done(result: Any, error: BaseException | None) -> None:
-            with contextlib.suppress(RuntimeError):  # The loop has been closed.
-                loop.call_soon_threadsafe(settle, result, error)
-
+        answer, done = future_and_callback()
         call = self._reference.call_later(
             self._description, self.__name__, given, named, time_left(), done
         )
@@ -156,6 +163,11 @@ class Proxy:
 
     def __repr__(self) -> str:
         return str(self._reference)
+
+
+def published(proxy: Proxy, name: str) -> Any:
+    """Reads a property. While a long method has the object, that is its last published value."""
+    return proxy._reference.get_published(name, time_left())
 
 
 class _Selector:

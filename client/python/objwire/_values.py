@@ -4,18 +4,30 @@ import array
 import dataclasses
 import datetime
 import enum
-from collections.abc import Mapping, Set
+import inspect
+from collections.abc import Iterator, Mapping, Set
 from typing import Any
 
+from ._arrays import memory_of
 from ._errors import BadArguments
 from ._exposing import expose, is_function
 from ._proxies import Proxy
+from ._serving import running_loop
+from ._streams import Stream, stream_of, stream_of_async
 
 
 def lower(value: Any) -> Any:
     """One step towards what the C++ side converts by itself."""
     if isinstance(value, Proxy) or is_function(value):
         return expose(value)
+    if memory := memory_of(value):
+        return memory
+    if isinstance(value, Stream):
+        return stream_of(value) if value._has_begun else value._reader
+    if isinstance(value, Iterator):
+        return stream_of(value)
+    if inspect.isasyncgen(value):
+        return stream_of_async(value, running_loop())
     if isinstance(value, bytearray | memoryview):
         return bytes(value)
     if isinstance(value, enum.Enum):
@@ -32,7 +44,7 @@ def lower(value: Any) -> Any:
         return dict(value)
     if isinstance(value, tuple | range | array.array | Set):
         return list(value)
-    if hasattr(value, "tolist"):  # NumPy's arrays and numbers.
+    if hasattr(value, "tolist"):  # NumPy's numbers, and its arrays of anything else.
         return value.tolist()
     raise BadArguments(
         f"a {type(value).__name__} cannot travel by value; objwire.expose() sends it by reference"

@@ -16,13 +16,15 @@ void MemoryTransport::Close() {
   in_->descriptors.clear();
 }
 
-io::Transport::Written MemoryTransport::Write(std::string_view head, std::string_view tail) {
-  const std::size_t size = head.size() + tail.size();
+io::Transport::Written MemoryTransport::Write(io::Pieces pieces) {
+  const std::size_t size = io::SizeOf(pieces);
   if (out_->closed || size == 0) return {size};
   const std::size_t taken = std::min(size, out_->capacity - out_->size());
   if (taken == 0) return {.full = was_full_ = true};
-  out_->bytes.append(head.substr(0, taken));
-  out_->bytes.append(tail.substr(0, taken - std::min(taken, head.size())));
+  for (std::size_t left = taken; const std::string_view piece : pieces) {
+    out_->bytes.append(piece.substr(0, left));
+    left -= std::min(left, piece.size());
+  }
   return {taken};
 }
 

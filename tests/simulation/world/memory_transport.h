@@ -28,7 +28,7 @@ class MemoryTransport final : public io::Transport, private Source {
   ~MemoryTransport() override { Close(); }
 
   void Start(io::TransportReceiver& receiver, std::weak_ptr<void> owner) override;
-  Written Write(std::string_view head, std::string_view tail) override;
+  Written Write(io::Pieces pieces) override;
   std::size_t BytesUnderWay() const override { return out_->size(); }
   void SetReading(bool reading) override { reading_ = reading; }
   void Close() override;

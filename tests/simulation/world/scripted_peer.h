@@ -54,6 +54,7 @@ class ScriptedPeer {
   void Greet() {
     wire::Frame frame;
     frame.mutable_hello()->set_version(proto::kVersion);
+    frame.mutable_hello()->set_takes_blocks(true);
     Send(frame);
   }
   void HangUp() {

@@ -6,7 +6,7 @@
 
 #include "objwire/client/io/process.h"
 
-namespace objwire::nodes {
+namespace objwire::io {
 
 // A callback that runs on one thread at a time, and not at all once Revoke has returned.
 template <class... Args>
@@ -19,16 +19,16 @@ class Revocable {
     if (!revoked_) function_(arguments...);
   }
   void Revoke() {
-    if (forks_ != io::ForkCount()) return;
+    if (forks_ != ForkCount()) return;
     const std::lock_guard lock(mutex_);
     revoked_ = true;
   }
 
  private:
   const std::function<void(Args...)> function_;
-  const std::uint32_t forks_ = io::ForkCount();
+  const std::uint32_t forks_ = ForkCount();
   std::recursive_mutex mutex_;
   bool revoked_ = false;
 };
 
-}  // namespace objwire::nodes
+}  // namespace objwire::io

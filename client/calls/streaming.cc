@@ -1,0 +1,40 @@
+#include "objwire/client/calls/streaming.h"
+
+#include <algorithm>
+
+#include "objwire/client/calls/route.h"
+
+namespace objwire::calls {
+
+Class StreamObject::Definition() {
+  static const Class cls = Define<StreamObject>("objwire.StreamObject");
+  return cls;
+}
+
+void TimeOutOnSilence(const CallPtr& call) {
+  const Clock::time_point first = call->deadline().value();
+  const Clock::duration patience =
+      call->patience().value_or(call->node().options().call_timeout.duration());
+  call->set_patience(patience);
+  call->LiftDeadline();
+  std::vector<std::shared_ptr<const std::atomic<Clock::time_point>>> streams;
+  for (const Ref& reference : call->arguments().references) {
+    if (const auto* stream = reference.If<StreamObject>()) streams.push_back(stream->last_moved);
+  }
+  if (streams.empty()) return;
+  call->node().deadlines().Keep(call, [first, patience, streams = std::move(streams)] {
+    Clock::time_point deadline = first;
+    for (const auto& last_moved : streams)
+      deadline = std::max(deadline, last_moved->load() + patience);
+    return deadline;
+  });
+}
+
+void SharePatience(const Call& call, std::span<const Ref> references) {
+  if (!call.patience()) return;
+  for (const Ref& reference : references) {
+    if (Route* route = RouteOf(reference)) route->set_patience(*call.patience());
+  }
+}
+
+}  // namespace objwire::calls

@@ -1,0 +1,125 @@
+#include "objwire/client/feeds/messages.h"
+
+#include <deque>
+#include <map>
+
+#include "objwire/client/io/process.h"
+#include "objwire/client/update.h"
+#include "objwire/proto/wire.pb.h"
+#include "objwire/runtime/send.h"
+
+namespace objwire::feeds {
+namespace {
+
+// Keys, by their selector and the type that they vary in, and the types that were made for them.
+struct Catalogue {
+  const Type* Add(Type type) OBJWIRE_REQUIRES(mutex) {
+    return &types.emplace_back(std::move(type));
+  }
+  const Type* Around(Kind kind, const Type& item) OBJWIRE_REQUIRES(mutex) {
+    return Add({.kind = kind, .fields = {{"", &item}}});
+  }
+
+  io::Mutex mutex;
+  std::map<std::pair<const void*, const Type*>, const internal::Key*> keys
+      OBJWIRE_GUARDED_BY(mutex);
+  std::deque<Type> types OBJWIRE_GUARDED_BY(mutex);
+  std::deque<Signature> signatures OBJWIRE_GUARDED_BY(mutex);
+};
+
+// `sign(catalogue)` gives the signature, and runs under the mutex.
+template <class Sign>
+const internal::Key& KeyFor(Selector selector, const Type& varying, Sign sign) {
+  auto& catalogue = io::OfThisProcess<Catalogue>();
+  const io::Lock lock(catalogue.mutex);
+  const internal::Key*& key = catalogue.keys[{&selector.name(), &varying}];
+  if (key == nullptr)
+    key =
+        internal::InternKey(selector, catalogue.signatures.emplace_back(sign(catalogue)), nullptr);
+  return *key;
+}
+
+// A value that has been decoded only to be given out as a Value is moved there, and not copied.
+void UnboxMovingValues(Value boxed, const Type& list_type, void* list) {
+  using Marked = internal::MarkedUpdate<Value>;
+  auto* const items = boxed.If<Value::List>();
+  if (items != nullptr && *list_type.layout.identity == typeid(Value::List))
+    return void(internal::Cast<Value::List>(list) = std::move(*items));
+  if (items == nullptr || *list_type.layout.identity != typeid(std::vector<Marked>))
+    return Unbox(boxed, list_type, list);
+  for (Value& item : *items) {
+    auto* const field = const_cast<Value*>(item.Find("value"));
+    Value value = field != nullptr ? std::exchange(*field, {}) : Value();
+    Marked& update = internal::Cast<std::vector<Marked>>(list).emplace_back(item.As<Marked>());
+    if (!value.is_nil()) update.value = std::move(value);
+  }
+}
+
+}  // namespace
+
+const calls::WireMessage& UpdatesMessage(const Type& value) {
+  static constinit thread_local std::pair<const Type*, const calls::WireMessage*> last{};
+  if (last.first == &value) return *last.second;
+  Type update = TypeOf<internal::MarkedUpdate<Value>>();
+  const auto sign = [&](Catalogue& all) OBJWIRE_THREAD_SAFETY(no_thread_safety_analysis) {
+    update.fields[kValueField - 1].type = all.Around(Kind::kOptional, value);
+    update.layout = {};
+    return Signature{&TypeOf<void>(), {all.Around(Kind::kList, *all.Add(update))}};
+  };
+  last = {&value, &calls::WireMessage::Of(KeyFor(kUpdatesSelector, value, sign))};
+  return *last.second;
+}
+
+const calls::WireMessage& ItemsMessage(const Type& item) {
+  const auto sign = [&](Catalogue& all) OBJWIRE_THREAD_SAFETY(no_thread_safety_analysis) {
+    return Signature{&TypeOf<void>(), {all.Around(Kind::kList, item), &TypeOf<std::uint32_t>()}};
+  };
+  return calls::WireMessage::Of(KeyFor(kItemsSelector, item, sign));
+}
+
+const calls::WireMessage& EndMessage() {
+  return calls::WireMessage::Of(*internal::InternKey(
+      kEndSelector, internal::SignatureOf<void, std::optional<wire::Error>, std::uint32_t>(),
+      nullptr));
+}
+
+const internal::Key& KeyWithSink(Selector selector, const Type& result, proto::Types before,
+                                 const Type& list, proto::Types after) {
+  return KeyFor(
+      selector, list, [&](Catalogue& all) OBJWIRE_THREAD_SAFETY(no_thread_safety_analysis) {
+        Signature signature{&result, {before.begin(), before.end()}};
+        signature.arguments.push_back(all.Add({.kind = Kind::kCallback,
+                                               .fields = {{"", &TypeOf<void>()}, {"", &list}},
+                                               .layout = TypeOf<Ref>().layout}));
+        signature.arguments.append_range(after);
+        return signature;
+      });
+}
+
+const Type* ItemTakenBy(const Type& sink) {
+  const bool takes_list = sink.kind == Kind::kCallback && sink.fields.size() == 2 &&
+                          sink.fields[1].type->kind == Kind::kList;
+  return takes_list ? &sink.fields[1].type->item() : nullptr;
+}
+
+void DecodeBatch(const calls::WireMessage& message, const proto::Payload& payload,
+                 const Type& list_type, void* list) {
+  const proto::Types sent = message.signature().arguments;
+  if (sent.empty()) throw Error(Code::kProtocolError, "a batch has no items");
+  const Type* const wanted = &list_type;
+  // The comparison is slow beside a small batch, and a thread mostly sees the same two types.
+  struct Compared {
+    std::uint64_t message;
+    const Type* wanted;
+    bool same;
+  };
+  static constinit thread_local Compared last{};
+  if (last.message != message.serial() || last.wanted != wanted)
+    last = {message.serial(), wanted, proto::SameWireForm(*sent[0], list_type)};
+  if (last.same) return proto::Decode(payload.view(), {&wanted, 1}, &list);
+  internal::CheckUnits(*sent[0], list_type);
+  UnboxMovingValues(std::move(proto::DecodeDynamic(payload.view(), sent.first(1))[0]), list_type,
+                    list);
+}
+
+}  // namespace objwire::feeds
