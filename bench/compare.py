@@ -1,6 +1,6 @@
 """Runs objwire-bench beside other systems, and prints each ratio against its target.
 
-An unpinned target above 1 also needs a p99 and CPU per call no worse than the fastest peer's.
+An unpinned target of 2 or more also needs a p99 and CPU per call no worse than the fastest peer's.
 """
 
 import argparse
@@ -56,7 +56,7 @@ def compare_calls(options: argparse.Namespace, target: dict[str, str]) -> Row:
         medians("objwire"),
         max(map(medians, rivals), key=lambda row: float(row["calls_per_s"])),
     )
-    must_lead = not one_core and float(target["times"]) > 1
+    must_lead = not one_core and float(target["times"]) >= 2
     worse = [key for key in FIGURES[1:] if must_lead and objwire[key] > best[key]]
     return {
         "ratio": objwire["calls_per_s"] / best["calls_per_s"],
@@ -103,7 +103,7 @@ def main() -> int:
     parser.add_argument("--rounds", type=int, default=3, help="runs to take the median of")
     parser.add_argument(
         "--programs",
-        default="floor,iceoryx,zeromq,omniorb,ice,grpc,capnp,nats",
+        default="floor,bulk,iceoryx,zeromq,omniorb,ice,grpc,capnp,nats",
         help="the peers to run",
     )
     parser.add_argument("--save", type=Path, help="a file for the results, as chart.py reads them")

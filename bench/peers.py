@@ -14,8 +14,9 @@ from typing import Any
 
 SOURCES = Path(__file__).resolve().parent / "peers"
 START_SECONDS = 10
-ROUDI_CONFIG = (
-    "[general]\nversion = 1\n[[segment]]\n[[segment.mempool]]\nsize = 128\ncount = 1000\n"
+ROUDI_POOLS = {128: 10_000, 65 << 10: 16, 1025 << 10: 16, 4097 << 10: 6, 32769 << 10: 5}
+ROUDI_CONFIG = "[general]\nversion = 1\n[[segment]]\n" + "".join(
+    f"[[segment.mempool]]\nsize = {size}\ncount = {count}\n" for size, count in ROUDI_POOLS.items()
 )
 
 Row = dict[str, Any]
@@ -80,7 +81,7 @@ class Run(contextlib.ExitStack):
         (self.folder / "roudi.toml").write_text(ROUDI_CONFIG)
         mounts = 'mount --bind . /tmp && mount --bind /tmp /dev/shm && exec "$@"'
         self.prefix += ["unshare", "--map-root-user", "--mount", "sh", "-c", mounts, "sh"]
-        self.line(self.start("iox-roudi", "--log-level", "error", "--config-file", "roudi.toml"))
+        self.line(self.start("iox-roudi", "--log-level", "error", "-m", "off", "--config-file", "roudi.toml"))
 
     def start_nats(self, count: int) -> list[str]:
         """One server, or a cluster of two."""
@@ -113,9 +114,10 @@ def measure(
             run.start_roudi()
         common = [peer, "tcp" if clustered else transport]
         address = brokers[0] if brokers else "0" if transport == "tcp" else run.folder / "socket"
-        address = run.line(
-            run.start(*program_on(cores[-1]), "server", *common, address, workload, seconds)
-        )
+        if not workload.startswith("pub"):  # There the client starts the subscribers.
+            address = run.line(
+                run.start(*program_on(cores[-1]), "server", *common, address, workload, seconds)
+            )
         if clustered:
             address = brokers[1]
             time.sleep(0.2)  # The servers do not say when a subscription has crossed.

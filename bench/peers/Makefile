@@ -1,11 +1,11 @@
-# make -f path/to/Makefile OUT=dir [floor grpc capnp ice omniorb nats zeromq iceoryx]
+# make -f path/to/Makefile OUT=dir [floor bulk grpc capnp ice omniorb nats zeromq iceoryx]
 # Writes only under OUT.
 ifndef OUT
 $(error set OUT to a folder for the build)
 endif
 SRC := $(patsubst %/,%,$(dir $(abspath $(lastword $(MAKEFILE_LIST)))))
 B := $(abspath $(OUT))
-PEERS := floor grpc capnp ice omniorb nats zeromq iceoryx
+PEERS := floor bulk grpc capnp ice omniorb nats zeromq iceoryx
 
 CXXFLAGS ?= -O2 -DNDEBUG -Wall
 COMPILE = $(CXX) -std=c++20 $(CXXFLAGS) -pthread -I$(SRC) -isystem $(B)/gen $(FLAGS)
@@ -17,7 +17,7 @@ $(PEERS): %: $(B)/peer-%
 
 $(B)/peer-%: $(B)/%.o
 	$(CXX) -pthread $^ $(LIBS) -o $@
-$(B)/%.o: $(SRC)/%.cpp $(SRC)/bench.h | $(B)/gen
+$(B)/%.o: $(SRC)/%.cpp $(SRC)/bench.h $(SRC)/payloads.h | $(B)/gen
 	$(COMPILE) -c $< -o $@
 $(B)/gen/%.o: $(B)/gen/%.cc
 	$(COMPILE) -w -c $< -o $@
@@ -56,6 +56,8 @@ $(B)/gen/corbaSK.cc: $(SRC)/corba.idl | $(B)/gen
 $(B)/omniorb.o: $(B)/gen/corbaSK.cc
 $(B)/peer-omniorb: $(B)/gen/corbaSK.o
 $(B)/peer-omniorb: LIBS = $(shell pkg-config --libs omniORB4)
+
+$(B)/peer-bulk: LIBS = -lssl -lcrypto
 
 $(B)/peer-zeromq: LIBS = -lzmq
 

@@ -5,7 +5,7 @@
 namespace objwire::feeds {
 namespace {
 
-constexpr std::chrono::microseconds kGatheringTime{200};
+constexpr std::chrono::microseconds kGatheringTime{300};
 constexpr std::size_t kChargeStep = 4096;
 
 // The thread may be doing I/O.
@@ -56,7 +56,7 @@ std::uint64_t Feed::PushIfFirst(const Entry& entry) {
   return before;
 }
 
-bool Feed::Add(const Entry& entry, io::Lock<std::mutex>& lock) {
+bool Feed::Add(const Entry& entry, io::Lock<internal::SpinLock>& lock) {
   if (stopped_ || (node_ != nullptr && node_->forked())) return true;
   ++pushed_;
   Backlog::Batches dropped;
@@ -115,7 +115,7 @@ void Feed::Recharge() {
   charged_bytes_ = backlog_.bytes();
 }
 
-void Feed::SendDue(io::Lock<std::mutex>& lock) {
+void Feed::SendDue(io::Lock<internal::SpinLock>& lock) {
   if (std::exchange(sending_, true)) return;
   while (IsDue()) {
     // The latest value of each key leaves in one round.

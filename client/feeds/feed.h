@@ -78,13 +78,13 @@ class Feed : public std::enable_shared_from_this<Feed> {
   std::shared_ptr<calls::NodeContext> node() const;
 
  private:
-  bool Add(const Entry& entry, io::Lock<std::mutex>& lock) OBJWIRE_REQUIRES(mutex_);
+  bool Add(const Entry& entry, io::Lock<internal::SpinLock>& lock) OBJWIRE_REQUIRES(mutex_);
   bool IsFull() const OBJWIRE_REQUIRES(mutex_);
   bool HasCredit() const OBJWIRE_REQUIRES(mutex_);
   bool IsDue() const OBJWIRE_REQUIRES(mutex_);
   void Recharge() OBJWIRE_REQUIRES(mutex_);
   // Sends what is due, unless another thread is at it. It releases the mutex meanwhile.
-  void SendDue(io::Lock<std::mutex>& lock) OBJWIRE_REQUIRES(mutex_);
+  void SendDue(io::Lock<internal::SpinLock>& lock) OBJWIRE_REQUIRES(mutex_);
   void Send(Batch batch, const Ref& sink);
   void OnAnswer(std::size_t cost, const Error* failure, const Batch& emptied);
   void OnGathered();
@@ -100,7 +100,7 @@ class Feed : public std::enable_shared_from_this<Feed> {
   LocalSink local_sink_;
   bool one_at_a_time_ = false;
 
-  mutable io::Mutex mutex_;
+  mutable io::SpinLock mutex_;
   Ref sink_ OBJWIRE_GUARDED_BY(mutex_);
   Delivery delivery_ OBJWIRE_GUARDED_BY(mutex_);
   Backlog backlog_ OBJWIRE_GUARDED_BY(mutex_);

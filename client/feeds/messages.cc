@@ -5,7 +5,9 @@
 
 #include "objwire/client/io/process.h"
 #include "objwire/client/update.h"
+#include "objwire/proto/buffer.h"
 #include "objwire/proto/wire.pb.h"
+#include "objwire/runtime/internal/memory.h"
 #include "objwire/runtime/send.h"
 
 namespace objwire::feeds {
@@ -52,6 +54,54 @@ void UnboxMovingValues(Value boxed, const Type& list_type, void* list) {
     Value value = field != nullptr ? std::exchange(*field, {}) : Value();
     Marked& update = internal::Cast<std::vector<Marked>>(list).emplace_back(item.As<Marked>());
     if (!value.is_nil()) update.value = std::move(value);
+  }
+}
+
+bool HasWireForm(const calls::WireMessage& message, const Type& list_type) {
+  const proto::Types sent = message.signature().arguments;
+  if (sent.empty()) throw Error(Code::kProtocolError, "a batch has no items");
+  // The comparison is slow beside a small batch, and a thread mostly sees the same two types.
+  struct Compared {
+    std::uint64_t message;
+    const Type* wanted;
+    bool same;
+  };
+  static constinit thread_local Compared last{};
+  if (last.message != message.serial() || last.wanted != &list_type)
+    last = {message.serial(), &list_type, proto::SameWireForm(*sent[0], list_type)};
+  return last.same;
+}
+
+void DecodeEachUpdate(proto::PayloadView payload, const Type& type,
+                      const std::function<bool(void*)>& each) {
+  const internal::TypedStorage update(type);
+  std::array<const Type*, kSequenceField> types{};
+  std::array<void*, kSequenceField> fields{};
+  for (std::size_t i = 0; i < types.size(); ++i) {
+    types[i] = type.fields[i].type;
+    fields[i] = internal::At(update[0], type.fields[i].offset);
+  }
+  auto& key = internal::Cast<std::string>(fields[kKeyField - 1]);
+  for (proto::Reader in(payload.bytes); !in.done();) {
+    if (const std::uint64_t tag = in.Varint(); tag != proto::Tag(1, proto::WireType::kDelimited)) {
+      in.Skip(tag);
+      continue;
+    }
+    payload.bytes = in.Delimited();
+    // Most updates begin with the key of the one before.
+    const std::array head{char{proto::Tag(kKeyField, proto::WireType::kDelimited)},
+                          static_cast<char>(key.size())};
+    if (key.size() < 128 && payload.bytes.starts_with({head.data(), head.size()}) &&
+        payload.bytes.substr(head.size()).starts_with(key)) {
+      payload.bytes.remove_prefix(head.size() + key.size());
+    } else {
+      key.clear();
+    }
+    internal::Cast<bool>(fields[kGapField - 1]) = false;
+    internal::Cast<std::uint8_t>(fields[kNoteField - 1]) = 0;
+    internal::Cast<std::uint32_t>(fields[kSequenceField - 1]) = 0;
+    proto::Decode(payload, types, fields.data());
+    if (!each(update[0])) return;
   }
 }
 
@@ -104,22 +154,25 @@ const Type* ItemTakenBy(const Type& sink) {
 
 void DecodeBatch(const calls::WireMessage& message, const proto::Payload& payload,
                  const Type& list_type, void* list) {
-  const proto::Types sent = message.signature().arguments;
-  if (sent.empty()) throw Error(Code::kProtocolError, "a batch has no items");
   const Type* const wanted = &list_type;
-  // The comparison is slow beside a small batch, and a thread mostly sees the same two types.
-  struct Compared {
-    std::uint64_t message;
-    const Type* wanted;
-    bool same;
-  };
-  static constinit thread_local Compared last{};
-  if (last.message != message.serial() || last.wanted != wanted)
-    last = {message.serial(), wanted, proto::SameWireForm(*sent[0], list_type)};
-  if (last.same) return proto::Decode(payload.view(), {&wanted, 1}, &list);
+  if (HasWireForm(message, list_type)) return proto::Decode(payload.view(), {&wanted, 1}, &list);
+  const proto::Types sent = proto::Types(message.signature().arguments).first(1);
   internal::CheckUnits(*sent[0], list_type);
-  UnboxMovingValues(std::move(proto::DecodeDynamic(payload.view(), sent.first(1))[0]), list_type,
-                    list);
+  UnboxMovingValues(std::move(proto::DecodeDynamic(payload.view(), sent)[0]), list_type, list);
+}
+
+void ForEachUpdate(const calls::WireMessage& message, proto::Payload& payload,
+                   const Type& list_type, const std::function<bool(void* update)>& each) {
+  const Type& type = list_type.item();
+  if (payload.blocks.empty() && HasWireForm(message, list_type))
+    return DecodeEachUpdate(payload.view(), type, each);
+  const internal::TypedStorage list(list_type);
+  DecodeBatch(message, payload, list_type, list[0]);
+  payload.ClearBlocks();  // So that an array is the callback's alone.
+  const auto [items, count] = list_type.layout.items(list[0]);
+  for (std::size_t i = 0; i < count; ++i) {
+    if (!each(internal::At(const_cast<void*>(items), i * type.layout.size))) return;
+  }
 }
 
 }  // namespace objwire::feeds

@@ -34,5 +34,9 @@ const Type* ItemTakenBy(const Type& sink);
 // Decodes the first argument of a batch into `list`, converting it as an argument would be. Throws.
 void DecodeBatch(const calls::WireMessage& message, const proto::Payload& payload,
                  const Type& list_type, void* list);
+// The same for updates, but they are decoded one at a time where they can be, which takes less
+// memory and time. `each` may change the update, and returns whether to go on.
+void ForEachUpdate(const calls::WireMessage& message, proto::Payload& payload,
+                   const Type& list_type, const std::function<bool(void* update)>& each);
 
 }  // namespace objwire::feeds

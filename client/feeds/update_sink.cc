@@ -35,29 +35,22 @@ void UpdateSink::TakeNext() {
 bool UpdateSink::Give(Inbox::Arrival& arrival) {
   const CallScope own(arrival.call,
                       {.caller = arrival.call->context().caller, .stop = std::stop_token()});
-  const Type& type = *callback_.batch_type;
-  const internal::TypedStorage batch(type);
-  const Result<void> decoded =
-      Try([&] { DecodeBatch(*arrival.message, arrival.payload, type, batch[0]); });
-  arrival.payload.ClearBlocks();  // So that an array is the callback's alone.
-  if (!decoded.ok()) {
-    io::LogWarning("updates of " + key_ + " were lost: " + decoded.error().message());
-    ++last_sequence_;
-    GiveGap();
-    return true;
-  }
-  const auto [items, count] = type.layout.items(batch[0]);
-  for (std::size_t i = 0; i < count; ++i) {
-    void* const update = internal::At(const_cast<void*>(items), i * type.item().layout.size);
+  const std::uint32_t before = last_sequence_;
+  bool goes_on = true;
+  const auto give = [this, &goes_on](void* update) {
     const internal::UpdateMarks& marks = callback_.marks_of(update);
     const bool after_loss =
         marks.sequence != 0 && std::exchange(last_sequence_, marks.sequence) + 1 != marks.sequence;
-    if (marks.note == internal::UpdateMarks::kLast) {
-      has_lost_ = after_loss;
-      return false;
-    }
-    Call(update, after_loss);
-  }
+    goes_on = marks.note != internal::UpdateMarks::kLast;
+    goes_on ? Call(update, after_loss) : void(has_lost_ = after_loss);
+    return goes_on;
+  };
+  const Result<void> decoded =
+      Try([&] { ForEachUpdate(*arrival.message, arrival.payload, *callback_.batch_type, give); });
+  if (decoded.ok()) return goes_on;
+  io::LogWarning("updates of " + key_ + " were lost: " + decoded.error().message());
+  if (last_sequence_ == before) ++last_sequence_;
+  GiveGap();
   return true;
 }
 
