@@ -46,9 +46,9 @@ int Main(int argc, char** argv) {
   bool dispatch = false;
   Part part;
   app.add_option("--workloads", workloads, "Default: all")->delimiter(',')->check(is_workload);
-  app.add_option("--transports", transports, "Default: all but cluster, which needs etcd")
+  app.add_option("--transports", transports, "Default: all but far, and cluster, which needs etcd")
       ->delimiter(',')
-      ->check(CLI::IsMember({"tcp", "unix", "local", "relay", "tls", "cluster"}));
+      ->check(CLI::IsMember({"tcp", "unix", "local", "relay", "tls", "far", "cluster"}));
   app.add_option("--seconds", seconds, "The length of each run (default: 1)")
       ->check(CLI::PositiveNumber);
   app.add_flag("--dispatch", dispatch, "Time sends within one process instead");

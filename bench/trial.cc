@@ -4,6 +4,7 @@
 #include <iostream>
 
 #include "objwire/bench/bulk.h"
+#include "objwire/bench/delay.h"
 #include "objwire/bench/scale.h"
 #include "objwire/bench/watches.h"
 #include "objwire/bench/workloads.h"
@@ -45,6 +46,8 @@ int Play(Part part) {
     Serve(listens ? node.addresses().front() : options.broker);
   } else if (part.role.starts_with("subscriber ")) {
     Subscribe(part.role, options);
+  } else if (part.role == "delay") {
+    RelayWithDelay(options.broker);
   } else if (part.role == "owner") {
     OwnManyNames(options);
   } else {
@@ -70,6 +73,7 @@ Stage::Stage(const std::string& transport, std::size_t largest_message)
   if (etcd_) far_broker = Start("broker", any_address);
   if (brokered) Start("service", etcd_ ? far_broker : options.broker);
   for (const testing::Process& child : children_) processes.push_back(child.id());
+  if (transport == "far") options.broker = Start("delay", options.broker);
 }
 
 // All stop first, so that none of them lives to report the loss of another.

@@ -30,7 +30,7 @@ Ref Trace(const Ref& object, std::string_view selector,
   if (route == nullptr) throw Error(Code::kMisuse, "only a proxy can be inspected");
   const std::string name(selector);
   const auto typed = internal::UpdateCallback::Of<Value>(std::move(callback));
-  const Ref sink = feeds::UpdateSink::Start(route->node(), name, typed)->inbox().MakeSink();
+  const Ref sink = feeds::UpdateSink::Make(route->node(), name, typed)->Start().inbox().MakeSink();
   return Future<Ref>(
              internal::SendAsync(object.object(),
                                  &feeds::SubscribingKey("objwire.trace:sink:", typed, false),

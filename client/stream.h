@@ -19,6 +19,13 @@
 namespace objwire {
 namespace internal {
 
+// A list of items. A vector of uint8_t with the usual allocator would be Bytes.
+template <class T>
+struct ItemAllocator : std::allocator<T> {};
+template <class T>
+using Items = std::vector<
+    T, std::conditional_t<std::is_same_v<T, std::uint8_t>, ItemAllocator<T>, std::allocator<T>>>;
+
 // The two ends of a stream, with the type of its items hidden. Stream and StreamWriter have their
 // contracts.
 class StreamInput {
@@ -40,9 +47,11 @@ class StreamInput {
   // Calls `step` whenever it may have something to do, until that returns false or the handle goes.
   virtual Handle Drive(std::function<bool()> step) = 0;
   bool cancelled() const { return cancelled_.load(std::memory_order_relaxed); }
+  void NoteItemRead() { has_read_.store(true, std::memory_order_relaxed); }
 
  protected:
   std::atomic<bool> cancelled_{false};
+  std::atomic<bool> has_read_{false};
 };
 
 class StreamOutput {
@@ -105,6 +114,7 @@ class Stream {
       const auto outcome = state.input->TryRead(&state.items);
       if (outcome != Outcome::kItems) return outcome == Outcome::kEnded;
     }
+    state.input->NoteItemRead();
     item.emplace(std::move(state.items[state.next++]));
     return true;
   }
@@ -164,7 +174,7 @@ class Stream {
 
   struct State {
     std::shared_ptr<internal::StreamInput> input;
-    std::vector<T> items{};
+    internal::Items<T> items{};
     std::size_t next = 0;
   };
 
@@ -191,7 +201,7 @@ struct internal::ObjectTraits<Stream<T>> {
   static bool FromRef(Stream<T>& stream, const Ref& source) {
     using State = typename Stream<T>::State;
     stream.state_ =
-        source ? std::make_shared<State>(State{StreamInput::Of(source, TypeOf<std::vector<T>>())})
+        source ? std::make_shared<State>(State{StreamInput::Of(source, TypeOf<Items<T>>())})
                : nullptr;
     return true;
   }

@@ -58,8 +58,10 @@ struct UpdateCallback {
             [callback = std::move(callback)](void* item, bool after_loss) {
               auto& update = Cast<MarkedUpdate<T>>(item);
               // Converting a nil leaves the optional empty.
-              if (!update.value && (update.note == UpdateMarks::kNil || !update.gap))
-                update.value.emplace();
+              if (!update.value && (update.note == UpdateMarks::kNil || !update.gap)) {
+                Result<T> nil = Try([] { return Value().As<T>(); });
+                nil.ok() ? void(update.value = std::move(nil).value()) : void(update.gap = true);
+              }
               update.gap = update.gap || after_loss;
               callback(update);
             }};

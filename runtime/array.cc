@@ -1,5 +1,7 @@
 #include "objwire/runtime/array.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <array>
 
@@ -76,7 +78,14 @@ AnyArray::AnyArray(Dtype dtype, Extents shape, internal::BlockPtr block)
 }
 
 AnyArray AnyArray::For(const Readers& readers, Dtype dtype, Extents shape) {
-  internal::BlockPtr block = Block::Allocate(BytesFor(dtype, shape), readers);
+  // The kernel would grant shared memory of any size, and end the process when it is filled.
+  static const auto memory = static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES) * getpagesize());
+  const std::size_t bytes = BytesFor(dtype, shape);
+  if (bytes > memory) {
+    throw Error(Code::kTooLarge,
+                "an array of " + SpellShape(dtype, shape) + " is larger than this host's memory");
+  }
+  internal::BlockPtr block = Block::Allocate(bytes, readers);
   return {dtype, std::move(shape), std::move(block)};
 }
 

@@ -102,6 +102,8 @@ TEST_P(Arrays, ConvertToVectorsAndAWrongOneFailsItsCallAlone) {
   EXPECT_ERROR(kBadArguments, "not 0 or 1", pair.proxy.Send<std::size_t, "flags:">(flags));
   EXPECT_ERROR(kTooLarge, "as a stream",
                pair.proxy.Send<std::size_t, "size:">(Array<double>::For({}, {9'000'000})));
+  EXPECT_ERROR(kTooLarge, "this host's memory",
+               Array<double>::For(ReadersOf(pair.proxy), {std::size_t{1} << 44}));
   EXPECT_EQ((pair.proxy.Send<std::size_t, "size:">(Array<double>({2, 2}))), 4U);
 }
 

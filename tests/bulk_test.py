@@ -34,6 +34,9 @@ class Source:
     def chunks(self, count):
         return (bytes([n % 256]) * 300_000 for n in range(count))
 
+    def grids(self):
+        return (np.full((2, 3), n) for n in range(4))
+
     def doubled(self, items):
         return (2 * item for item in items)
 
@@ -85,6 +88,8 @@ class FromPython(WithSource):
             for sent in (grid, grid.T, grid[::-3, 5], grid[:0], grid[1, 1, ...], swapped):
                 self.assertSameArray(demo.echo({"a": [sent]})["a"][0], sent)
         self.assertEqual(demo.echo(np.array(["a", "b"])), ["a", "b"])
+        with self.assertRaisesRegex(objwire.BadArguments, "cannot travel"):
+            demo.echo(np.zeros(2, np.longdouble))
 
     def test_a_shared_array_is_read_only_and_a_later_change_does_not_reach_it(self):
         self.assertTrue(eventually(lambda: not self.source.filled(0).flags.writeable))
@@ -155,6 +160,10 @@ class FromTheCommandLine(WithSource):
         (self.folder / "cut.npy").write_bytes((self.folder / "in.npy").read_bytes()[:-1])
         result = self.run_program("objwire", "call", "demo", "echo:", "@cut.npy")
         self.assertIn("cut.npy: an array of float64[] needs 8 bytes, but has 7", result.stderr)
+
+    def test_a_stream_of_arrays_is_saved_as_one(self):
+        self.cli("call", "-o", "all.npy", "source", "grids")
+        self.assertSameArray(np.load(self.folder / "all.npy"), np.stack(list(self.object.grids())))
 
     def test_streams_are_lines_or_files(self):
         self.assertEqual(self.cli("call", "demo", "numbers:", "3"), "1\n2\n3\n")

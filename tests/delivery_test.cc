@@ -57,6 +57,33 @@ TEST_P(Deliveries, TypedAndUntypedWatchersGetTheSameValues) {
   EXPECT_TRUE(nullable.Await(1).at(0).value.has_value());
 }
 
+TEST_P(OverTcp, UpdateThatDoesNotFitIsLostAlone) {
+  Ints on_topic;
+  Inbox<UpdateOf<std::int8_t>> narrowed;
+  Pair pair = Serve(FreshClass().Event<int>("tick"));
+  const Handle first = pair.client.WatchTopic<int>("lab", Into(on_topic));
+  const Handle second = pair.client.Watch<std::int8_t>(pair.proxy, "tick", Into(narrowed));
+  std::vector<int> expected;
+  for (int n = 0; n < 100; ++n) {
+    const bool fits = n % 30 != 0;
+    pair.server.Emit("lab", fits ? Value(n) : n == 30 ? Value() : Value("oops"));
+    Emit(pair.object, "tick", fits ? n : 1000);
+    expected.push_back(fits ? n : -1);
+  }
+  EXPECT_EQ(Numbers(on_topic.Await(100)), expected);
+  for (std::size_t n = 0; const auto& update : narrowed.Await(100))
+    EXPECT_EQ(update.value.value_or(-1), expected.at(n++));
+}
+
+TEST_P(OverTcp, CallbackOfARefusedWatchNeverRuns) {
+  Ints updates;
+  Pair pair = Serve(FreshClass().Property<int>("level"));
+  for (int round = 0; round < 20; ++round)
+    EXPECT_ERROR(kDenied, "has not allowed",
+                 pair.client.Watch<int>(pair.proxy, "level", Into(updates), Delivery::kLossless));
+  EXPECT_TRUE(updates.items().empty());
+}
+
 TEST_P(Deliveries, LatestSkipsToTheNewestValue) {
   Latch go_on;
   Ints updates;

@@ -165,8 +165,10 @@ TEST_P(Streams, ErrorComesAfterTheItemsBeforeIt) {
   EXPECT_ERROR(kTooLarge, "past the limit", huge.Next());
   EXPECT_ERROR(kBadArguments, "int32 was read as one of string",
                pair.proxy.Send<Stream<std::string>, "count:">(1).Next());
-  EXPECT_ERROR(kBadArguments, "does not fit int8",
-               All(pair.proxy.Send<Stream<std::int8_t>, "count:">(200)));
+  const auto narrow = pair.proxy.Send<Stream<std::int8_t>, "count:">(200);
+  for (const int n : UpTo(127)) ASSERT_EQ(narrow.Next(), n);
+  EXPECT_ERROR(kBadArguments, "128 does not fit int8", narrow.Next());
+  EXPECT_ERROR(kBadArguments, "the stream of count: from", narrow.Next());
 }
 
 TEST_P(Streams, ReaderHearsThatItsWriterHasDied) {
@@ -198,6 +200,42 @@ TEST_P(Streams, MethodThatReadsOneLetsOtherCallsInAndOnlySilenceEndsItsCall) {
   EXPECT_FALSE(taken.ready());
   EXPECT_ERROR(kDeadline, "deadline", taken.Get());
   EXPECT_TRUE(Eventually([&] { return writer.stop_token().stop_requested(); }));
+}
+
+TEST_P(Streams, CallGoesOnWhileItsMethodWorksThroughOneBatch) {
+  constexpr auto kTimeout = 1s;
+  const Pair pair = Serve(FreshClass().Method("take:", [kTimeout](const Stream<int>& numbers) {
+    // The work is what takes the time.
+    for (int n = 0; n < 30 && numbers.Next(); ++n) std::this_thread::sleep_for(kTimeout / 20.0);
+  }));
+  StreamWriter<int> writer;
+  for (const int n : UpTo(100)) writer.Write(n);
+  EXPECT_TRUE(
+      (pair.proxy.With({.timeout = kTimeout})->TrySend<void, "take:">(writer.TakeStream()).ok()));
+}
+
+TEST_P(Streams, WriterHearsThatItsCallHasEndedThoughItsFutureIsKept) {
+  const Pair pair = Serve(FreshClass().Method("ignore:", [](const Stream<int>&) {}));
+  std::array<StreamWriter<int>, 2> writers;
+  const std::array futures{pair.proxy.SendAsync<void, "ignore:">(writers[0].TakeStream()),
+                           pair.proxy.SendAsync<void, "misspelt:">(writers[1].TakeStream())};
+  for (const StreamWriter<int>& writer : writers)
+    EXPECT_TRUE(Eventually([&] { return writer.stop_token().stop_requested(); }));
+}
+
+TEST_P(Streams, ItemsMayBeFlagsOrSingleBytes) {
+  const auto check = [this]<class T>(T one) {
+    const auto make = [one] {
+      return MakeStream<T>([one](const StreamWriter<T>& out) {
+        for (const T item : {one, T(), one}) out.Write(item);
+      });
+    };
+    const Pair pair = Serve(FreshClass().Method("items", make));
+    for (const Stream<T>& stream : {make(), pair.proxy.template Send<Stream<T>, "items">()})
+      EXPECT_THAT(All(stream), ElementsAre(one, T(), one));
+  };
+  check(true);
+  check(std::uint8_t{200});
 }
 
 TEST_P(Streams, ReadGivesUpAfterASilence) {

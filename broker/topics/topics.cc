@@ -84,8 +84,10 @@ void Topics::SubscribeAt(std::uint64_t broker, const std::shared_ptr<Upstream>& 
       });
   // The gap for a link that has ended must come again, behind what was still on its way.
   const auto ended = [](const feeds::UpdateSink& updates, bool /*whole*/) { updates.GiveGap(); };
-  const Ref sink =
-      feeds::UpdateSink::Start(*context_, upstream->pattern, callback, ended)->inbox().MakeSink();
+  const Ref sink = feeds::UpdateSink::Make(*context_, upstream->pattern, callback, ended)
+                       ->Start()
+                       .inbox()
+                       .MakeSink();
   const auto answered = [self = shared_from_this(), weak = std::weak_ptr(upstream), broker, root,
                          resumed, current, sink](const Result<Ref>& subscription) {
     *current = subscription.ok();

@@ -33,7 +33,7 @@ bool RefusesProxy(const Signature& declared, const Ref& proxy) {
 Arguments::Arguments(Call& call, const Ref& object, const Signature& declared) {
   std::vector<Ref>& references = call.arguments().references;
   for (Ref& reference : references) reference = Membrane::Unwrap(reference);
-  if (call.arguments().has_new_kinds) SharePatience(call, references);
+  if (call.arguments().has_new_kinds) IntroduceStreams(call, references);
   try {
     try {
       Decode(call, declared);

@@ -219,11 +219,13 @@ void Call::Deliver(std::string_view result, std::span<const Ref> references) {
 }
 
 void Call::GiveToSender(std::string_view result, std::span<const Ref> references) {
+  if (arguments_.has_streams) [[unlikely]]
+    ReleaseStreams(*this);
   if (!Settle()) return;
   if (const Type* wanted = &type(); wanted->kind != Kind::kVoid) {
     try {
       void* const address = this->result();
-      if (result_payload_.has_new_kinds) SharePatience(*this, references);
+      if (result_payload_.has_new_kinds) IntroduceStreams(*this, references);
       proto::Decode({result, references, result_payload_.blocks}, {&wanted, 1}, &address);
     } catch (...) {
       return Fail(
@@ -246,6 +248,7 @@ void Call::Reject(Error error) {
     error = *first;
   }
   if (promise_) promise_.If<PromiseRoute>()->Break(error);
+  if (arguments_.has_streams) ReleaseStreams(*this);
   if (origin_ == nullptr) return FailSender(std::move(error));
   if (probe_ != nullptr) FinishProbe(true);
   origin_->Answer(origin_id_, *this, {}, {}, &error);

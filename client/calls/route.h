@@ -83,6 +83,9 @@ class Route {
     return seconds.count() > 0 ? std::optional(Timeout(seconds).duration()) : std::nullopt;
   }
   void set_patience(std::chrono::duration<float> time) { patience_seconds_ = time.count(); }
+  // For its errors: the selector of the call that brought it, which is immortal. It may be null.
+  const char* stream_selector() const { return stream_selector_; }
+  void set_stream_selector(const char* selector) { stream_selector_ = selector; }
 
   Ref self() const { return Ref::Retain(self_); }
   bool gone() const { return gone_.load(); }
@@ -112,6 +115,7 @@ class Route {
   internal::Object* self_ = nullptr;
   std::atomic<ConnectionId> handed_to_{kNoHolder};  // That connection may have ended.
   std::atomic<std::uint32_t> oneway_calls_{0};      // This process's that have not ended.
+  std::atomic<const char*> stream_selector_{nullptr};
   std::atomic<float> patience_seconds_{0};
   std::atomic<bool> has_sent_oneway_{false};
   std::atomic<bool> gone_{false};

@@ -30,11 +30,19 @@ void TimeOutOnSilence(const CallPtr& call) {
   });
 }
 
-void SharePatience(const Call& call, std::span<const Ref> references) {
-  if (!call.patience()) return;
+void IntroduceStreams(const Call& call, std::span<const Ref> references) {
   for (const Ref& reference : references) {
-    if (Route* route = RouteOf(reference)) route->set_patience(*call.patience());
+    Route* const route = RouteOf(reference);
+    if (route == nullptr) continue;
+    if (call.patience()) route->set_patience(*call.patience());
+    if (const Selector selector = Selector::Find(call.message().name()))
+      route->set_stream_selector(selector.name().data());
   }
+}
+
+void ReleaseStreams(Call& call) {
+  Drop(call.arguments().references);
+  call.arguments().references.clear();
 }
 
 }  // namespace objwire::calls

@@ -19,7 +19,11 @@ struct StreamObject {
 // of those it is left to the reader to give up.
 void TimeOutOnSilence(const CallPtr& call);
 
-// Passes the call's patience on to the streams among `references`.
-void SharePatience(const Call& call, std::span<const Ref> references);
+// Gives the streams among `references` the call's patience, and its selector for their errors.
+void IntroduceStreams(const Call& call, std::span<const Ref> references);
+
+// For a call that has ended. Its future may live on, and must not keep a writer waiting for a
+// reader that will never come.
+void ReleaseStreams(Call& call);
 
 }  // namespace objwire::calls

@@ -165,18 +165,14 @@ class OutputFile {
     if (!partial_.empty()) unlink(partial_.c_str());
   }
 
-  void Add(const Value& value) {
-    const auto* array = value.If<AnyArray>();
-    const auto* bytes = value.If<Bytes>();
-    if (array == nullptr && bytes == nullptr) {
-      throw Error(Code::kBadArguments,
-                  "--output saves bytes and arrays, but the result has " + ToString(value),
-                  Ran::kMaybe);
-    }
-    if (array != nullptr && path_.ends_with(".npy")) Write(NpyHeader(*array));
-    Write(array != nullptr
-              ? array->bytes()
-              : std::string_view(reinterpret_cast<const char*>(bytes->data()), bytes->size()));
+  void Add(std::string_view bytes) {
+    if (!bytes.empty() && std::fwrite(bytes.data(), 1, bytes.size(), file_) != bytes.size())
+      throw FileFailure("write", path_).With(Ran::kMaybe);
+    progress_.Add(bytes.size());
+  }
+
+  void Rewind() {
+    if (std::fseek(file_, 0, SEEK_SET) != 0) throw FileFailure("rewind", path_).With(Ran::kMaybe);
   }
 
   void Finish() {
@@ -187,17 +183,43 @@ class OutputFile {
   }
 
  private:
-  void Write(std::string_view bytes) {
-    if (!bytes.empty() && std::fwrite(bytes.data(), 1, bytes.size(), file_) != bytes.size())
-      throw FileFailure("write", path_).With(Ran::kMaybe);
-    progress_.Add(bytes.size());
-  }
-
   const std::string path_;
   std::string partial_;
   std::FILE* file_;
   Progress progress_;
 };
+
+Error CannotSave(const std::string& reason) {
+  return {Code::kBadArguments, "--output " + reason, Ran::kMaybe};
+}
+
+std::string_view BytesOf(const Value& value) {
+  if (const auto* array = value.If<AnyArray>()) return array->bytes();
+  const auto* bytes = value.If<Bytes>();
+  if (bytes == nullptr)
+    throw CannotSave("saves bytes and arrays, but got the value " + ToString(value));
+  return {reinterpret_cast<const char*>(bytes->data()), bytes->size()};
+}
+
+// With `as_npy`, arrays become one array that has a further dimension.
+void SaveItems(const Stream<Value>& items, bool as_npy, OutputFile& file) {
+  std::optional<AnyArray> first;
+  std::size_t count = 0;
+  for (const Value& item : items) {
+    const auto* array = as_npy ? item.If<AnyArray>() : nullptr;
+    if (count++ == 0 && array != nullptr) file.Add(NpyHeader(first.emplace(*array), 0));
+    if (first ? array == nullptr || ToString(*array) != ToString(*first) : array != nullptr) {
+      throw CannotSave(
+          std::format("needs arrays of one dtype and shape for a .npy file, but item {} is {}",
+                      count, ToString(item)));
+    }
+    file.Add(BytesOf(item));
+  }
+  if (as_npy && count == 0) return file.Add(NpyHeader(AnyArray()));
+  if (!first) return;
+  file.Rewind();
+  file.Add(NpyHeader(*first, count));
+}
 
 }  // namespace
 
@@ -223,10 +245,13 @@ std::optional<Value> ReadFileArgument(std::string_view word, const Type& declare
 
 void SaveResult(const std::function<Value()>& get, const std::string& path) {
   OutputFile file(path);
-  if (const Value result = get(); result.If<AnyStream>() == nullptr) {
-    file.Add(result);
+  const bool as_npy = path.ends_with(".npy");
+  if (const Value result = get(); result.If<AnyStream>() != nullptr) {
+    SaveItems(result.As<Stream<Value>>(), as_npy, file);
   } else {
-    for (const Value& item : result.As<Stream<Value>>()) file.Add(item);
+    if (const auto* array = result.If<AnyArray>(); array != nullptr && as_npy)
+      file.Add(NpyHeader(*array));
+    file.Add(BytesOf(result));
   }
   file.Finish();
 }

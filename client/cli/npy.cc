@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 #include <cstring>
+#include <format>
 #include <regex>
 
 #include "objwire/runtime/text.h"
@@ -86,9 +87,10 @@ AnyArray ReadNpy(std::string_view file) {
                                                                         : array;
 }
 
-std::string NpyHeader(const AnyArray& array) {
+std::string NpyHeader(const AnyArray& array, std::optional<std::size_t> stacked) {
   std::string header =
       "{'descr': '<" + TypeCode(array.dtype()) + "', 'fortran_order': False, 'shape': (";
+  if (stacked) header += std::format("{:20},", *stacked);
   for (const std::size_t length : array.shape()) header += std::to_string(length) + ",";
   header += "), }";
   // The data starts on a multiple of 64.

@@ -41,20 +41,23 @@ const internal::Key& KeyFor(Selector selector, const Type& varying, Sign sign) {
   return *key;
 }
 
-// A value that has been decoded only to be given out as a Value is moved there, and not copied.
-void UnboxMovingValues(Value boxed, const Type& list_type, void* list) {
+// The first argument of a batch.
+Value DecodeBoxed(const calls::WireMessage& message, const proto::Payload& payload,
+                  const Type& list_type) {
+  const proto::Types sent = proto::Types(message.signature().arguments).first(1);
+  internal::CheckUnits(*sent[0], list_type);
+  return std::move(proto::DecodeDynamic(payload.view(), sent)[0]);
+}
+
+// A large Value is moved, not copied.
+void UnboxUpdate(Value boxed, const Type& type, void* update) {
   using Marked = internal::MarkedUpdate<Value>;
-  auto* const items = boxed.If<Value::List>();
-  if (items != nullptr && *list_type.layout.identity == typeid(Value::List))
-    return void(internal::Cast<Value::List>(list) = std::move(*items));
-  if (items == nullptr || *list_type.layout.identity != typeid(std::vector<Marked>))
-    return Unbox(boxed, list_type, list);
-  for (Value& item : *items) {
-    auto* const field = const_cast<Value*>(item.Find("value"));
-    Value value = field != nullptr ? std::exchange(*field, {}) : Value();
-    Marked& update = internal::Cast<std::vector<Marked>>(list).emplace_back(item.As<Marked>());
-    if (!value.is_nil()) update.value = std::move(value);
-  }
+  auto* const field = const_cast<Value*>(boxed.Find("value"));
+  if (field == nullptr || *type.layout.identity != typeid(Marked))
+    return Unbox(boxed, type, update);
+  Value value = std::exchange(*field, {});
+  Unbox(boxed, type, update);
+  if (!value.is_nil()) internal::Cast<Marked>(update).value = std::move(value);
 }
 
 bool HasWireForm(const calls::WireMessage& message, const Type& list_type) {
@@ -72,8 +75,7 @@ bool HasWireForm(const calls::WireMessage& message, const Type& list_type) {
   return last.same;
 }
 
-void DecodeEachUpdate(proto::PayloadView payload, const Type& type,
-                      const std::function<bool(void*)>& each) {
+void DecodeEachUpdate(proto::Payload& batch, const Type& type, const EachUpdate& each) {
   const internal::TypedStorage update(type);
   std::array<const Type*, kSequenceField> types{};
   std::array<void*, kSequenceField> fields{};
@@ -82,6 +84,7 @@ void DecodeEachUpdate(proto::PayloadView payload, const Type& type,
     fields[i] = internal::At(update[0], type.fields[i].offset);
   }
   auto& key = internal::Cast<std::string>(fields[kKeyField - 1]);
+  proto::PayloadView payload = batch.view();
   for (proto::Reader in(payload.bytes); !in.done();) {
     if (const std::uint64_t tag = in.Varint(); tag != proto::Tag(1, proto::WireType::kDelimited)) {
       in.Skip(tag);
@@ -100,8 +103,11 @@ void DecodeEachUpdate(proto::PayloadView payload, const Type& type,
     internal::Cast<bool>(fields[kGapField - 1]) = false;
     internal::Cast<std::uint8_t>(fields[kNoteField - 1]) = 0;
     internal::Cast<std::uint32_t>(fields[kSequenceField - 1]) = 0;
-    proto::Decode(payload, types, fields.data());
-    if (!each(update[0])) return;
+    const auto decode = [&] { return proto::Decode(payload, types, fields.data()), update[0]; };
+    const Result<void*> decoded = Try(decode);
+    // An update that has blocks is alone in its batch. Its arrays are now the callback's alone.
+    if (!std::exchange(payload.blocks, {}).empty()) batch.ClearBlocks();
+    if (!each(decoded)) return;
   }
 }
 
@@ -156,22 +162,37 @@ void DecodeBatch(const calls::WireMessage& message, const proto::Payload& payloa
                  const Type& list_type, void* list) {
   const Type* const wanted = &list_type;
   if (HasWireForm(message, list_type)) return proto::Decode(payload.view(), {&wanted, 1}, &list);
-  const proto::Types sent = proto::Types(message.signature().arguments).first(1);
-  internal::CheckUnits(*sent[0], list_type);
-  UnboxMovingValues(std::move(proto::DecodeDynamic(payload.view(), sent)[0]), list_type, list);
+  Value boxed = DecodeBoxed(message, payload, list_type);
+  auto* const items = boxed.If<Value::List>();
+  if (items == nullptr || *list_type.layout.identity != typeid(Value::List))
+    return Unbox(boxed, list_type, list);
+  internal::Cast<Value::List>(list) = std::move(*items);
+}
+
+std::size_t DecodeWhatFits(const calls::WireMessage& message, const proto::Payload& payload,
+                           const Type& list_type, void* list) {
+  auto items = DecodeBoxed(message, payload, list_type).As<Value::List>();
+  const auto fits = [&list_type](const Value& item) {
+    const internal::TypedStorage one(list_type);
+    return Try([&] { Unbox(Value::List{item}, list_type, one[0]); }).ok();
+  };
+  items.erase(std::ranges::find_if_not(items, fits), items.end());
+  const std::size_t count = items.size();
+  Unbox(std::move(items), list_type, list);
+  return count;
 }
 
 void ForEachUpdate(const calls::WireMessage& message, proto::Payload& payload,
-                   const Type& list_type, const std::function<bool(void* update)>& each) {
+                   const Type& list_type, const EachUpdate& each) {
   const Type& type = list_type.item();
-  if (payload.blocks.empty() && HasWireForm(message, list_type))
-    return DecodeEachUpdate(payload.view(), type, each);
-  const internal::TypedStorage list(list_type);
-  DecodeBatch(message, payload, list_type, list[0]);
-  payload.ClearBlocks();  // So that an array is the callback's alone.
-  const auto [items, count] = list_type.layout.items(list[0]);
-  for (std::size_t i = 0; i < count; ++i) {
-    if (!each(internal::At(const_cast<void*>(items), i * type.layout.size))) return;
+  if (HasWireForm(message, list_type)) return DecodeEachUpdate(payload, type, each);
+  Value boxed = DecodeBoxed(message, payload, list_type);
+  payload.ClearBlocks();
+  if (boxed.If<Value::List>() == nullptr) throw Error(Code::kProtocolError, "a batch is no list");
+  for (Value& item : *boxed.If<Value::List>()) {
+    const internal::TypedStorage update(type);
+    if (!each(Try([&] { return UnboxUpdate(std::move(item), type, update[0]), update[0]; })))
+      return;
   }
 }
 

@@ -34,9 +34,15 @@ const Type* ItemTakenBy(const Type& sink);
 // Decodes the first argument of a batch into `list`, converting it as an argument would be. Throws.
 void DecodeBatch(const calls::WireMessage& message, const proto::Payload& payload,
                  const Type& list_type, void* list);
-// The same for updates, but they are decoded one at a time where they can be, which takes less
-// memory and time. `each` may change the update, and returns whether to go on.
+// The same, for a batch that DecodeBatch has refused. It decodes the items before the first that
+// does not fit, and returns their number.
+std::size_t DecodeWhatFits(const calls::WireMessage& message, const proto::Payload& payload,
+                           const Type& list_type, void* list);
+
+// Decodes a batch of updates one at a time. `each` gets the update, which it may change, or the
+// reason that it does not fit; it returns whether to go on. Throws for a malformed batch.
+using EachUpdate = std::function<bool(const Result<void*>& update)>;
 void ForEachUpdate(const calls::WireMessage& message, proto::Payload& payload,
-                   const Type& list_type, const std::function<bool(void* update)>& each);
+                   const Type& list_type, const EachUpdate& each);
 
 }  // namespace objwire::feeds

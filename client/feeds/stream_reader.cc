@@ -31,6 +31,7 @@ class StreamReader final : public internal::StreamInput,
     if (inbox_->node() != nullptr) inbox_->node()->ThrowIfForked();
     Open();
     if (cancelled() && !has_ended_) Finish(Cancelled());
+    if (misfit_ && !has_ended_) Finish(misfit_);
     if (!has_ended_) {
       std::optional<Error> end;
       const std::optional<Inbox::Arrival> arrival = inbox_->Take(end);
@@ -42,7 +43,6 @@ class StreamReader final : public internal::StreamInput,
         const calls::Yield lets_others_in(calls::Yield::If::kAlways);
         return Outcome::kItems;
       }
-      list_type_.layout.resize(list, 0);
       Finish(has_items.ok() ? std::nullopt : std::optional(has_items.error()));
     }
     if (failure_) throw Error(*failure_);
@@ -144,6 +144,8 @@ class StreamReader final : public internal::StreamInput,
         [inbox = inbox_, sink](const calls::Call& call) {
           if (call.error() != nullptr) inbox->End(*call.error());
         });
+    if (const auto patience = calls::RouteOf(source_)->patience())
+      ReportReading(std::max<Clock::duration>(*patience / 16, std::chrono::milliseconds(10)));
     // A node that is closing waits for its answers, which nobody may be about to give.
     when_closing_.emplace(node.closing_token(), [inbox = inbox_] {
       inbox->AnswerAll(Error(Code::kGone, "this node is closed", Ran::kMaybe));
@@ -163,16 +165,46 @@ class StreamReader final : public internal::StreamInput,
     }
     if (number != ++batches_)
       throw Error(Code::kPeerLost, "some of its items were refused on their way", Ran::kMaybe);
-    if (!is_end) DecodeBatch(*arrival.message, arrival.payload, list_type_, list);
+    if (!is_end) DecodeItems(arrival, list);
     return !is_end;
+  }
+
+  // An item that does not fit ends the stream, but only after those before it.
+  void DecodeItems(const Inbox::Arrival& arrival, void* list) {
+    const Result<void> all =
+        Try([&] { DecodeBatch(*arrival.message, arrival.payload, list_type_, list); });
+    if (all.ok()) return;
+    misfit_ = Error(all.error()).Within("its next item");
+    Unbox(Value::List(), list_type_, list);
+    if (all.error().code() == Code::kBadArguments)
+      static_cast<void>(
+          Try([&] { DecodeWhatFits(*arrival.message, arrival.payload, list_type_, list); }));
+  }
+
+  // A batch is answered when it is taken, and its items may take long to work through. So a writer
+  // whose call ends on silence is told now and then that they are still being read.
+  void ReportReading(Clock::duration period) {
+    inbox_->node()->scheduler().Post(
+        [weak = weak_from_this(), period] {
+          const auto self = weak.lock();
+          if (self == nullptr || self->inbox_->node()->closing()) return;
+          if (self->has_read_.exchange(false))
+            calls::SendTyped<void, "objwire.reading">(*self->inbox_->node(), self->source_,
+                                                      std::nullopt);
+          self->ReportReading(period);
+        },
+        period);
   }
 
   void Finish(std::optional<Error> failure) {
     has_ended_ = true;
-    if (failure && inbox_->node() != nullptr)
+    if (const calls::Route* route = calls::RouteOf(source_); failure && route != nullptr) {
+      const char* const selector = route->stream_selector();
+      const std::string of = selector != nullptr ? "of " + Printable(selector) + " " : "";
       failure = std::move(*failure)
-                    .Within("[the stream from " + calls::RouteOf(source_)->Name() + "]")
+                    .Within("[the stream " + of + "from " + route->Name() + "]")
                     .AsRemote();
+    }
     failure_ = std::move(failure);
     Close(Cancelled());
   }
@@ -206,6 +238,7 @@ class StreamReader final : public internal::StreamInput,
   bool was_empty_ = false;  // At the last TryRead.
   bool has_ended_ = false;
   std::optional<Error> failure_;
+  std::optional<Error> misfit_;  // It follows the items that have been given.
   const Since waiting_since_ = std::make_shared<std::atomic<Clock::time_point>>(kNotWaiting);
   bool has_timer_ = false;
 };

@@ -59,6 +59,9 @@ void StreamSource::DeclareBuiltins() {
   all.Declare(
       builder, "objwire.open:", calls::kAnyPeer,
       [](const SourceObject& self, const Ref& sink) { self.source->Open(sink); }, kThreadSafe);
+  all.Declare(
+      builder, "objwire.reading", calls::kAnyPeer,
+      [](const SourceObject& self) { self.source->OnMoved(); }, kThreadSafe);
   for (const std::string_view selector : {kItemsSelector, kEndSelector})
     all.Declare(selector, calls::kAnyPeer);
 }

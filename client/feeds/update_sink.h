@@ -13,9 +13,12 @@ class UpdateSink : public std::enable_shared_from_this<UpdateSink> {
  public:
   // `ended` runs after the last update, where the callback does. It is told whether the publisher
   // has said that it was the last. The sink lasts until then.
-  static std::shared_ptr<UpdateSink> Start(
+  static std::shared_ptr<UpdateSink> Make(
       calls::NodeContext& node, std::string key, internal::UpdateCallback callback,
       std::function<void(UpdateSink&, bool whole)> ended = nullptr);
+
+  // Until then, updates wait.
+  UpdateSink& Start();
 
   Inbox& inbox() const { return *inbox_; }
   // For `ended`.

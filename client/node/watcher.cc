@@ -34,8 +34,10 @@ class Watcher : public std::enable_shared_from_this<Watcher> {
                   }} {}
 
   Handle Start() {
-    Handle stop([self = shared_from_this()] { self->Stop(); });
     const std::shared_ptr<Attempt> attempt = NewAttempt();
+    // On a failure `stop` goes first, so the callback of a refused watch never runs.
+    const Handle start([&attempt] { attempt->updates->Start(); });
+    Handle stop([self = shared_from_this()] { self->Stop(); });
     // Asynchronous, so that the first update does not run on the caller's stack.
     const Ref subscription =
         Future<Ref>(internal::SendAsync(source_.object(), &subscribe_,
@@ -92,7 +94,7 @@ class Watcher : public std::enable_shared_from_this<Watcher> {
       if (*steps_left == 1 && (!whole || !can_resume) && !context->closing()) updates.GiveGap();
       if (--*steps_left == 0 && can_resume) lost();
     };
-    auto updates = feeds::UpdateSink::Start(*context_, key_, callback_, ended);
+    auto updates = feeds::UpdateSink::Make(*context_, key_, callback_, ended);
     Ref sink = updates->inbox().MakeSink();
     return std::make_shared<Attempt>(std::move(updates), std::move(sink), steps_left);
   }
@@ -108,7 +110,9 @@ class Watcher : public std::enable_shared_from_this<Watcher> {
         const Ref alive = held.Lock();
         if (!alive) return;
         const auto answered = [end](const Result<void>& result) {
-          if (!result.ok()) end();
+          // An owner that is closing refuses this, but finishes its watches by itself.
+          const Code code = result.ok() ? Code::kGone : result.error().code();
+          if (code != Code::kGone && code != Code::kPeerLost) end();
         };
         calls::Ask<void, "objwire.finish">(*context, alive, std::chrono::seconds(2), answered);
       });
@@ -136,6 +140,7 @@ class Watcher : public std::enable_shared_from_this<Watcher> {
   void Resubscribe() {
     if (!StopWaiting(false)) return;
     const std::shared_ptr<Attempt> attempt = NewAttempt();
+    attempt->updates->Start();
     const auto answered = [weak = weak_from_this(), attempt](const Result<Ref>& subscription) {
       const auto self = weak.lock();
       if (self == nullptr) return;

@@ -13,9 +13,10 @@ Error ReferenceTable::Misfit(std::size_t bytes) const {
     return {Code::kOverloaded, connection_.name() + " holds the limit of " +
                                    std::to_string(ExportTable::kCapacity) + " objects"};
   }
-  return {Code::kTooLarge, "a message of " + std::to_string(bytes) +
-                               " bytes is past the limit of " + std::to_string(payload_limit_) +
-                               "; send it as a stream, or raise max_message_bytes at both ends"};
+  return {Code::kTooLarge,
+          "a message of " + std::to_string(bytes) + " bytes is past the limit of " +
+              std::to_string(payload_limit_) +
+              "; send it as a stream of smaller items, or raise max_message_bytes at both ends"};
 }
 
 ReferenceTable::List ReferenceTable::MakeList(std::span<const Ref> references) {

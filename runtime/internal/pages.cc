@@ -19,6 +19,8 @@ constexpr std::size_t kMostSpares = 1024;
 constexpr std::size_t kMostSpareBytes = std::size_t{256} << 20;
 // Once the pool has had nothing that fits, what it holds is less likely to be wanted.
 constexpr std::size_t kSpareBytesAfterMiss = std::size_t{32} << 20;
+// Larger pages are made as they are touched, as making them at once would stall other threads.
+constexpr std::size_t kMostPopulated = std::size_t{64} << 20;
 // The program needs most of the usual 1,024 for itself.
 constexpr int kMostOpenDescriptors = 128;
 
@@ -135,10 +137,11 @@ bool Pages::MapShared() {
   descriptor_ = memfd_create("objwire-array", MFD_CLOEXEC | MFD_ALLOW_SEALING);
   if (descriptor_ < 0) return false;
   ++open_descriptors;
-  void* const start = ftruncate(descriptor_, static_cast<off_t>(capacity_)) != 0
-                          ? MAP_FAILED
-                          : mmap(nullptr, capacity_, PROT_READ | PROT_WRITE,
-                                 MAP_SHARED | MAP_POPULATE, descriptor_, 0);
+  void* const start =
+      ftruncate(descriptor_, static_cast<off_t>(capacity_)) != 0
+          ? MAP_FAILED
+          : mmap(nullptr, capacity_, PROT_READ | PROT_WRITE,
+                 MAP_SHARED | (capacity_ <= kMostPopulated ? MAP_POPULATE : 0), descriptor_, 0);
   // From here on only this mapping can write, so no reader can change what another sees.
   constexpr int kSeals = F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_FUTURE_WRITE | F_SEAL_SEAL;
   if (start != MAP_FAILED && fcntl(descriptor_, F_ADD_SEALS, kSeals) == 0) {

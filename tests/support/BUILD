@@ -7,11 +7,14 @@ objwire_library(
     srcs = [
         "etcd.cc",
         "process.cc",
+        "raw_socket.cc",
     ],
     hdrs = [
         "etcd.h",
         "process.h",
+        "raw_socket.h",
     ],
+    deps = ["//client/io"],
 )
 
 objwire_library(
@@ -24,14 +27,8 @@ objwire_library(
 objwire_library(
     name = "network",
     testonly = True,
-    srcs = [
-        "network.cc",
-        "raw_socket.cc",
-    ],
-    hdrs = [
-        "network.h",
-        "raw_socket.h",
-    ],
+    srcs = ["network.cc"],
+    hdrs = ["network.h"],
     data = [
         "//broker:objwired",
         "//examples:objwire-demo",

@@ -40,7 +40,10 @@ def array_for(
         _native.readers_of_result() if target is None else _native.readers_of(expose(target), key)
     )
     name = _numpy().dtype(dtype).name if _numpy() else dtype
-    return view(_native.array_for(readers, name, [shape] if isinstance(shape, int) else shape))
+    lengths = [shape] if isinstance(shape, int) else shape
+    if any(length < 0 for length in lengths):
+        raise ValueError(f"the shape {shape} has a negative length")
+    return view(_native.array_for(readers, name, lengths))
 
 
 def memory_of(value: Any) -> _native.ArrayMemory | None:

@@ -45,7 +45,9 @@ def lower(value: Any) -> Any:
     if isinstance(value, tuple | range | array.array | Set):
         return list(value)
     if hasattr(value, "tolist"):  # NumPy's numbers, and its arrays of anything else.
-        return value.tolist()
+        plain = value.tolist()
+        if type(plain) is not type(value):  # A long double has no plainer form.
+            return plain
     raise BadArguments(
         f"a {type(value).__name__} cannot travel by value; objwire.expose() sends it by reference"
     )
