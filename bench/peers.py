@@ -81,7 +81,11 @@ class Run(contextlib.ExitStack):
         (self.folder / "roudi.toml").write_text(ROUDI_CONFIG)
         mounts = 'mount --bind . /tmp && mount --bind /tmp /dev/shm && exec "$@"'
         self.prefix += ["unshare", "--map-root-user", "--mount", "sh", "-c", mounts, "sh"]
-        self.line(self.start("iox-roudi", "--log-level", "error", "-m", "off", "--config-file", "roudi.toml"))
+        self.line(
+            self.start(
+                "iox-roudi", "--log-level", "error", "-m", "off", "--config-file", "roudi.toml"
+            )
+        )
 
     def start_nats(self, count: int) -> list[str]:
         """One server, or a cluster of two."""

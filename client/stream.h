@@ -128,7 +128,8 @@ class Stream {
       std::optional<T> item;
       bool ready = true;
       const Result<void> result = Try([&] {
-        if ((ready = self.TryNext(item)) && item) each(*std::move(item));
+        ready = self.TryNext(item);
+        if (item) each(*std::move(item));
       });
       if (result.ok() && (!ready || item)) return true;
       if (!result.ok()) self.Cancel();

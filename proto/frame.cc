@@ -343,7 +343,7 @@ std::optional<PartFrame> ReadPartHead(std::string_view start, std::size_t body_b
   PartFrame frame;
   for (Reader in(start); in.left() > 2 * kMaxVarintBytes;) {
     const std::uint64_t tag = in.Varint();
-    if (tag == Number(tag >> 3)) {
+    if (static_cast<WireType>(tag & 7) == WireType::kVarint) {
       ReadPartField(in, tag, frame);
       continue;
     }

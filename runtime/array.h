@@ -148,6 +148,7 @@ class Array : public AnyArray {
   // The same elements. Throws kBadArguments if their number differs.
   Array Reshaped(Extents shape) const { return From({kDtype, std::move(shape), block()}); }
 
+  // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method): the same, but inlined.
   std::size_t size() const { return bytes().size() / sizeof(T); }
   const T* data() const { return reinterpret_cast<const T*>(bytes().data()); }
   const T* begin() const { return data(); }

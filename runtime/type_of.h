@@ -134,13 +134,12 @@ template <class T>
 constexpr bool SafelyCopyable() {
   if constexpr (!std::is_copy_assignable_v<T> || std::is_polymorphic_v<T>) {
     return false;
-  } else if constexpr (kIs<T, Stream>) {
-    return true;
   } else if constexpr (kIs<T, std::pair>) {
     return SafelyCopyable<typename T::first_type>() && SafelyCopyable<typename T::second_type>();
   } else if constexpr (requires { typename T::mapped_type; }) {
     return SafelyCopyable<typename T::mapped_type>();
-  } else if constexpr (requires { requires !std::is_same_v<typename T::value_type, T>; }) {
+  } else if constexpr (!kIs<T, Stream> &&
+                       requires { requires !std::is_same_v<typename T::value_type, T>; }) {
     return SafelyCopyable<typename T::value_type>();
   } else {
     return true;

@@ -101,7 +101,9 @@ class FromPython(WithSource):
         for n in range(20):
             buffer[:] = n
             self.object.frame(buffer)
-        self.assertEqual([updates.get(timeout=PATIENCE).value.min() for _ in range(20)], list(range(20)))
+        self.assertEqual(
+            [updates.get(timeout=PATIENCE).value.min() for _ in range(20)], list(range(20))
+        )
         in_place = objwire.array_for(self.object, "frame", shape=100_000, dtype="uint8")
         self.object.frame(in_place)
         with self.assertRaisesRegex(ValueError, "read-only"):
@@ -173,12 +175,17 @@ class FromTheCommandLine(WithSource):
         self.assertEqual(self.cli("call", "demo", "measure:", "@saved"), "90000000\n")
         failed = self.run_program("objwire", "call", "-o", "saved", "source", "count", "0")
         self.assertEqual(failed.returncode, 1)
-        self.assertEqual([(one.name, one.stat().st_size) for one in self.folder.glob("saved*")], [("saved", 90_000_000)])
+        self.assertEqual(
+            [(one.name, one.stat().st_size) for one in self.folder.glob("saved*")],
+            [("saved", 90_000_000)],
+        )
 
     def test_a_terminal_is_shown_the_progress(self):
         terminal, ours = pty.openpty()
         self.addCleanup(os.close, terminal)
-        sender = self.start("objwire", "call", "demo", "measure:", "@-", stdin=subprocess.PIPE, stderr=ours)
+        sender = self.start(
+            "objwire", "call", "demo", "measure:", "@-", stdin=subprocess.PIPE, stderr=ours
+        )
         os.close(ours)
         os.set_blocking(terminal, False)
 

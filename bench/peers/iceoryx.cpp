@@ -18,7 +18,8 @@ namespace popo = iox::popo;
 
 namespace {
 
-const iox::capro::ServiceDescription kThere{"bench", "bench", "there"}, kBack{"bench", "bench", "back"};
+const iox::capro::ServiceDescription kThere{"bench", "bench", "there"},
+    kBack{"bench", "bench", "back"};
 
 void join() {
   iox::log::LogManager::GetLogManager().SetDefaultLogLevel(iox::log::LogLevel::kError,
@@ -54,26 +55,42 @@ struct Inbox {
 // What the applications do at each end, whichever ports carry it.
 struct Work {
   explicit Work(const Args& args)
-      : echoes(is(args, "echo")), frames(is(args, "frame")), adds(args.adds()),
-        size(payloadBytes(args)), replySize(echoes ? size : 8), blob(echoes ? size : 8) {}
+      : echoes(is(args, "echo")),
+        frames(is(args, "frame")),
+        adds(args.adds()),
+        size(payloadBytes(args)),
+        replySize(echoes ? size : 8),
+        blob(echoes ? size : 8) {}
   void ask(void* request, int64_t n) {
     auto* words = static_cast<int64_t*>(request);
-    if (echoes) std::memcpy(request, blob.stamp(n), size);
-    else if (frames) fill(request, size, n);
-    else if (adds) words[0] = lhs(n), words[1] = rhs(n);
-    else words[0] = n;
+    if (echoes)
+      std::memcpy(request, blob.stamp(n), size);
+    else if (frames)
+      fill(request, size, n);
+    else if (adds)
+      words[0] = lhs(n), words[1] = rhs(n);
+    else
+      words[0] = n;
   }
   void answer(const void* request, void* reply) const {
     auto* words = static_cast<const int64_t*>(request);
-    if (echoes) std::memcpy(reply, request, size);
-    else *static_cast<int64_t*>(reply) = frames ? sum(request, size) : adds ? words[0] + words[1] : words[0];
+    if (echoes)
+      std::memcpy(reply, request, size);
+    else
+      *static_cast<int64_t*>(reply) = frames ? sum(request, size)
+                                      : adds ? words[0] + words[1]
+                                             : words[0];
   }
   void check(const void* reply, int64_t n) const {
     const int64_t word = *static_cast<const int64_t*>(reply);
-    if (echoes) blob.check(reply, size);
-    else if (frames) checkFrame(n, size, word);
-    else if (adds) checkSum(n, word);
-    else require(word == n, "wrong reply");
+    if (echoes)
+      blob.check(reply, size);
+    else if (frames)
+      checkFrame(n, size, word);
+    else if (adds)
+      checkSum(n, word);
+    else
+      require(word == n, "wrong reply");
   }
   bool echoes, frames, adds;
   uint32_t size, replySize;
@@ -109,15 +126,18 @@ template <class Send, class Receive>
   }
   popo::UntypedClient client(kThere);
   Inbox inbox(args, client, popo::ClientState::HAS_RESPONSE);
-  keepCalling(args, [&](int64_t n) {
-    void* request = must(client.loan(work.size, 8));
-    work.ask(request, n);
-    must(client.send(request));
-  }, [&](int64_t n) {
-    const void* reply = inbox.take();
-    work.check(reply, n);
-    client.releaseResponse(reply);
-  });
+  keepCalling(
+      args,
+      [&](int64_t n) {
+        void* request = must(client.loan(work.size, 8));
+        work.ask(request, n);
+        must(client.send(request));
+      },
+      [&](int64_t n) {
+        const void* reply = inbox.take();
+        work.check(reply, n);
+        client.releaseResponse(reply);
+      });
 }
 
 [[noreturn]] void overTopics(const Args& args) {
@@ -134,15 +154,18 @@ template <class Send, class Receive>
       in.release(request);
     }
   }
-  keepCalling(args, [&](int64_t n) {
-    void* request = must(out.loan(work.size));
-    work.ask(request, n);
-    out.publish(request);
-  }, [&](int64_t n) {
-    const void* reply = inbox.take();
-    work.check(reply, n);
-    in.release(reply);
-  });
+  keepCalling(
+      args,
+      [&](int64_t n) {
+        void* request = must(out.loan(work.size));
+        work.ask(request, n);
+        out.publish(request);
+      },
+      [&](int64_t n) {
+        const void* reply = inbox.take();
+        work.check(reply, n);
+        in.release(reply);
+      });
 }
 
 [[noreturn]] void publish(const Args& args) {

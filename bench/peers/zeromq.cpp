@@ -30,7 +30,9 @@ struct Message {
   Message() { zmq_msg_init(&raw); }
   ~Message() { zmq_msg_close(&raw); }
   void receive(void* socket) { require(zmq_msg_recv(&raw, socket, 0) >= 0, "receive"); }
-  void send(void* socket, int flags = 0) { require(zmq_msg_send(&raw, socket, flags) >= 0, "send"); }
+  void send(void* socket, int flags = 0) {
+    require(zmq_msg_send(&raw, socket, flags) >= 0, "send");
+  }
   void* data() { return zmq_msg_data(&raw); }
   size_t size() { return zmq_msg_size(&raw); }
   template <class T>
@@ -56,7 +58,8 @@ void sendBytes(void* socket, void* data, size_t size) {
     zmq_setsockopt(socket, ZMQ_SUBSCRIBE, "", 0);
     require(zmq_connect(socket, fanout.address()) == 0, "connect");
     fanout.subscribed();
-    for (Message message;;) message.receive(socket), fanout.received(message.data(), message.size());
+    for (Message message;;)
+      message.receive(socket), fanout.received(message.data(), message.size());
   }
   void* socket = open(ZMQ_PUB);
   fanout.announce(listen(socket, args));

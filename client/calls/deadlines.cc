@@ -54,7 +54,8 @@ void Deadlines::Expire() {
       auto entry = by_time_.extract(by_time_.begin());
       auto& [call, moving] = entry.mapped();
       const Call* const key = call.get();
-      if (moving && (entry.key() = moving()) > now) {
+      if (moving) entry.key() = moving();
+      if (entry.key() > now) {
         places_[key] = by_time_.insert(std::move(entry));
       } else {
         places_.erase(key);

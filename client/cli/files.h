@@ -10,7 +10,7 @@ namespace objwire::cli {
 
 // The argument that a word such as `@frame.npy` stands for; empty for any other word. A stream
 // reads its file as it goes.
-std::optional<Value> ReadFileArgument(std::string_view word, const Type& type);
+std::optional<Value> ReadFileArgument(std::string_view word, const Type& declared);
 
 // Saves bytes, an array, or all of a stream of them. An array gets a header if `path` ends in .npy.
 // The file takes its name only once it is whole. "-" is standard output.

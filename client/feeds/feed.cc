@@ -29,14 +29,14 @@ void Feed::Attach(calls::NodeContext& node, Ref sink, std::shared_ptr<access::Ac
   one_at_a_time_ = one_at_a_time;
   sink_ = std::move(sink);
   attached_ = true;
-  SendDue(lock);
+  SendDue();
 }
 
 void Feed::Attach(LocalSink sink) {
   io::Lock lock(mutex_);
   local_sink_ = std::move(sink);
   attached_ = true;
-  SendDue(lock);
+  SendDue();
 }
 
 void Feed::SetDelivery(Delivery delivery) {
@@ -44,19 +44,19 @@ void Feed::SetDelivery(Delivery delivery) {
   delivery_ = delivery;
 }
 
-bool Feed::Push(const Entry& entry) {
+bool Feed::Push(const Entry& entry, bool more_follow) {
   io::Lock lock(mutex_);
-  return Add(entry, lock);
+  return Add(entry, more_follow);
 }
 
 std::uint64_t Feed::PushIfFirst(const Entry& entry) {
   io::Lock lock(mutex_);
   const std::uint64_t before = pushed_;
-  if (before == 0) Add(entry, lock);
+  if (before == 0) Add(entry, false);
   return before;
 }
 
-bool Feed::Add(const Entry& entry, io::Lock<internal::SpinLock>& lock) {
+bool Feed::Add(const Entry& entry, bool more_follow) {
   if (stopped_ || (node_ != nullptr && node_->forked())) return true;
   ++pushed_;
   Backlog::Batches dropped;
@@ -66,9 +66,12 @@ bool Feed::Add(const Entry& entry, io::Lock<internal::SpinLock>& lock) {
   }
   if (backlog_.bytes() > charged_bytes_ + kChargeStep) Recharge();
 
-  if (gathering_ == Gathering::kNo && !sending_ && node_ != nullptr && !IsDue() && HasCredit()) {
-    gathering_ = io::Now() - last_sent_ >= kGatheringTime ? Gathering::kOver : Gathering::kYes;
-    if (gathering_ == Gathering::kYes) {
+  if (gathering_ == Gathering::kNo && !sending_ && node_ != nullptr && (more_follow || !IsDue()) &&
+      HasCredit()) {
+    gathering_ = more_follow                               ? Gathering::kFully
+                 : io::Now() - last_sent_ < kGatheringTime ? Gathering::kUntilIdle
+                                                           : Gathering::kOver;
+    if (gathering_ != Gathering::kOver) {
       node_->scheduler().RunOnIoThread(
           [weak = weak_from_this()] {
             if (const auto self = weak.lock()) self->OnGathered();
@@ -76,12 +79,12 @@ bool Feed::Add(const Entry& entry, io::Lock<internal::SpinLock>& lock) {
           kGatheringTime);
     }
   }
-  if (IsDue()) SendDue(lock);
+  if (IsDue()) SendDue();
   const bool has_room = delivery_ != Delivery::kLossless || gave_up_ || !IsFull();
   if (!dropped.empty()) {
-    lock.Unlock();
+    mutex_.unlock();
     Discard(dropped);
-    lock.Relock();
+    mutex_.lock();
   }
   return has_room;
 }
@@ -105,7 +108,7 @@ bool Feed::HasCredit() const {
 
 bool Feed::IsDue() const {
   if (!attached_ || backlog_.empty()) return false;
-  return credit_in_use_ == 0 || forced_ != 0 ||
+  return (credit_in_use_ == 0 && gathering_ != Gathering::kFully) || forced_ != 0 ||
          ((gathering_ == Gathering::kOver || backlog_.has_full_batch()) && HasCredit());
 }
 
@@ -115,7 +118,7 @@ void Feed::Recharge() {
   charged_bytes_ = backlog_.bytes();
 }
 
-void Feed::SendDue(io::Lock<internal::SpinLock>& lock) {
+void Feed::SendDue() {
   if (std::exchange(sending_, true)) return;
   while (IsDue()) {
     // The latest value of each key leaves in one round.
@@ -132,10 +135,10 @@ void Feed::SendDue(io::Lock<internal::SpinLock>& lock) {
     if (connection_ != nullptr) connection_->credit_in_use() += batch.cost();
     last_sent_ = io::Now();
     Ref sink = sink_;
-    lock.Unlock();
+    mutex_.unlock();
     Send(std::move(batch), sink);
     calls::Drop(std::move(sink));
-    lock.Relock();
+    mutex_.lock();
   }
   sending_ = false;
   changed_.Notify();
@@ -171,7 +174,7 @@ void Feed::OnAnswer(std::size_t cost, const Error* failure, const Batch& emptied
   ++answered_;
   // What has waited for credit has gathered for long enough.
   if (gathering_ == Gathering::kNo && !backlog_.empty()) gathering_ = Gathering::kOver;
-  SendDue(lock);
+  SendDue();
   lock.Unlock();
   if (events_.moved) events_.moved();
 }
@@ -179,7 +182,7 @@ void Feed::OnAnswer(std::size_t cost, const Error* failure, const Batch& emptied
 void Feed::OnGathered() {
   io::Lock lock(mutex_);
   gathering_ = backlog_.empty() ? Gathering::kNo : Gathering::kOver;
-  SendDue(lock);
+  SendDue();
   lock.Unlock();
   if (events_.moved) events_.moved();
 }
@@ -222,7 +225,7 @@ void Feed::GiveUpWaiting() {
 void Feed::SendAll() {
   io::Lock lock(mutex_);
   forced_ = backlog_.batches();
-  SendDue(lock);
+  SendDue();
 }
 
 Ref Feed::Flush() {

@@ -51,8 +51,9 @@ class Feed : public std::enable_shared_from_this<Feed> {
   void Attach(LocalSink sink);
   void SetDelivery(Delivery delivery);
 
-  // Never waits. Returns false if it is lossless and now full, so that the caller should.
-  bool Push(const Entry& entry);
+  // Never waits. Returns false if it is lossless and now full, so that the caller should. With
+  // `more_follow` it gathers, even if it could send at once.
+  bool Push(const Entry& entry, bool more_follow = false);
   // Does nothing if any entry has been pushed. Returns how many had.
   std::uint64_t PushIfFirst(const Entry& entry);
   std::uint64_t pushed() const;
@@ -78,13 +79,13 @@ class Feed : public std::enable_shared_from_this<Feed> {
   std::shared_ptr<calls::NodeContext> node() const;
 
  private:
-  bool Add(const Entry& entry, io::Lock<internal::SpinLock>& lock) OBJWIRE_REQUIRES(mutex_);
+  bool Add(const Entry& entry, bool more_follow) OBJWIRE_REQUIRES(mutex_);
   bool IsFull() const OBJWIRE_REQUIRES(mutex_);
   bool HasCredit() const OBJWIRE_REQUIRES(mutex_);
   bool IsDue() const OBJWIRE_REQUIRES(mutex_);
   void Recharge() OBJWIRE_REQUIRES(mutex_);
   // Sends what is due, unless another thread is at it. It releases the mutex meanwhile.
-  void SendDue(io::Lock<internal::SpinLock>& lock) OBJWIRE_REQUIRES(mutex_);
+  void SendDue() OBJWIRE_REQUIRES(mutex_);
   void Send(Batch batch, const Ref& sink);
   void OnAnswer(std::size_t cost, const Error* failure, const Batch& emptied);
   void OnGathered();
@@ -111,7 +112,8 @@ class Feed : public std::enable_shared_from_this<Feed> {
   std::uint32_t sent_ OBJWIRE_GUARDED_BY(mutex_) = 0;
   std::uint32_t answered_ OBJWIRE_GUARDED_BY(mutex_) = 0;
   Clock::time_point last_sent_ OBJWIRE_GUARDED_BY(mutex_);
-  enum class Gathering : std::uint8_t { kNo, kYes, kOver };
+  // kUntilIdle ends early if the reader catches up, and kFully does not.
+  enum class Gathering : std::uint8_t { kNo, kUntilIdle, kFully, kOver };
   Gathering gathering_ OBJWIRE_GUARDED_BY(mutex_) = Gathering::kNo;
   bool attached_ OBJWIRE_GUARDED_BY(mutex_) = false;
   bool sending_ OBJWIRE_GUARDED_BY(mutex_) = false;

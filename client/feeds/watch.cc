@@ -100,11 +100,19 @@ Entry Publication::EntryFor(const Watch& watch) {
 
 void Publication::SendTo(std::span<const std::shared_ptr<Watch>> watches) {
   watches_ = watches;
+  // Writing to many watches takes so long that each has answered before the next update. Without
+  // this, a burst would then cost a write for every update and watch.
+  constexpr std::chrono::microseconds kBurstGap{20};
+  std::atomic<Clock::time_point>* const last =
+      watches.size() > 1 ? &watches.front()->last_published_ : nullptr;
+  const bool in_burst =
+      last != nullptr && io::Now() - last->load(std::memory_order_relaxed) < kBurstGap;
   std::vector<Watch*> full;
   for (const std::shared_ptr<Watch>& watch : watches) {
     if (watch->finished_.load(std::memory_order_relaxed) && !last_) continue;
-    if (!watch->feed_->Push(EntryFor(*watch))) full.push_back(watch.get());
+    if (!watch->feed_->Push(EntryFor(*watch), in_burst)) full.push_back(watch.get());
   }
+  if (last != nullptr) last->store(io::Now(), std::memory_order_relaxed);
   if (full.empty() || last_ || io::Thread::Current().doing_io_for != nullptr) return;
   for (Watch* watch : full) {
     const Clock::duration patience = watch->feed_->node()->options().call_timeout.duration();

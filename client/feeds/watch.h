@@ -90,6 +90,7 @@ class Watch : public std::enable_shared_from_this<Watch> {
   std::shared_ptr<Feed> feed_;
   Handle charge_;
   Handle listing_;
+  std::atomic<Clock::time_point> last_published_{};  // Kept for the first of several watches.
   std::atomic<bool> finished_{false};
 };
 

@@ -64,7 +64,8 @@ class Run {
     }
     if (plan_.faults) threads.emplace_back([this] { MakeTrouble(); });
     Phase("running", threads);
-    if (plan_.faults) world_.Advance(kRecoveryTime);
+    // The updates of a burst gather for a moment.
+    world_.Advance(plan_.faults ? Clock::duration(kRecoveryTime) : std::chrono::milliseconds(1));
     const bool in_memory = std::ranges::any_of(members_, [](const Member& member) {
       return member.node.Stats().shared_memory_connections != 0;
     });

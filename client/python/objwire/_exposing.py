@@ -62,7 +62,9 @@ def is_function(value: object) -> bool:
 def _has_async(cls: type) -> bool:
     return any(
         inspect.iscoroutinefunction(one) or inspect.isasyncgenfunction(one)
-        for one in (inspect.getattr_static(cls, name) for name in dir(cls) if not name.startswith("_"))
+        for one in (
+            inspect.getattr_static(cls, name) for name in dir(cls) if not name.startswith("_")
+        )
     )
 
 
@@ -121,7 +123,11 @@ def _class_for(cls: type) -> _native.Class:
                 for name, one in members.items()
                 if isinstance(one, property)
             ],
-            "events": [(name, one.doc, one.allow_lossless) for name, one in members.items() if isinstance(one, Event)],
+            "events": [
+                (name, one.doc, one.allow_lossless)
+                for name, one in members.items()
+                if isinstance(one, Event)
+            ],
         }
     )
 

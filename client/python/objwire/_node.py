@@ -74,16 +74,29 @@ class Node:
     def publish(self, name: str, instance: object, *, replica: bool = False) -> Handle:
         return Handle(self, self._connection.publish(name, expose(instance), replica, time_left()))
 
-    def watch(self, source: object, key: str, callback: Callable[[Update], object], *, delivery: Delivery = "queue") -> Handle:
+    def watch(
+        self,
+        source: object,
+        key: str,
+        callback: Callable[[Update], object],
+        *,
+        delivery: Delivery = "queue",
+    ) -> Handle:
         """An event's values, or a property's value and then its changes, on one of the node's threads."""
         return self._watch(expose(source), key, callback, delivery)
 
-    def watch_topic(self, pattern: str, callback: Callable[[Update], object], *, delivery: Delivery = "queue") -> Handle:
+    def watch_topic(
+        self, pattern: str, callback: Callable[[Update], object], *, delivery: Delivery = "queue"
+    ) -> Handle:
         """In a pattern, * is one dotted part, and a final ** the rest."""
         return self._watch(None, pattern, callback, delivery)
 
     def _watch(
-        self, source: _native.Reference | None, key: str, callback: Callable[[Update], object], delivery: Delivery
+        self,
+        source: _native.Reference | None,
+        key: str,
+        callback: Callable[[Update], object],
+        delivery: Delivery,
     ) -> Handle:
         if delivery not in _DELIVERIES:
             raise Misuse(f"delivery is one of {', '.join(_DELIVERIES)}, not {delivery!r}")
@@ -91,7 +104,10 @@ class Node:
         def deliver(key: str, value: Any, has_value: bool, gap: bool) -> None:
             callback(Update(key, value, has_value, gap))
 
-        return Handle(self, self._connection.watch(source, key, deliver, _DELIVERIES.index(delivery), time_left()))
+        return Handle(
+            self,
+            self._connection.watch(source, key, deliver, _DELIVERIES.index(delivery), time_left()),
+        )
 
     def emit(self, topic: str, value: Any = None) -> None:
         self._connection.emit(topic, value, time_left())
