@@ -8,6 +8,7 @@ LEFT, WIDTH, ROW, TOP = 230, 430, 22, 50
 LEAST, MOST = 0.5, 16
 TITLES = {
     "tcp": "TCP",
+    "tls": "TLS",
     "local": "One host",
     "relay": "Through the broker",
     "cluster": "Across two brokers",
