@@ -79,5 +79,18 @@ TEST(Arrays, ForkedChildChangesOnlyItsOwnCopy) {
   EXPECT_EQ(array[0], 'p');
 }
 
+TEST(Blocks, CopyIsWholeAtEveryAlignmentAndShortStepsAreForTheSlowOnes) {
+  constexpr std::size_t kSize = 10'001;
+  constexpr std::size_t kApart = std::size_t{3} * 4096;
+  for (std::size_t ahead = 0; ahead < 70; ++ahead) {
+    std::string memory(2 * kApart, '\0');
+    for (std::size_t n = 0; n < kSize; ++n) memory[n] = static_cast<char>(1 + n % 127);
+    char* const to = &memory[kApart + ahead];
+    internal::CopyLarge(to, {memory.data(), kSize});
+    ASSERT_EQ(memory.substr(kApart + ahead, kSize + 1), memory.substr(0, kSize + 1));
+    EXPECT_EQ(internal::BestCopyStep(to, memory.data()) < kSize, ahead > 0 && ahead < 64);
+  }
+}
+
 }  // namespace
 }  // namespace objwire
