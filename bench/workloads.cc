@@ -32,6 +32,15 @@ struct Record {
 };
 OBJWIRE_STRUCT(Record, id, name, score)
 
+// The same in a later build, with its fields in another order and one renamed.
+struct MovedRecord {
+  double score = 0;
+  std::string label;
+  int64_t id = 0;
+  bool operator==(const MovedRecord&) const = default;
+};
+OBJWIRE_STRUCT(MovedRecord, score, OBJWIRE_ALIAS(label, "name"), id)
+
 struct Tree {
   Record record;
   std::vector<Tree> children;
@@ -83,13 +92,14 @@ std::string Futures(const Trial& trial) {
   }
 }
 
-template <int kCount>
+template <int kCount, class Record = Record>
 std::string Records(const Trial& trial) {
-  std::vector<Record> records;
-  records.reserve(kCount);
-  for (int i = 0; i < kCount; ++i)
-    records.push_back(
-        {0, "record-" + std::to_string(1'000'000'000 + i).substr(1), i * 0.25 + 0.125});
+  std::vector<Record> records(kCount);
+  for (int i = 0; i < kCount; ++i) {
+    [[maybe_unused]] auto& [first, name, last] = records[i];
+    name = "record-" + std::to_string(1'000'000'000 + i).substr(1);
+    records[i].score = i * 0.25 + 0.125;
+  }
   return OneInFlight(trial, [&](int64_t n) {
     for (int i = 0; i < kCount; ++i) records[i].id = n * kCount + i;
     Check(trial.service.Send<std::vector<Record>, "echoRecords:">(records) == records,
@@ -350,16 +360,28 @@ Ref NewService() {
 }
 
 std::span<const Workload> CallWorkloads() {
-  static const Workload kAll[] = {{"sync", Sync},           {"window", Window},
-                                  {"futures", Futures},     {"record", Records<100>},
-                                  {"chain", Chain},         {"callback", Callback},
-                                  {"reference", Reference}, {"oneway", Oneway},
-                                  {"events1", Events<1>},   {"events100", Events<100>},
-                                  {"threads16", Threads},   {"million", Million},
-                                  {"numbers1m", Numbers},   {"records10k", Records<10'000>},
-                                  {"nested", Nested},       {"map10k", Map},
-                                  {"value10k", Dynamic},    {"text1m", Text},
-                                  {"lookup", Lookup},       {"connect", Connect},
+  static const Workload kAll[] = {{"sync", Sync},
+                                  {"window", Window},
+                                  {"futures", Futures},
+                                  {"record", Records<100>},
+                                  {"chain", Chain},
+                                  {"callback", Callback},
+                                  {"reference", Reference},
+                                  {"oneway", Oneway},
+                                  {"events1", Events<1>},
+                                  {"events100", Events<100>},
+                                  {"threads16", Threads},
+                                  {"million", Million},
+                                  {"numbers1m", Numbers},
+                                  {"records10k", Records<10'000>},
+                                  {"movedrecord", Records<100, MovedRecord>},
+                                  {"movedrecords10k", Records<10'000, MovedRecord>},
+                                  {"nested", Nested},
+                                  {"map10k", Map},
+                                  {"value10k", Dynamic},
+                                  {"text1m", Text},
+                                  {"lookup", Lookup},
+                                  {"connect", Connect},
                                   {"paced", Paced}};
   return kAll;
 }

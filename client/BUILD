@@ -15,7 +15,11 @@ objwire_library(
     name = "public_headers",
     hdrs = glob(
         ["*.h"],
-        exclude = ["objwire.h"],
+        exclude = [
+            "eigen.h",
+            "json.h",
+            "objwire.h",
+        ],
     ),
     visibility = ["//:__subpackages__"],
     deps = ["//runtime"],
@@ -54,6 +58,21 @@ objwire_library(
         "//runtime",
     ],
 )
+
+# Optional: <objwire/eigen.h> and <objwire/json.h>.
+[
+    objwire_library(
+        name = name,
+        hdrs = [name + ".h"],
+        include_prefix = "objwire",
+        visibility = ["//visibility:public"],
+        deps = [
+            "//runtime",
+            "@objwire_system//:" + name,
+        ],
+    )
+    for name in ("eigen", "json")
+]
 
 # Declares the public API, for code that leaves the choice of library to its program.
 objwire_library(

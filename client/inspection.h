@@ -3,12 +3,12 @@
 // one of them.
 #pragma once
 
-#include <chrono>
 #include <functional>
 #include <string>
 #include <vector>
 
 #include "objwire/client/update.h"
+#include "objwire/runtime/clock.h"
 #include "objwire/runtime/ref.h"
 
 namespace objwire {

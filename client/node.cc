@@ -1,5 +1,7 @@
 #include "objwire/client/node.h"
 
+#include "objwire/client/description.h"
+
 #include "objwire/client/input/text_file.h"
 #include "objwire/client/io/revocable.h"
 #include "objwire/client/node/core.h"
@@ -82,6 +84,19 @@ Handle Node::Watch(const Ref& object, std::string_view key,
 Handle Node::WatchTopic(std::string_view pattern, std::function<void(const Update&)> callback,
                         Delivery delivery) {
   return WatchTopic<Value>(pattern, std::move(callback), delivery);
+}
+
+Ref Node::Checked(Ref object, std::string_view name, const std::vector<Requirement>& requirements) {
+  const Description description = Describe(object);
+  internal::CheckRequirements(
+      requirements, name, [&](const Requirement& required) -> const Signature* {
+        if (const auto* method = description.Answering(required.selector.name(),
+                                                       required.signature->arguments.size()))
+          return &method->signature;
+        // One that is forwarded has no signature to contradict the interface.
+        return object.RespondsTo(required.selector) ? required.signature : nullptr;
+      });
+  return object;
 }
 
 Handle Node::WatchAny(const Ref* object, std::string_view key, internal::UpdateCallback callback,

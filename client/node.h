@@ -13,6 +13,7 @@
 
 #include "objwire/client/options.h"
 #include "objwire/client/update.h"
+#include "objwire/runtime/interface.h"
 #include "objwire/runtime/ref.h"
 
 namespace objwire {
@@ -72,6 +73,16 @@ class Node {
   Ref Lookup(std::string_view name);
   // The same, but waits for the broker and the name until the deadline.
   Ref WaitFor(std::string_view name);
+  // Both also check an interface against the live object, and throw kBadArguments with all that
+  // does not fit.
+  template <std::derived_from<Interface> Api>
+  Api Lookup(std::string_view name) {
+    return Api{Checked(Lookup(name), name, RequirementsOf<Api>())};
+  }
+  template <std::derived_from<Interface> Api>
+  Api WaitFor(std::string_view name) {
+    return Api{Checked(WaitFor(name), name, RequirementsOf<Api>())};
+  }
   std::vector<std::string> Names();
 
   // Delivers an event's values, or a property's current value and then its changes, in order and
@@ -121,6 +132,8 @@ class Node {
 
   explicit Node(std::shared_ptr<nodes::Core> core);
   nodes::Core& core() const;
+  static Ref Checked(Ref object, std::string_view name,
+                     const std::vector<Requirement>& requirements);
   // With no object, `key` is a pattern of topics.
   Handle WatchAny(const Ref* object, std::string_view key, internal::UpdateCallback callback,
                   Delivery delivery);

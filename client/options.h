@@ -1,13 +1,13 @@
 // How a Node connects, listens and runs calls.
 #pragma once
 
-#include <chrono>
 #include <cstddef>
 #include <functional>
 #include <optional>
 #include <string>
 
 #include "objwire/runtime/call_scope.h"
+#include "objwire/runtime/clock.h"
 
 namespace objwire {
 

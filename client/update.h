@@ -52,7 +52,7 @@ struct MarkedUpdate : UpdateMarks, UpdateOf<T> {
 struct UpdateCallback {
   template <class T>
   static UpdateCallback Of(std::function<void(const UpdateOf<T>&)> callback) {
-    static_assert(Travels<T>(), "objwire: declare this type with OBJWIRE_STRUCT");
+    Require<"a watched value", T>();
     return {&TypeOf<std::vector<MarkedUpdate<T>>>(),
             [](void* item) -> UpdateMarks& { return Cast<MarkedUpdate<T>>(item); },
             [callback = std::move(callback)](void* item, bool after_loss) {

@@ -42,6 +42,24 @@ objwire_binary(
     deps = ["//runtime"],
 )
 
+objwire_binary(
+    name = "leveldb_server",
+    srcs = ["leveldb/server.cc"],
+    deps = [
+        "//client",
+        "@objwire_system//:leveldb",
+    ],
+)
+
+objwire_binary(
+    name = "solver_server",
+    srcs = ["solver/server.cc"],
+    deps = [
+        "//client",
+        "//client:eigen",
+    ],
+)
+
 # Every example, with its source and the output expected of it.
 filegroup(
     name = "examples",
@@ -52,8 +70,10 @@ filegroup(
         ":hello_server",
         ":lab_client",
         ":lab_server",
+        ":leveldb_server",
         ":life_cycle_example",
         ":objwire-demo",
         ":recorder_example",
+        ":solver_server",
     ],
 )

@@ -90,24 +90,15 @@ void Buffer::CloseLong(std::size_t start) {
   size_ += extra;
 }
 
-void Reader::Skip(std::uint64_t tag) {
-  // Stock protobuf would drop the high bits, and take it for another field.
-  if (tag > UINT32_MAX) ThrowMalformed();
-  switch (static_cast<WireType>(tag & 7)) {
-    case WireType::kVarint:
-      Varint();
-      return;
-    case WireType::kFixed64:
-      Take(8);
-      return;
-    case WireType::kDelimited:
-      Delimited();
-      return;
-    case WireType::kFixed32:
-      Take(4);
-      return;
-  }
-  ThrowMalformed();
+void Reader::SkipGroup(std::uint64_t tag, int depth) {
+  constexpr int kDeepest = 100;
+  const auto starts_group = [](std::uint64_t one) {
+    return static_cast<WireType>(one & 7) == WireType::kStartGroup;
+  };
+  // Past 32 bits, stock protobuf would drop the high ones, and take the tag for another field's.
+  if (tag > UINT32_MAX || !starts_group(tag) || depth == kDeepest) ThrowMalformed();
+  for (std::uint64_t inner = 0; (inner = Varint()) != Tag(tag >> 3, WireType::kEndGroup);)
+    starts_group(inner) ? SkipGroup(inner, depth + 1) : Skip(inner);
 }
 
 void Reader::ThrowMalformed() { throw Error(Code::kProtocolError, "malformed protobuf data"); }

@@ -14,7 +14,14 @@
 
 namespace objwire::proto {
 
-enum class WireType : std::uint8_t { kVarint = 0, kFixed64 = 1, kDelimited = 2, kFixed32 = 5 };
+enum class WireType : std::uint8_t {
+  kVarint = 0,
+  kFixed64 = 1,
+  kDelimited = 2,
+  kStartGroup = 3,
+  kEndGroup = 4,
+  kFixed32 = 5
+};
 
 constexpr std::uint32_t Tag(std::size_t field, WireType type) {
   return static_cast<std::uint32_t>(field << 3) | static_cast<std::uint32_t>(type);
@@ -173,11 +180,29 @@ class Reader {
     return {reinterpret_cast<const char*>(Take(size)), size};
   }
   // Passes over the value that follows `tag`.
-  void Skip(std::uint64_t tag);
+  void Skip(std::uint64_t tag) {
+    switch (tag <= UINT32_MAX ? static_cast<WireType>(tag & 7) : WireType::kEndGroup) {
+      case WireType::kVarint:
+        return void(Varint());
+      case WireType::kFixed64:
+        return void(Take(8));
+      case WireType::kDelimited:
+        return void(Delimited());
+      case WireType::kFixed32:
+        return void(Take(4));
+      default:
+        return SkipGroup(tag);
+    }
+  }
+  // Passes over what comes next, for as long as that is field `number`, which is below 16.
+  void SkipField(unsigned number) {
+    while (at_ != end_ && *at_ >> 3 == number) Skip(*at_++);
+  }
 
   [[noreturn]] static void ThrowMalformed();
 
  private:
+  void SkipGroup(std::uint64_t tag, int depth = 0);
   const std::uint8_t* Take(std::uint64_t bytes) {
     if (bytes > left()) [[unlikely]]
       ThrowMalformed();

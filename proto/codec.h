@@ -1,7 +1,7 @@
 // Writes and reads payloads, in the form that value.proto specifies.
 //
 // The typed codec works on C++ memory through a Type's layout. The dynamic one works on Values,
-// and so also serves Types that another process described. Both throw kBadArguments for a value
+// and on Types as a peer would see them, with no conversions. Both throw kBadArguments for a value
 // that does not fit, kTooLarge past a limit, and kProtocolError for malformed bytes.
 #pragma once
 
@@ -34,7 +34,7 @@ struct Payload {
   Buffer bytes;
   std::vector<Ref> references;
   std::vector<BlockPtr> blocks;
-  bool has_new_kinds = false;  // Arrays or streams, which not every peer takes.
+  bool has_new_kinds = false;  // Arrays, streams or variants, which not every peer takes.
   bool has_streams = false;    // Known only where it was encoded.
 
   PayloadView view() const { return {bytes.view(), references, blocks}; }
@@ -79,11 +79,14 @@ void EncodeDynamic(Types types, std::span<const Value> values, Payload& out,
                    const Destination* to = nullptr);
 std::vector<Value> DecodeDynamic(const PayloadView& payload, Types types);
 
+// A small Value as a payload of its own, to go inside another message. Throws if it holds objects
+// or takes more than 16 KiB.
+std::string EncodeAlone(const Value& value);
+// Nil for what EncodeAlone would not have written.
+Value DecodeAlone(std::string_view bytes);
+
 // For a peer that takes no blocks: the message, with each block in its place. The payload must
 // have no new kinds.
 Buffer InlineBlocks(const PayloadView& payload, Types types);
-
-// Whether what is written as one type can be read as the other, given range checks.
-bool SameWireForm(const Type& a, const Type& b);
 
 }  // namespace objwire::proto

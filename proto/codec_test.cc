@@ -9,12 +9,15 @@
 #include <rapidcheck.h>
 #pragma GCC diagnostic pop
 
+#include <complex>
 #include <map>
 #include <set>
 
 #include "objwire/proto/descriptor.h"
 #include "objwire/proto/frame.h"
 #include "objwire/proto/signature.h"
+#include "objwire/runtime/internal/alternatives.h"
+#include "objwire/runtime/internal/matching.h"
 #include "objwire/runtime/runtime.h"
 #include "objwire/tests/support/errors.h"
 
@@ -54,6 +57,10 @@ struct Tree {
 };
 OBJWIRE_STRUCT(Tree, children, leaf)
 
+bool SameWireForm(const Type& a, const Type& b) {
+  return internal::Match(a, b).agreement() == internal::Agreement::kExact;
+}
+
 // Makes a random value of any Type, in its boxed form.
 Value Generate(const Type& type, int depth = 0) {
   const auto number = [](auto low, auto high) {
@@ -79,7 +86,12 @@ Value Generate(const Type& type, int depth = 0) {
       return (*rc::gen::elementOf(type.enumerators)).name;
     case Kind::kDuration:
     case Kind::kTime:
-      return std::int64_t{*rc::gen::arbitrary<int>()} * 1'000'000;
+      return internal::BoxTime(
+          type, {std::int64_t{*rc::gen::arbitrary<int>()} * 1'000'000, type.is_real ? 0.25 : 0});
+    case Kind::kVariant: {
+      const Field& chosen = type.fields[number(0U, type.fields.size())];
+      return internal::BoxAlternative(type, chosen, Generate(*chosen.type, depth + 1));
+    }
     case Kind::kString:
       return *rc::gen::container<string>(rc::gen::inRange<char>(0, 127)) +
              *rc::gen::element<string>("", "é", "日本語");
@@ -99,15 +111,20 @@ Value Generate(const Type& type, int depth = 0) {
       }
       return map;
     case Kind::kTuple:
-    case Kind::kStruct:
       for (const Field& field : type.fields) list.push_back(Generate(*field.type, depth + 1));
-      return list;
+      return internal::BoxTuple(type, list);
+    case Kind::kStruct:
+      for (const Field& field : type.fields)
+        map.emplace_back(field.name, Generate(*field.type, depth + 1));
+      return map;
     default:
-      return Generate(**rc::gen::element(&TypeOf<optional<bool>>(), &TypeOf<std::int64_t>(),
-                                         &TypeOf<std::uint64_t>(), &TypeOf<double>(),
-                                         &TypeOf<string>(), &TypeOf<Bytes>(),
-                                         &TypeOf<vector<Value>>(), &TypeOf<std::map<int, Value>>()),
-                      depth + 1);
+      return Generate(
+          **rc::gen::element(&TypeOf<optional<bool>>(), &TypeOf<std::int64_t>(),
+                             &TypeOf<std::uint64_t>(), &TypeOf<double>(), &TypeOf<string>(),
+                             &TypeOf<Bytes>(), &TypeOf<std::chrono::duration<double>>(),
+                             &TypeOf<std::complex<double>>(), &TypeOf<vector<Value>>(),
+                             &TypeOf<std::map<int, Value>>()),
+          depth + 1);
   }
 }
 
@@ -156,7 +173,10 @@ using AllTypes =
                      vector<bool>, vector<vector<double>>, vector<optional<string>>,
                      optional<vector<int>>, std::array<string, 2>, std::array<Colour, 3>,
                      std::map<string, vector<Tree>>, std::map<int, optional<bool>>,
-                     std::tuple<int, string, std::pair<Bytes, Value>>>;
+                     std::tuple<int, string, std::pair<Bytes, Value>>,
+                     std::map<string, std::int64_t>, vector<std::chrono::duration<double>>,
+                     vector<std::variant<std::monostate, int, Colour, string, Tree, vector<float>,
+                                         std::complex<float>>>>;
 TYPED_TEST_SUITE(EveryType, AllTypes);
 
 // .bazelrc seeds RapidCheck.
@@ -229,7 +249,6 @@ struct Extended {
 OBJWIRE_STRUCT(Extended, id, retries)
 
 TEST(Codec, StructMayGainTrailingFields) {
-  EXPECT_TRUE(SameWireForm(TypeOf<Old>(), TypeOf<Extended>()));
   EXPECT_EQ(Decoded<Old>(Encoded(Extended{7, 9})).id, 7);
   EXPECT_EQ(Decoded<Extended>(Encoded(Old{7})).retries, 3);
   EXPECT_EQ(Decoded<Extended>(Encoded(Extended{7, 0})).retries, 0);
@@ -240,6 +259,28 @@ TEST(Codec, IntegersThatCouldBeMisreadHaveDifferentForms) {
   EXPECT_FALSE(SameWireForm(TypeOf<std::uint64_t>(), TypeOf<int>()));
   EXPECT_TRUE(SameWireForm(TypeOf<std::uint32_t>(), TypeOf<std::int64_t>()));
   EXPECT_ERROR(kBadArguments, "-1 does not fit uint32", Decoded<std::uint32_t>(Encoded(-1)));
+}
+
+TEST(Codec, ValueIsReadAsStockProtobufReadsAOneof) {
+  const auto read = [](const string& members) {
+    return Decoded<Value>(Encoded(Bytes(members.begin(), members.end())));
+  };
+  wire::Value number;
+  number.set_int_value(7);
+  wire::Value list;
+  *list.mutable_list_value()->add_items() = number;
+  EXPECT_EQ(read(list.SerializeAsString() + number.SerializeAsString()), Value(7));
+  EXPECT_EQ(read(number.SerializeAsString() + list.SerializeAsString() + list.SerializeAsString()),
+            Value(Value::List{7, 7}));
+  EXPECT_ERROR(kProtocolError, "malformed", read(number.SerializeAsString() + "\xff"));
+  const string item = number.SerializeAsString() + "\x08\x01";
+  EXPECT_EQ(read("\x3a\x06\x0a\x04" + item), Value(Value::List{true}));
+}
+
+TEST(Codec, UnknownGroupIsPassedOver) {
+  EXPECT_EQ(Decoded<int>("\x1b\x08\x05\x23\x24\x1c" + Encoded(7)), 7);
+  EXPECT_ERROR(kProtocolError, "malformed", Decoded<int>("\x1b\x24" + Encoded(7)));
+  EXPECT_ERROR(kProtocolError, "malformed", Decoded<int>(string(100'000, '\x1b')));
 }
 
 TEST(Codec, InvalidUtf8IsRefusedBothWays) {

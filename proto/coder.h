@@ -10,18 +10,23 @@ inline bool IsFieldShape(const Type& type) {
   return type.kind >= Kind::kOptional && type.kind <= Kind::kMap;
 }
 
+WireType WireTypeOfConverted(const Type& type);
+
 inline WireType WireTypeOf(const Type& type) {
   switch (type.kind) {
     case Kind::kBool:
     case Kind::kInt:
     case Kind::kUint:
     case Kind::kEnum:
-    case Kind::kDuration:
-    case Kind::kTime:
     case Kind::kObject:
     case Kind::kCallback:
     case Kind::kStream:
       return WireType::kVarint;
+    case Kind::kDuration:
+    case Kind::kTime:
+      return type.is_real ? WireType::kDelimited : WireType::kVarint;
+    case Kind::kConverted:
+      return WireTypeOfConverted(type);
     case Kind::kFloat:
       return WireType::kFixed32;
     case Kind::kDouble:
@@ -41,7 +46,8 @@ inline bool IsReal(const Type& type) {
 // the field's, or its item's.
 inline bool NamesBlock(std::uint64_t tag, const Type& type) {
   return static_cast<WireType>(tag & 7) == WireType::kVarint &&
-         (type.kind == Kind::kBytes || (type.kind == Kind::kList && IsReal(type.item())));
+         (type.on_wire().kind == Kind::kBytes ||
+          (type.kind == Kind::kList && IsReal(type.item().on_wire())));
 }
 
 // The fields of wire.Value that InlineBlocks needs too.
@@ -51,7 +57,9 @@ inline constexpr std::uint32_t kMapValue = Tag(8, WireType::kDelimited);
 inline constexpr std::uint32_t kBlockValue = Tag(12, WireType::kVarint);
 
 [[noreturn]] void ThrowNestedTooFar();
+[[noreturn]] void ThrowOverBudget();
 [[noreturn]] void ThrowWrongForm(const Type& type);
+[[noreturn]] void ThrowNoAlternative(const Type& variant, const Field& alternative);
 [[noreturn]] void ThrowCannotTravel(const Type& type);
 
 void CheckLongUtf8(std::string_view text);
@@ -107,6 +115,14 @@ class Encoder {
   void WriteReference(Ref ref);
   void WriteStream(Ref source);
   void WriteValue(const Value& value);
+  void WriteTime(const Type& type, AnyDuration time) {
+    type.is_real ? WriteValue(internal::BoxTime(type, time)) : out_.Varint(time.nanoseconds);
+  }
+  template <class Body>
+  void WriteVariant(Body body) {
+    payload_.has_new_kinds = true;
+    WriteMessage(body);
+  }
   template <class Body>
   void WriteMessage(Body body) {
     const Nested nested(depth_);
@@ -121,6 +137,8 @@ class Encoder {
  private:
   void WriteAsBlock(std::uint32_t tag, std::string_view bytes);
   void WriteArray(const AnyArray& array);
+  void WriteItem(const Value& item);
+  void WriteMember(const Value& value);
   Readers readers() const { return to_ != nullptr ? to_->readers() : Readers(); }
 
   Payload& payload_;
@@ -141,14 +159,30 @@ class Decoder {
   // Each can be read once, in order, so a small message cannot make many copies of one.
   const BlockPtr& ReadBlock(Reader& in);
   Value ReadValue(std::string_view message);
+  AnyDuration ReadTime(Reader& in, const Type& type);
+
+  struct Alternative {
+    std::uint64_t tag;
+    const Field& field;
+  };
+  static Alternative ReadAlternative(Reader& in, const Type& variant);
 
   // Call before allocating. Text is not charged, as the message's own size bounds it.
-  void Charge(std::size_t count, std::size_t bytes_each);
+  void Charge(std::size_t count, std::size_t bytes_each) {
+    if (count * bytes_each > budget_) ThrowOverBudget();
+    budget_ -= count * bytes_each;
+  }
 
   int depth_ = 0;
 
  private:
-  Value::List ReadValues(std::string_view message);
+  // Each `into` is nil.
+  void ReadItem(Reader& in, Value& into);
+  void ReadMembers(std::string_view message, Value& into);
+  bool ReadMember(Reader& in, std::uint64_t tag, Value& into);
+  std::size_t CountItems(std::string_view message);
+  void ReadList(std::string_view message, Value::List& list);
+  void ReadMap(std::string_view message, Value::Map& map);
   AnyArray ReadArray(std::string_view message);
 
   std::span<const Ref> references_;

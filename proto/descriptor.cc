@@ -45,23 +45,31 @@ class DescriptorWriter {
     if (IsFieldShape(type)) {
       AddField(message, "", type);
     } else {
-      for (const Field& field : type.fields) AddField(message, field.name, *field.type);
+      for (const Field& field : type.fields)
+        AddField(message, field.name, *field.type, type.kind == Kind::kVariant);
+      if (type.kind == Kind::kVariant && !type.fields.empty())
+        message.add_oneof_decl()->set_name("_kind");
     }
     return known->second;
   }
 
-  void AddField(DescriptorProto& message, const std::string& name, const Type& type) {
+  void AddField(DescriptorProto& message, const std::string& name, const Type& type,
+                bool is_alternative = false) {
     FieldDescriptorProto& field = *message.add_field();
     field.set_number(message.field_size());
-    field.set_name(name.empty() ? "field" + std::to_string(field.number()) : name);
-    const Type& item = IsFieldShape(type) ? type.item() : type;
-    const bool repeats = type.kind == Kind::kList || type.kind == Kind::kMap;
+    // The name of an alternative is that of a type, such as "list<int32>".
+    field.set_name(name.empty() || (is_alternative && name.contains('<'))
+                       ? "field" + std::to_string(field.number())
+                       : name);
+    if (is_alternative) field.set_oneof_index(0);
+    const Type& item = IsFieldShape(type) && !is_alternative ? type.item() : type;
+    const bool repeats = !is_alternative && (type.kind == Kind::kList || type.kind == Kind::kMap);
     field.set_label(repeats ? FieldDescriptorProto::LABEL_REPEATED
                             : FieldDescriptorProto::LABEL_OPTIONAL);
     if (repeats && IsPacked(item)) field.mutable_options()->set_packed(true);
     field.set_type(FieldTypeOf(item));
     if (field.type() != FieldDescriptorProto::TYPE_MESSAGE) return;
-    field.set_type_name(item.kind == Kind::kValue || item.kind == Kind::kArray
+    field.set_type_name(item.kind == Kind::kValue || item.kind == Kind::kArray || item.is_real
                             ? ".objwire.wire.Value"
                             : MessageFor(item));
   }
@@ -72,9 +80,10 @@ class DescriptorWriter {
         return FieldDescriptorProto::TYPE_BOOL;
       case Kind::kInt:
       case Kind::kEnum:
+        return FieldDescriptorProto::TYPE_INT64;
       case Kind::kDuration:
       case Kind::kTime:
-        return FieldDescriptorProto::TYPE_INT64;
+        return type.is_real ? FieldDescriptorProto::TYPE_MESSAGE : FieldDescriptorProto::TYPE_INT64;
       case Kind::kUint:
       case Kind::kObject:
       case Kind::kCallback:

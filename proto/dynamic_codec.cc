@@ -2,12 +2,16 @@
 #include <optional>
 
 #include "objwire/proto/coder.h"
+#include "objwire/runtime/internal/alternatives.h"
+#include "objwire/runtime/internal/names.h"
 #include "objwire/runtime/type_of.h"
 
 namespace objwire::proto {
 namespace {
 
 using internal::ThrowMisfit;
+
+constexpr std::size_t kMostBytesAlone = std::size_t{16} << 10;
 
 template <class T>
 const T& Expect(const Value& value, const Type& type) {
@@ -75,18 +79,22 @@ class DynamicEncoder : Encoder {
   }
 
   void Record(const Type& type, const Value& value) {
-    if (const auto* array = value.If<AnyArray>()) return Record(type, internal::ToLists(*array));
-    if (const auto* map = value.If<Value::Map>(); map != nullptr && type.kind == Kind::kStruct) {
-      for (std::size_t i = 0; i < map->size(); ++i) {
-        if (const objwire::Field* field = internal::FieldFor(type, (*map)[i].first, i)) {
-          Field(field - type.fields.data() + 1, *field->type, (*map)[i].second);
-        }
-      }
-      return;
+    if (type.kind == Kind::kStruct) {
+      return internal::ForEachField(Expect<Value::Map>(value, type), type,
+                                    [&](const objwire::Field& field, const Value& item) {
+                                      try {
+                                        Field(&field - type.fields.data() + 1, *field.type, item);
+                                      } catch (Error& error) {
+                                        if (error.code() != Code::kBadArguments) throw;
+                                        throw std::move(error).Within(Printable(field.name));
+                                      }
+                                    });
     }
-    const auto& list = Expect<Value::List>(value, type);
-    if (list.size() != type.fields.size()) ThrowMisfit(value, type);
-    for (std::size_t i = 0; i < list.size(); ++i) Field(i + 1, *type.fields[i].type, list[i]);
+    if (const auto* array = value.If<AnyArray>()) return Record(type, internal::ToLists(*array));
+    Value::List scratch;
+    const Value::List* list = internal::MembersOfTuple(value, type, scratch);
+    if (list == nullptr) ThrowMisfit(value, type);
+    for (std::size_t i = 0; i < list->size(); ++i) Field(i + 1, *type.fields[i].type, (*list)[i]);
   }
 
   void Single(const Type& type, const Value& value) {
@@ -103,9 +111,15 @@ class DynamicEncoder : Encoder {
       case Kind::kDouble:
         return out_.Fixed64(std::bit_cast<std::uint64_t>(value.As<double>()));
       case Kind::kEnum:
+        return out_.Varint(internal::UnboxEnum(value, type));
       case Kind::kDuration:
       case Kind::kTime:
-        return out_.Varint(internal::UnboxNumber(value, type));
+        return WriteTime(type, internal::UnboxTime(value, type));
+      case Kind::kVariant:
+        return WriteVariant([&] {
+          const auto [field, content] = internal::ChooseAlternative(value, type);
+          Tagged(field.offset + 1, *field.type, content);
+        });
       case Kind::kString:
       case Kind::kSelector:
         return WriteString(Expect<std::string>(value, type));
@@ -174,7 +188,8 @@ class DynamicDecoder : Decoder {
     std::vector<Member> members(count);
     for (Reader in(bytes); !in.done();) {
       const std::uint64_t tag = in.Varint();
-      if (const std::uint64_t index = (tag >> 3) - 1; index < count) {
+      if (const std::uint64_t index = (tag >> 3) - 1;
+          index < count && type_of(index).kind != Kind::kVoid) {
         Field(in, tag, type_of(index), members[index]);
       } else {
         in.Skip(tag);
@@ -194,12 +209,29 @@ class DynamicDecoder : Decoder {
     if (!repeats) member.clear();
     if (wire_type == WireTypeOf(item)) return add(in);
     if (item.kind == Kind::kBytes && NamesBlock(tag, item))
-      return internal::AssignBytes(*member.emplace_back(Bytes()).If<Bytes>(),
-                                   ReadBlock(in)->view());
+      return member.push_back(BytesInBlock(in));
     const bool in_block = NamesBlock(tag, type);
     if (!in_block && (!repeats || wire_type != WireType::kDelimited)) ThrowWrongForm(type);
     for (Reader packed(in_block ? ReadBlock(in)->view() : in.Delimited()); !packed.done();)
       add(packed);
+  }
+
+  Value BytesInBlock(Reader& in) {
+    Bytes bytes;
+    internal::AssignBytes(bytes, ReadBlock(in)->view());
+    return bytes;
+  }
+
+  Value Variant(std::string_view bytes, const Type& type) {
+    Reader in(bytes);
+    const auto [tag, field] = ReadAlternative(in, type);
+    const bool in_block = field.type->kind == Kind::kBytes && NamesBlock(tag, *field.type);
+    if (!in_block && static_cast<WireType>(tag & 7) != WireTypeOf(*field.type))
+      ThrowWrongForm(type);
+    Charge(1, 2 * sizeof(Value) + field.name.size() + type.fields.size());
+    Value content = in_block ? BytesInBlock(in) : Single(in, *field.type);
+    if (!in.done()) ThrowWrongForm(type);
+    return internal::BoxAlternative(type, field, std::move(content));
   }
 
   // Empty for a plain field that was absent.
@@ -220,6 +252,7 @@ class DynamicDecoder : Decoder {
 
   Value Zero(const Type& type) {
     Reader zeros(std::string_view("\0\0\0\0\0\0\0\0", 8));
+    if (type.is_real) return internal::BoxTime(type, {});
     return type.kind == Kind::kVoid ? Value() : Single(zeros, type);
   }
 
@@ -250,10 +283,11 @@ class DynamicDecoder : Decoder {
         return static_cast<double>(std::bit_cast<float>(in.Fixed32()));
       case Kind::kDouble:
         return std::bit_cast<double>(in.Fixed64());
-      case Kind::kEnum:
       case Kind::kDuration:
-      case Kind::kTime: {
-        Value boxed = internal::BoxNumber(type, static_cast<std::int64_t>(in.Varint()));
+      case Kind::kTime:
+        return internal::BoxTime(type, ReadTime(in, type));
+      case Kind::kEnum: {
+        Value boxed = internal::BoxEnum(type, static_cast<std::int64_t>(in.Varint()));
         Charge(1, boxed.Footprint() - sizeof(Value) + type.enumerators.size());  // The search too.
         return boxed;
       }
@@ -274,6 +308,7 @@ class DynamicDecoder : Decoder {
       case Kind::kCallback:
         return ReadReference(in);
       case Kind::kVoid:
+      case Kind::kConverted:
       case Kind::kOpaque:
         ThrowWrongForm(type);
       default:
@@ -281,9 +316,11 @@ class DynamicDecoder : Decoder {
     }
     const Nested nested(depth_);
     if (type.kind == Kind::kStruct) return Struct(in.Delimited(), type);
+    if (type.kind == Kind::kVariant) return Variant(in.Delimited(), type);
     if (type.kind == Kind::kTuple) {
-      return Tuple(in.Delimited(), type.fields.size(),
-                   [&type](std::size_t i) -> const Type& { return *type.fields[i].type; });
+      return internal::BoxTuple(
+          type, Tuple(in.Delimited(), type.fields.size(),
+                      [&type](std::size_t i) -> const Type& { return *type.fields[i].type; }));
     }
     return std::move(
         Tuple(in.Delimited(), 1, [only = &type](std::size_t) -> const Type& { return *only; })[0]);
@@ -301,6 +338,22 @@ void EncodeDynamic(Types types, std::span<const Value> values, Payload& out,
 std::vector<Value> DecodeDynamic(const PayloadView& payload, Types types) {
   return DynamicDecoder(payload).Tuple(payload.bytes, types.size(),
                                        [types](std::size_t i) -> const Type& { return *types[i]; });
+}
+
+std::string EncodeAlone(const Value& value) {
+  const Type* const type = &TypeOf<Value>();
+  Payload payload;
+  EncodeDynamic({&type, 1}, {&value, 1}, payload);
+  if (!payload.references.empty() || payload.size() > kMostBytesAlone)
+    throw Error(Code::kTooLarge, "they hold an object, or take more than 16 KiB");
+  return std::string(payload.bytes.view());
+}
+
+Value DecodeAlone(std::string_view bytes) {
+  const Type* const type = &TypeOf<Value>();
+  if (bytes.size() > kMostBytesAlone) return {};
+  Result<std::vector<Value>> values = Try([&] { return DecodeDynamic({bytes}, {&type, 1}); });
+  return values.ok() ? std::move(std::move(values).value()[0]) : Value();
 }
 
 }  // namespace objwire::proto

@@ -1,5 +1,7 @@
 #include "objwire/proto/frame.h"
 
+#include "objwire/proto/codec.h"
+
 #include <google/protobuf/descriptor.h>
 #include "objwire/proto/codec.h"
 #include "objwire/runtime/value.h"
@@ -363,6 +365,7 @@ void Parse(std::string_view bytes, google::protobuf::Message& into) {
 
 wire::Error ToWire(const Error& error) {
   constexpr std::size_t kLongestMessage = 8192;
+  constexpr std::size_t kLongestExceptionName = 255;
   const std::string& message = error.message();
   wire::Error wired;
   wired.set_code(static_cast<wire::Error::Code>(error.code()));
@@ -371,13 +374,23 @@ wire::Error ToWire(const Error& error) {
                         : Printable(message, kLongestMessage));
   wired.set_may_have_run(error.may_have_run());
   wired.set_application_code(error.application_code());
+  if (!error.exception_type().empty())
+    wired.set_exception(Printable(error.exception_type(), kLongestExceptionName - 3));
+  if (error.exception_fields().is_nil()) return wired;
+  const Result<std::string> fields = Try([&] { return EncodeAlone(error.exception_fields()); });
+  fields.ok() ? wired.set_fields(fields.value())
+              : void(wired.mutable_message()->append(
+                    " (its fields cannot travel: " + fields.error().message() + ")"));
   return wired;
 }
 
 Error FromWire(const wire::Error& wired) {
   const bool known =
       wire::Error::Code_IsValid(wired.code()) && wired.code() != wire::Error::UNKNOWN;
-  return Error::Raised(wired.message(), wired.application_code())
+  Error error = Error::Raised(wired.message(), wired.application_code());
+  if (!wired.exception().empty())
+    error = std::move(error).WithException(wired.exception(), DecodeAlone(wired.fields()));
+  return std::move(error)
       .With(known ? static_cast<Code>(wired.code()) : Code::kRaised)
       .With(wired.may_have_run() ? Ran::kMaybe : Ran::kNo);
 }

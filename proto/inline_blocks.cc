@@ -23,8 +23,7 @@ class Inliner : Decoder {
                  tag == Tag(index + 1, WireType::kDelimited)) {
         Within(tag, [&] { Item(in.Delimited(), *item); });
       } else {
-        in.Skip(tag);
-        out.Append(rest.substr(0, rest.size() - in.left()));
+        CopyField(in, tag, rest);
       }
     }
   }
@@ -60,14 +59,25 @@ class Inliner : Decoder {
   }
 
   void AnyValue(std::string_view bytes) {
-    Reader in(bytes);
-    const std::uint64_t tag = in.done() ? 0 : in.Varint();
-    if (tag == kBlockValue) return Inline(kBytesValue, in);
-    if (tag != kListValue && tag != kMapValue) return out.Append(bytes);
-    Within(tag, [&] {
-      for (Reader items(in.Delimited()); !items.done();)
-        Within(items.Varint(), [&] { AnyValue(items.Delimited()); });
-    });
+    for (Reader in(bytes); !in.done();) {
+      const std::string_view rest = bytes.substr(bytes.size() - in.left());
+      if (const std::uint64_t tag = in.Varint(); tag == kBlockValue) {
+        Inline(kBytesValue, in);
+      } else if (tag == kListValue || tag == kMapValue) {
+        Within(tag, [&] {
+          for (Reader items(in.Delimited()); !items.done();)
+            Within(items.Varint(), [&] { AnyValue(items.Delimited()); });
+        });
+      } else {
+        CopyField(in, tag, rest);
+      }
+    }
+  }
+
+  // `rest` starts with the tag.
+  void CopyField(Reader& in, std::uint64_t tag, std::string_view rest) {
+    in.Skip(tag);
+    out.Append(rest.substr(0, rest.size() - in.left()));
   }
 };
 

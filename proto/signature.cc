@@ -10,8 +10,9 @@ namespace {
 constexpr int kMaxTypes = 1024;
 constexpr int kMaxArguments = 64;
 
-std::uint32_t AddType(const Type& type, wire::Signature& out,
+std::uint32_t AddType(const Type& own, wire::Signature& out,
                       std::map<const Type*, std::uint32_t>& indices) {
+  const Type& type = own.on_wire();
   if (type.kind == Kind::kOpaque) ThrowCannotTravel(type);
   const auto [known, added] = indices.try_emplace(&type, out.types_size());
   if (!added) return known->second;
@@ -27,7 +28,14 @@ std::uint32_t AddType(const Type& type, wire::Signature& out,
     entry.set_stream_of(1 + AddType(type.item(), out, indices));
     return known->second;
   }
-  entry.set_kind(static_cast<wire::Type::Kind>(type.kind));
+  if (type.is_real) {
+    entry.set_kind(wire::Type::VALUE);
+    entry.set_unit(type.kind == Kind::kTime ? wire::Value::TIME : wire::Value::DURATION);
+    return known->second;
+  }
+  entry.set_is_variant(type.kind == Kind::kVariant);
+  entry.set_is_flags(type.is_flags);
+  entry.set_kind(entry.is_variant() ? wire::Type::TUPLE : static_cast<wire::Type::Kind>(type.kind));
   entry.set_bits(type.kind == Kind::kBool ? 0 : type.bits);
   entry.set_length(type.length);
   entry.set_name(type.name);
@@ -35,10 +43,12 @@ std::uint32_t AddType(const Type& type, wire::Signature& out,
     wire::Type::Enumerator& added_enumerator = *entry.add_enumerators();
     added_enumerator.set_name(enumerator.name);
     added_enumerator.set_number(enumerator.number);
+    added_enumerator.mutable_aliases()->Add(enumerator.aliases.begin(), enumerator.aliases.end());
   }
   for (const Field& field : type.fields) {
     wire::Type::Field& added_field = *entry.add_fields();
     added_field.set_name(field.name);
+    added_field.mutable_aliases()->Add(field.aliases.begin(), field.aliases.end());
     added_field.set_type(AddType(*field.type, out, indices));
   }
   return known->second;
@@ -50,14 +60,16 @@ void Require(bool condition, const char* what) {
 
 void CheckShape(const Type& type) {
   const std::size_t count = type.fields.size();
-  const bool is_record = type.kind == Kind::kTuple || type.kind == Kind::kStruct;
+  const bool is_record =
+      type.kind == Kind::kTuple || type.kind == Kind::kStruct || type.kind == Kind::kVariant;
   const bool is_callback = type.kind == Kind::kCallback;
   Require(is_record ||
               (is_callback ? count >= 1
                            : count == (IsFieldShape(type) || type.kind == Kind::kStream ? 1 : 0)),
           "a type with the wrong number of fields");
-  Require(type.kind != Kind::kMap ||
-              (type.item().kind == Kind::kTuple && type.item().fields.size() == 2),
+  Require(type.kind == Kind::kEnum || type.enumerators.empty(), "enumerators outside an enum");
+  Require(type.kind != Kind::kMap || (type.item().kind == Kind::kTuple &&
+                                      type.item().fields.size() == 2 && type.item().name.empty()),
           "a map whose entry is not a pair");
   for (const Field& field : std::span(type.fields).subspan(is_callback ? 1 : 0)) {
     Require(field.type->kind != Kind::kVoid, "a void field");
@@ -102,6 +114,13 @@ ForeignSignature::ForeignSignature(const wire::Signature& description) {
       if (entry.dtype() != wire::Array::ANY && wire::Array::Dtype_IsValid(entry.dtype()))
         type.dtype = static_cast<Dtype>(entry.dtype());
     }
+    if (type.kind == Kind::kValue &&
+        (entry.unit() == wire::Value::DURATION || entry.unit() == wire::Value::TIME)) {
+      type.kind = entry.unit() == wire::Value::TIME ? Kind::kTime : Kind::kDuration;
+      type.is_real = true;
+    }
+    if (type.kind == Kind::kTuple && entry.is_variant()) type.kind = Kind::kVariant;
+    type.is_flags = type.kind == Kind::kEnum && entry.is_flags();
     if (type.kind == Kind::kObject && entry.stream_of() != 0) {
       type.kind = Kind::kStream;
       type.fields.push_back({"", type_at(entry.stream_of() - 1)});
@@ -109,9 +128,14 @@ ForeignSignature::ForeignSignature(const wire::Signature& description) {
     type.length = entry.length();
     type.name = entry.name();
     for (const auto& field : entry.fields())
-      type.fields.push_back({field.name(), type_at(field.type())});
+      type.fields.push_back({field.name(),
+                             type_at(field.type()),
+                             type.fields.size(),
+                             {field.aliases().begin(), field.aliases().end()}});
     for (const auto& enumerator : entry.enumerators())
-      type.enumerators.push_back({enumerator.name(), enumerator.number()});
+      type.enumerators.push_back({enumerator.name(),
+                                  enumerator.number(),
+                                  {enumerator.aliases().begin(), enumerator.aliases().end()}});
   }
   for (const Type& type : types_) CheckShape(type);
   signature_.result = type_at(description.result());

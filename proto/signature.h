@@ -21,7 +21,8 @@ class ForeignSignature {
   ForeignSignature& operator=(const ForeignSignature&) = delete;
 
   const Signature& get() const { return signature_; }
-  const std::vector<Type>& types() const { return types_; }
+  std::span<Type> types() { return types_; }
+  std::span<const Type> types() const { return types_; }
 
  private:
   std::vector<Type> types_;

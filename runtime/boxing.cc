@@ -3,9 +3,11 @@
 #include <cmath>
 #include <optional>
 
-#include <set>
+#include "objwire/runtime/internal/alternatives.h"
+#include "objwire/runtime/internal/matching.h"
 #include "objwire/runtime/internal/memory.h"
-#include "objwire/runtime/type.h"
+#include "objwire/runtime/internal/names.h"
+#include "objwire/runtime/type_of.h"
 
 namespace objwire {
 namespace {
@@ -109,7 +111,8 @@ bool UnboxList(const Value& boxed, const Type& type, void* value) {
   for (const Value& boxed_item : *list) {
     const internal::TypedStorage item(type.item());
     Unbox(boxed_item, type.item(), item[0]);
-    if (!type.layout.insert(value, item[0])) return false;
+    if (!type.layout.insert(value, item[0]))
+      throw Error(Code::kBadArguments, ToString(boxed_item) + " appears twice in a set");
   }
   return true;
 }
@@ -138,16 +141,19 @@ bool UnboxMap(const Value& boxed, const Type& type, void* value) {
   return true;
 }
 
-bool UnboxRecord(const Value& boxed, const Type& type, void* value) {
-  if (const auto* map = boxed.If<Value::Map>(); map != nullptr && type.kind == Kind::kStruct) {
-    for (std::size_t i = 0; i < map->size(); ++i) {
-      if (const Field* field = internal::FieldFor(type, (*map)[i].first, i))
-        UnboxField((*map)[i].second, *field, value);
-    }
-    return true;
-  }
-  const auto* list = boxed.If<Value::List>();
-  if (list == nullptr || list->size() != type.fields.size()) return false;
+bool UnboxStruct(const Value& boxed, const Type& type, void* value) {
+  const auto* map = boxed.If<Value::Map>();
+  if (map == nullptr) return false;
+  internal::ForEachField(*map, type, [value](const Field& field, const Value& item) {
+    UnboxField(item, field, value);
+  });
+  return true;
+}
+
+bool UnboxTuple(const Value& boxed, const Type& type, void* value) {
+  Value::List scratch;
+  const Value::List* list = internal::MembersOfTuple(boxed, type, scratch);
+  if (list == nullptr) return false;
   for (std::size_t i = 0; i < list->size(); ++i) UnboxField((*list)[i], type.fields[i], value);
   return true;
 }
@@ -156,7 +162,8 @@ bool TryUnbox(const Value& boxed, const Type& type, void* value) {
   const Layout& layout = type.layout;
   if (const auto* array = boxed.If<AnyArray>();
       array != nullptr && type.kind != Kind::kArray && type.kind != Kind::kValue &&
-      type.kind != Kind::kOptional && type.kind != Kind::kVoid) [[unlikely]] {
+      type.kind != Kind::kOptional && type.kind != Kind::kVoid && type.kind != Kind::kVariant &&
+      type.kind != Kind::kConverted) [[unlikely]] {
     return internal::CopyElements(*array, type, value) ||
            TryUnbox(internal::ToLists(*array), type, value);
   }
@@ -174,9 +181,10 @@ bool TryUnbox(const Value& boxed, const Type& type, void* value) {
     case Kind::kDouble:
       return UnboxReal(boxed, type, value);
     case Kind::kEnum:
+      return layout.set_number(value, internal::UnboxEnum(boxed, type));
     case Kind::kDuration:
     case Kind::kTime:
-      return layout.set_number(value, internal::UnboxNumber(boxed, type));
+      return layout.set_time(value, internal::UnboxTime(boxed, type));
     case Kind::kString:
     case Kind::kSelector: {
       const auto* text = boxed.If<std::string>();
@@ -197,8 +205,21 @@ bool TryUnbox(const Value& boxed, const Type& type, void* value) {
     case Kind::kMap:
       return UnboxMap(boxed, type, value);
     case Kind::kTuple:
+      return UnboxTuple(boxed, type, value);
     case Kind::kStruct:
-      return UnboxRecord(boxed, type, value);
+      return UnboxStruct(boxed, type, value);
+    case Kind::kVariant: {
+      const auto [field, content] = internal::ChooseAlternative(boxed, type);
+      Unbox(content, *field.type, layout.choose(value, field.offset));
+      return true;
+    }
+    case Kind::kConverted: {
+      if (layout.from_wire == nullptr) internal::ThrowCannotReceive(type);
+      const internal::TypedStorage wire(type.item());
+      Unbox(boxed, type.item(), wire[0]);
+      internal::FromWire(type, value, wire[0]);
+      return true;
+    }
     case Kind::kValue:
       *static_cast<Value*>(value) = boxed;
       return true;
@@ -218,82 +239,15 @@ bool TryUnbox(const Value& boxed, const Type& type, void* value) {
   return false;
 }
 
-// What a list holds, or a map under its keys; null for any other type.
-const Type* RepeatedIn(const Type& type) {
-  return type.kind == Kind::kList  ? &type.item()
-         : type.kind == Kind::kMap ? type.item().fields[1].type
-                                   : nullptr;
-}
-
-// Calls `pair` with each two types that a conversion would match, one level down.
-template <class Pair>
-void PairMembers(const Type& from, const Type& to, Pair pair) {
-  const bool alike = from.kind == to.kind;
-  if (!alike && RepeatedIn(from) != nullptr) {
-    for (const Field& field : to.fields) pair(RepeatedIn(from), field.type);
-    return;
-  }
-  for (std::size_t i = 0; i < from.fields.size(); ++i) {
-    const Field& field = from.fields[i];
-    if (!alike && RepeatedIn(to) != nullptr) {
-      pair(field.type, RepeatedIn(to));
-    } else if (alike && to.kind == Kind::kStruct) {
-      const auto named = std::ranges::find(to.fields, field.name, &Field::name);
-      if (named != to.fields.end()) pair(field.type, named->type);
-    } else if (i < to.fields.size()) {
-      pair(field.type, to.fields[i].type);
-    }
-  }
-}
-
-// The alternatives of Value that a type can be unboxed from, as bits.
-unsigned FormsOf(const Type& type) {
-  enum : std::uint8_t {
-    kFlag = 1,
-    kNumber = 2,
-    kText = 4,
-    kData = 8,
-    kList = 16,
-    kMap = 32,
-    kObject = 64
-  };
-  switch (type.kind) {
-    case Kind::kBool:
-      return kFlag;
-    case Kind::kInt:
-    case Kind::kUint:
-    case Kind::kFloat:
-    case Kind::kDouble:
-    case Kind::kDuration:
-    case Kind::kTime:
-      return kNumber;
-    case Kind::kEnum:
-      return kNumber | kText;
-    case Kind::kString:
-    case Kind::kSelector:
-      return kText;
-    case Kind::kBytes:
-    case Kind::kProtobuf:
-      return kData;
-    case Kind::kArray:
-      return kData | kList;
-    case Kind::kList:
-    case Kind::kTuple:
-      return kList;
-    case Kind::kMap:
-      return kMap;
-    case Kind::kStruct:
-      return kList | kMap;
-    case Kind::kObject:
-    case Kind::kCallback:
-    case Kind::kStream:
-      return kObject;
-    case Kind::kVoid:
-    case Kind::kOpaque:
-      return 0;
-    default:
-      return ~0U;
-  }
+// Between lists of the same numbers, such as a span and a vector.
+bool CopyNumbers(const Type& from_type, const void* from, const Type& to_type, void* to) {
+  if (from_type.kind != Kind::kList || to_type.kind != Kind::kList ||
+      from_type.layout.items == nullptr || to_type.layout.set_text == nullptr ||
+      *from_type.item().layout.identity != *to_type.item().layout.identity)
+    return false;
+  const auto [data, size] = from_type.layout.items(from);
+  return to_type.layout.set_text(
+      to, {static_cast<const char*>(data), size * to_type.item().layout.size});
 }
 
 }  // namespace
@@ -314,9 +268,10 @@ Value Box(const Type& type, const void* value) {
     case Kind::kDouble:
       return *static_cast<const double*>(value);
     case Kind::kEnum:
+      return internal::BoxEnum(type, type.layout.get_number(value));
     case Kind::kDuration:
     case Kind::kTime:
-      return internal::BoxNumber(type, internal::LoadNumber(type, value));
+      return internal::BoxTime(type, internal::LoadTime(type, value));
     case Kind::kString:
     case Kind::kSelector:
       return type.layout.get_text(value, scratch);
@@ -334,12 +289,22 @@ Value Box(const Type& type, const void* value) {
       return BoxItems(type, value);
     case Kind::kMap:
       return BoxMap(type, value);
+    case Kind::kVariant: {
+      const auto [content, index] = type.layout.chosen(value);
+      const Field& field = type.fields[index];
+      return internal::BoxAlternative(type, field, Box(*field.type, content));
+    }
+    case Kind::kConverted: {
+      const internal::TypedStorage wire(type.item());
+      internal::ToWire(type, value, wire[0]);
+      return Box(type.item(), wire[0]);
+    }
     case Kind::kTuple: {
       Value::List list;
       for (const Field& field : type.fields) {
         list.push_back(Box(*field.type, At(value, field.offset)));
       }
-      return list;
+      return internal::BoxTuple(type, std::move(list));
     }
     case Kind::kStruct: {
       Value::Map map;
@@ -371,77 +336,61 @@ void Unbox(const Value& boxed, const Type& type, void* value) {
 
 namespace internal {
 
-std::int64_t LoadNumber(const Type& type, const void* value) {
-  std::int64_t number = 0;
-  if (type.layout.get_number(value, number)) return number;
+AnyDuration LoadTime(const Type& type, const void* value) {
+  AnyDuration time;
+  if (type.layout.get_time(value, time)) return time;
   throw Error(Code::kBadArguments, "a " + ToString(type) + " does not fit int64 nanoseconds");
 }
 
-Value BoxNumber(const Type& type, std::int64_t number) {
-  const auto named = std::ranges::find(type.enumerators, number, &Enumerator::number);
-  return named != type.enumerators.end() ? Value(named->name) : Value(number);
+Value BoxTime(const Type& type, AnyDuration time) {
+  return type.kind == Kind::kTime ? Value(AnyTime{time}) : Value(time);
 }
 
-std::int64_t UnboxNumber(const Value& boxed, const Type& type) {
-  if (const auto* number = boxed.If<std::int64_t>()) return *number;
-  if (const auto* name = boxed.If<std::string>()) {
-    const auto named = std::ranges::find(type.enumerators, *name, &Enumerator::name);
-    if (named != type.enumerators.end()) return named->number;
-  }
-  ThrowMisfit(boxed, type);
+AnyDuration UnboxTime(const Value& boxed, const Type& type) {
+  const auto* time = boxed.If<AnyTime>();
+  const AnyDuration* found = type.kind == Kind::kDuration ? boxed.If<AnyDuration>()
+                             : time != nullptr            ? &time->since_epoch
+                                                          : nullptr;
+  if (found == nullptr || (found->fraction != 0 && !type.is_real)) ThrowMisfit(boxed, type);
+  return *found;
 }
 
-const Field* FieldFor(const Type& type, const Value& key, std::size_t position) {
-  if (const auto* name = key.If<std::string>()) {
-    if (position < type.fields.size() && type.fields[position].name == *name)
-      return &type.fields[position];
-    const auto field = std::ranges::find(type.fields, *name, &Field::name);
-    if (field != type.fields.end()) return &*field;
-    if (position >= type.fields.size()) return nullptr;
-  }
-  throw Error(Code::kBadArguments, ToString(type) + " has no field " + ToString(key));
+Value BoxTuple(const Type& type, Value::List members) {
+  if (IsComplex(type)) return AnyComplex{members[0].As<double>(), members[1].As<double>()};
+  return IsNone(type) ? Value() : Value(std::move(members));
+}
+
+const Value::List* MembersOfTuple(const Value& boxed, const Type& type, Value::List& scratch) {
+  if (const auto* number = boxed.If<AnyComplex>()) scratch = {number->real, number->imaginary};
+  if (IsComplex(type) && ExactDouble(boxed)) scratch = {boxed, 0.0};
+  const auto* list =
+      !scratch.empty() || (boxed.is_nil() && IsNone(type)) ? &scratch : boxed.If<Value::List>();
+  return list != nullptr && list->size() == type.fields.size() ? list : nullptr;
 }
 
 void ThrowMisfit(const Value& value, const Type& type, Ran ran) {
+  const auto has_unit = [](const Type& one) {
+    return one.kind == Kind::kDuration || one.kind == Kind::kTime;
+  };
+  const bool is_number = value.If<std::int64_t>() != nullptr || value.If<double>() != nullptr;
+  const bool is_time = value.If<AnyDuration>() != nullptr || value.If<AnyTime>() != nullptr;
   std::string message = ToString(value) + " does not fit " + ToString(type);
-  if (type.kind == Kind::kDuration || type.kind == Kind::kTime)
-    message += ", which counts nanoseconds and must come to a whole number of its own unit";
-  if (type.kind == Kind::kSelector) message += ": this process knows no selector of that name";
-  for (const Enumerator& enumerator : type.enumerators) {
-    message += (&enumerator == type.enumerators.data() ? ", which is one of " : ", ") +
-               Printable(enumerator.name);
+  if ((has_unit(type) && is_number) || (is_time && type.kind <= Kind::kDouble)) {
+    message += ", as the unit would be a guess";
+  } else if (is_time && has_unit(type) &&
+             (type.kind == Kind::kTime) == (value.If<AnyTime>() != nullptr)) {
+    message += ": it is no whole number of the receiver's unit, or is past its range";
+  } else if (type.kind == Kind::kSelector) {
+    message += ": this process knows no selector of that name";
+  } else if (type.kind == Kind::kStruct && value.If<Value::List>() != nullptr) {
+    message += ", whose fields go by name";
+  } else if (type.kind == Kind::kString && type.length != 0) {
+    message += ", which holds " + std::to_string(type.length - 1) + " bytes and no NUL";
+  } else if (!type.enumerators.empty()) {
+    message += (type.is_flags ? ", which combines " : ", which is one of ") +
+               ListOfNames(std::span(type.enumerators));
   }
   throw Error(Code::kBadArguments, message, ran);
-}
-
-void CheckUnits(const Type& from, const Type& to) {
-  const auto has_unit = [](const Type* type) {
-    return type->kind == Kind::kDuration || type->kind == Kind::kTime;
-  };
-  if (from.fields.empty() && to.fields.empty() && !has_unit(&from) && !has_unit(&to)) return;
-  std::vector<std::pair<const Type*, const Type*>> unchecked = {{&from, &to}};
-  std::set<std::pair<const Type*, const Type*>> seen;  // Types can be recursive.
-  const auto add = [&](const Type* a, const Type* b) {
-    if (a != b && seen.emplace(a, b).second) unchecked.emplace_back(a, b);
-  };
-  while (!unchecked.empty()) {
-    const auto [a, b] = unchecked.back();
-    unchecked.pop_back();
-    if (a->kind == Kind::kOptional || b->kind == Kind::kOptional) {
-      add(a->kind == Kind::kOptional ? &a->item() : a, b->kind == Kind::kOptional ? &b->item() : b);
-    } else if ((has_unit(a) || has_unit(b)) && a->kind != b->kind && a->kind != Kind::kValue &&
-               b->kind != Kind::kValue) {
-      throw Error(Code::kBadArguments, ToString(*a) + " does not convert to " + ToString(*b) +
-                                           ", as the unit would be a guess");
-    } else {
-      PairMembers(*a, *b, add);
-    }
-  }
-}
-
-bool MayConvert(const Type& from, const Type& to) {
-  if (from.dtype && to.dtype) return from.dtype == to.dtype;
-  return to.kind == Kind::kValue || (FormsOf(from) & FormsOf(to)) != 0;
 }
 
 void Convert(const Type& from_type, const void* from, const Type& to_type, void* to) {
@@ -450,16 +399,26 @@ void Convert(const Type& from_type, const void* from, const Type& to_type, void*
       from_type.kind == to_type.kind && *from_type.layout.identity == *to_type.layout.identity;
   if (same && to_type.layout.copy != nullptr) {
     to_type.layout.copy(to, from);
+  } else if (from_type.kind == Kind::kConverted) {
+    const TypedStorage wire(from_type.item());
+    ToWire(from_type, from, wire[0]);
+    if (to_type.kind == Kind::kString && *to_type.layout.identity == typeid(Text))
+      ThrowMisfit(Box(from_type.item(), wire[0]), to_type);
+    Convert(from_type.item(), wire[0], to_type, to);
   } else if (from_type.kind == Kind::kString && to_type.kind == Kind::kString) {
     std::string unused;
-    to_type.layout.set_text(to, from_type.layout.get_text(from, unused));
+    const std::string_view text = from_type.layout.get_text(from, unused);
+    if (!to_type.layout.set_text(to, text)) ThrowMisfit(text, to_type);
   } else if (from_type.kind == Kind::kValue) {
     Unbox(*static_cast<const Value*>(from), to_type, to);
-  } else if (to_type.kind == Kind::kString && *to_type.layout.identity != typeid(std::string)) {
+  } else if (to_type.kind == Kind::kValue) {
+    *static_cast<Value*>(to) = Box(from_type, from);
+  } else if (to_type.kind == Kind::kString && *to_type.layout.identity == typeid(Text)) {
     ThrowMisfit(Box(from_type, from), to_type);  // A view would outlive the boxed text.
-  } else {
-    CheckUnits(from_type, to_type);
-    Unbox(Box(from_type, from), to_type, to);
+  } else if (!CopyNumbers(from_type, from, to_type, to)) {
+    Value boxed = Box(from_type, from);
+    Match(from_type, to_type).Rename(boxed);
+    Unbox(boxed, to_type, to);
   }
 }
 

@@ -1,11 +1,11 @@
 // The deadline and stop token that govern the sends of the current thread.
 #pragma once
 
-#include <chrono>
 #include <optional>
 #include <stop_token>
 
 #include "objwire/runtime/call_context.h"
+#include "objwire/runtime/clock.h"
 #include "objwire/runtime/ref.h"
 
 namespace objwire {

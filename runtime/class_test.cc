@@ -171,7 +171,7 @@ TEST(Signatures, LambdasReferencesAndRunTimeSelectorsPass) {
 
 TEST(Definitions, FaultsAreNamed) {
   EXPECT_ERROR(kMisuse, "one colon for each argument",
-               Define("Colons").Method("a:b:", [](int) {}).Register());
+               Define("Colons").Method(Selector("a:b:"), [](int) {}).Register());
   EXPECT_FALSE(Class::Find("Colons"));
   EXPECT_ERROR(kMisuse, "defined twice", Define("Twice").Method("a", [] {}).Method("a", [] {}));
   EXPECT_ERROR(kMisuse, "argument names",

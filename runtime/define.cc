@@ -4,9 +4,26 @@
 #include <array>
 
 #include "objwire/runtime/internal/class_data.h"
+#include "objwire/runtime/internal/shorter_selectors.h"
 
 namespace objwire {
 namespace internal {
+namespace {
+
+// Whether it is named as one of the runtime's hooks are, but was hardly meant as one: it has
+// another signature, or is a function of the C++ class that knows nothing of Self.
+bool IsMistakenHook(const MethodDraft& method) {
+  const std::string& name = method.selector.name();
+  if (method.local || !method.imp || name.contains(':') || !IsHook(method.selector, method.level))
+    return false;
+  const Signature& signature = *method.imp->code.declared;
+  const bool returns_object = name == "alloc" || name == "init";
+  return !signature.arguments.empty() ||
+         signature.result->kind != (returns_object ? Kind::kObject : Kind::kVoid) ||
+         (method.is_unaware && name != "load" && name != "initialize");
+}
+
+}  // namespace
 
 BuilderBase::BuilderBase(Draft draft) : draft_(std::move(draft)) {}
 
@@ -15,7 +32,15 @@ BuilderBase::~BuilderBase() noexcept(false) {
 }
 
 Class BuilderBase::Register() {
-  if (draft_ && !faulty_) registered_ = Submit(*std::exchange(draft_, std::nullopt));
+  if (!draft_ || faulty_) return registered_;
+  std::vector<MethodDraft> shorter;
+  for (const MethodDraft& method : draft_->methods) shorter.append_range(ShorterMethods(method));
+  // One that is refused must not be registered by the destructor.
+  faulty_ = true;
+  const std::size_t expected = draft_->methods.size() + shorter.size();
+  for (MethodDraft& method : shorter) AddMethod(std::move(method));
+  if (draft_->methods.size() == expected)
+    registered_ = Submit(*std::exchange(draft_, std::nullopt));
   return registered_;
 }
 
@@ -37,7 +62,18 @@ void BuilderBase::SetConcurrency(Concurrency concurrency) {
   draft().concurrency = concurrency;
 }
 
+bool BuilderBase::CountsArguments(const MethodDraft& method, std::size_t count) {
+  return std::cmp_equal(std::ranges::count(method.selector.name(), ':'), count) ||
+         method.argument_names.size() == count;
+}
+
 void BuilderBase::AddMethod(MethodDraft method) {
+  if (IsMistakenHook(method)) {
+    return Refuse(
+        "the runtime sends " + method.selector.name() +
+        " itself, so no other process may; give the method another selector, or use LocalMethod "
+        "if it is meant as the runtime's hook");
+  }
   const std::size_t names = method.argument_names.size();
   if (names != 0 && method.imp && names != method.imp->code.declared->arguments.size()) {
     Refuse(method.selector.name() + " has " + std::to_string(names) + " argument names, but is " +
@@ -46,7 +82,7 @@ void BuilderBase::AddMethod(MethodDraft method) {
   for (const MethodDraft& other : draft().methods) {
     if (other.selector == method.selector && other.level == method.level && other.imp &&
         method.imp) {
-      Refuse(method.selector.name() + " is defined twice; selectors cannot be overloaded");
+      return Refuse(method.selector.name() + " is defined twice; selectors cannot be overloaded");
     }
   }
   draft().methods.push_back(std::move(method));
@@ -95,6 +131,29 @@ void BuilderBase::AddEvent(Event event) {
   }
   draft().events.push_back(std::move(event));
   last_ = Last::kEvent;
+}
+
+void BuilderBase::SetDefaults(std::vector<Value> defaults) {
+  if (last_ != Last::kMethod || !draft().methods.back().imp)
+    return Refuse("Defaults must follow a method");
+  MethodDraft& method = draft().methods.back();
+  Signature signature = *method.imp->code.declared;
+  const std::string context =
+      "the defaults of " + method.selector.name() + " " + ToString(signature);
+  if (defaults.size() > signature.arguments.size()) return Refuse(context + " are too many");
+  signature.defaults = std::move(defaults);
+  const std::size_t required = signature.arguments.size() - signature.defaults.size();
+  const Result<void> checked = Try([&] {
+    // `0.1` for a float means what it does in C++.
+    for (std::size_t i = required; i < signature.arguments.size(); ++i) {
+      double* real = signature.defaults[i - required].If<double>();
+      if (real != nullptr && signature.arguments[i]->kind == Kind::kFloat)
+        *real = static_cast<float>(*real);
+    }
+    FillDefaults(signature, required, TypedStorage(signature.arguments).data());
+  });
+  if (!checked.ok()) return Refuse(context + ": " + checked.error().message());
+  method.imp->code.declared = &KeepSignature(std::move(signature));
 }
 
 void BuilderBase::SetDoc(std::string text) {

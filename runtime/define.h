@@ -5,17 +5,73 @@
 //       .Property("gain", &Scope::gain, &Scope::set_gain);
 //
 // A method is a member pointer, a function or a lambda. Besides its arguments it may take the
-// `T&` (first), `Self`, `std::stop_token` and `Reply<R>`; the runtime supplies those.
+// `T&` (first), `Self`, `std::stop_token` and `Reply<R>`; the runtime supplies those. Any other
+// `T&` or `T*` is an out-parameter, whose value the caller gets after the result.
 #pragma once
 
 #include <mutex>
 
 #include "objwire/runtime/internal/draft.h"
+#include "objwire/runtime/internal/exported.h"
 #include "objwire/runtime/object.h"
 #include "objwire/runtime/observe.h"
 
 namespace objwire {
 namespace internal {
+
+// Not constexpr, so that calling it is a compile error which shows its name.
+void objwire_a_selector_needs_one_colon_for_each_argument_or_none();
+
+// The selector of a method that has `kArguments`, or `kOuts` more. A literal is checked as it is
+// compiled, and any other when the class is registered.
+template <std::size_t kArguments, std::size_t kOuts>
+class SelectorOf {
+ public:
+  template <std::size_t N>
+  consteval SelectorOf(const char (&name)[N]) : literal_(name) {
+    if (__builtin_constant_p(name[0]) && !NameTakes(name, kArguments) &&
+        !NameTakes(name, kArguments + kOuts))
+      objwire_a_selector_needs_one_colon_for_each_argument_or_none();
+  }
+  template <std::convertible_to<Selector> Name>
+    requires(!std::is_array_v<std::remove_reference_t<Name>> ||
+             !std::is_const_v<std::remove_reference_t<Name>>)
+  SelectorOf(Name&& name) : selector_(name) {}  // NOLINT(bugprone-forwarding-reference-overload)
+
+  Selector get() const { return literal_ != nullptr ? Selector(literal_) : selector_; }
+
+ private:
+  const char* literal_ = nullptr;
+  Selector selector_;
+};
+
+template <class T, class F>
+using SelectorFor = SelectorOf<Exported<T, F>::kArguments, Exported<T, F>::kOuts>;
+
+template <class... Params>
+struct OverloadPicker {
+  template <class R>
+  constexpr auto operator()(R (*function)(Params...)) const {
+    return function;
+  }
+  template <class R, class C>
+  constexpr auto operator()(R (C::*member)(Params...) const) const {
+    return member;
+  }
+  // Being volatile makes this the second choice.
+  template <class R, class C>
+  constexpr auto operator()(R (C::*member)(Params...)) const volatile {
+    return member;
+  }
+};
+
+template <class T>
+Value BoxDefault(const T& value) {
+  if constexpr (std::is_same_v<T, std::nullopt_t>)
+    return {};
+  else
+    return Value::From(value);
+}
 
 // The part of Builder that needs no types.
 class BuilderBase {
@@ -34,11 +90,13 @@ class BuilderBase {
   // Throws kMisuse; in a plug-in that is being loaded, it keeps this from being registered instead.
   void Refuse(std::string why);
   void SetConcurrency(Concurrency concurrency);
+  static bool CountsArguments(const MethodDraft& method, std::size_t count);
   void AddMethod(MethodDraft method);
   void AddIvar(std::string name, const Type& type);
   void AddProperty(Property property, std::optional<ImpDraft> getter,
                    std::optional<ImpDraft> setter);
   void AddEvent(Event event);
+  void SetDefaults(std::vector<Value> defaults);
   void SetDoc(std::string text);
   void SetLossless();
   void SetPeek(std::function<Value(Object*)> peek);
@@ -68,7 +126,7 @@ class HeldProperty {
 template <class... Args>
 using EventPayload =
     std::tuple_element_t<sizeof...(Args) < 2 ? 0 : sizeof...(Args) + 1,
-                         std::tuple<Owned<Args>..., void, std::tuple<Owned<Args>...>>>;
+                         std::tuple<SentAs<Args>..., void, std::tuple<SentAs<Args>...>>>;
 
 // Stands in a C++ object's own callback member, and passes each call on to observers.
 template <class... Args>
@@ -83,11 +141,10 @@ struct EventHook {
       source->Emit(TypeOf<void>(), nullptr);
     } else {
       using Payload = EventPayload<Args...>;
-      static_assert(Travels<Payload>(), "objwire: declare this type with OBJWIRE_STRUCT");
       if constexpr ((std::is_same_v<std::decay_t<Args>, Payload> && ...)) {
         source->Emit(TypeOf<Payload>(), std::addressof(arguments)...);
       } else {
-        const Payload payload(arguments...);
+        const auto payload = Payload(Sent<std::decay_t<Args>>::Of(arguments)...);
         source->Emit(TypeOf<Payload>(), std::addressof(payload));
       }
     }
@@ -95,6 +152,12 @@ struct EventHook {
 };
 
 }  // namespace internal
+
+// Picks one overload by its parameters, as in `Overload<int, double>(&Stage::Move)`. Of a const and
+// a non-const member, it takes the const one.
+template <class... Params>
+inline constexpr internal::OverloadPicker<Params...>
+    Overload;  // NOLINT(readability-identifier-naming)
 
 // Describes a class or category, and registers it at the end of the statement, on conversion to
 // Class, or on Register(). Registration throws kMisuse or kNameTaken for a faulty description.
@@ -104,32 +167,52 @@ class Builder : public internal::BuilderBase {
   using Names = std::vector<std::string>;
   using BuilderBase::BuilderBase;
 
+  // If the selector's colons, or the names, count the out-parameters too, then the caller gives
+  // those their first values.
   template <class F>
-  Builder& Method(Selector selector, F function, Names names = {}, MethodFlags flags = kNoFlags) {
-    return Add<T, true>(selector, std::move(function),
-                        {.argument_names = std::move(names), .flags = flags});
+  Builder& Method(internal::SelectorFor<T, F> selector, F function, Names names = {},
+                  MethodFlags flags = kNoFlags) {
+    return Add<T>(std::move(function),
+                  {.selector = selector.get(), .argument_names = std::move(names), .flags = flags});
   }
   // With the pointer as a template argument, the method is inlined into its entry.
   template <auto Pointer>
-  Builder& Method(Selector selector, Names names = {}, MethodFlags flags = kNoFlags) {
+  Builder& Method(internal::SelectorFor<T, internal::Constant<Pointer>> selector, Names names = {},
+                  MethodFlags flags = kNoFlags) {
     return Method(selector, internal::Constant<Pointer>{}, std::move(names), flags);
   }
   template <class F>
-  Builder& ClassMethod(Selector selector, F function, Names names = {},
+  Builder& ClassMethod(internal::SelectorFor<void, F> selector, F function, Names names = {},
                        MethodFlags flags = kNoFlags) {
-    return Add<void, true>(
-        selector, std::move(function),
-        {.level = Level::kClass, .argument_names = std::move(names), .flags = flags});
+    return Add<void>(std::move(function), {.selector = selector.get(),
+                                           .level = Level::kClass,
+                                           .argument_names = std::move(names),
+                                           .flags = flags});
+  }
+
+  // Lets callers leave out the last arguments of the method added last. So "move:speed:" with one
+  // default also answers "move:". Throws kMisuse for a value that does not fit its parameter.
+  template <class... Values>
+  Builder& Defaults(const Values&... values) {
+    SetDefaults(std::vector<Value>(std::initializer_list<Value>{internal::BoxDefault(values)...}));
+    return *this;
   }
 
   // These are never exported, and so may take and return any C++ type.
   template <class F>
   Builder& LocalMethod(Selector selector, F function) {
-    return Add<T, false>(selector, std::move(function), {.local = true});
+    AddMethod({.selector = selector,
+               .imp = internal::Adapter<T, F>::Draft(std::move(function)),
+               .local = true});
+    return *this;
   }
   template <class F>
   Builder& LocalClassMethod(Selector selector, F function) {
-    return Add<void, false>(selector, std::move(function), {.level = Level::kClass, .local = true});
+    AddMethod({.selector = selector,
+               .imp = internal::Adapter<void, F>::Draft(std::move(function)),
+               .level = Level::kClass,
+               .local = true});
+    return *this;
   }
 
   // Exports a selector that is inherited, resolved or forwarded.
@@ -146,7 +229,8 @@ class Builder : public internal::BuilderBase {
       using Member = std::remove_reference_t<std::invoke_result_t<Getter, T&>>;
       const auto get = [getter](const T& object) { return object.*getter; };
       // A view could be set only to text that is about to go.
-      if constexpr (!std::is_same_v<Member, internal::Owned<Member>>) {
+      if constexpr (!std::is_same_v<Member, internal::SentAs<Member>> ||
+                    !internal::Travels<Member>()) {
         return Property(std::move(name), get, std::move(options));
       } else {
         Property(
@@ -197,6 +281,7 @@ class Builder : public internal::BuilderBase {
   // An event that the program sends with Emit.
   template <class V = void>
   Builder& Event(std::string name) {
+    internal::Require<"an event's value", V>();
     AddEvent({std::move(name), &TypeOf<V>()});
     return *this;
   }
@@ -254,26 +339,26 @@ class Builder : public internal::BuilderBase {
   }
 
  private:
-  template <class Instance, bool kMustTravel, class F>
-  Builder& Add(Selector selector, F function, internal::MethodDraft method) {
-    using Adapter = internal::Adapter<Instance, F>;
-    static_assert(!kMustTravel || Adapter::kTravels,
-                  "objwire: a parameter or the result cannot travel; declare it with "
-                  "OBJWIRE_STRUCT, take it by value or const reference, or use LocalMethod");
-    method.selector = selector;
-    method.imp = Adapter::Draft(std::move(function));
+  template <class Instance, class F>
+  Builder& Add(F function, internal::MethodDraft method) {
+    using Method = internal::Exported<Instance, F>;
+    method.is_unaware =
+        !Method::kTakesSelf &&
+        (std::is_pointer_v<F> || !std::is_void_v<typename internal::Callable<F>::Owner>);
+    if constexpr (Method::kOuts != 0 && Method::kTravels) {
+      if (CountsArguments(method, Method::kArguments + Method::kOuts))
+        method.imp = internal::DraftExported<Instance, true>(function);
+    }
+    if (!method.imp) method.imp = internal::DraftExported<Instance>(std::move(function));
     AddMethod(std::move(method));
     return *this;
   }
 
   template <std::size_t kArguments, class F>
   static internal::ImpDraft Accessor(F function) {
-    static_assert(internal::Parameters<T, typename internal::Callable<F>::Type>::Count(
-                      internal::Role::kArgument) == kArguments,
+    static_assert(internal::Exported<T, F>::kArguments == kArguments,
                   "objwire: a getter takes no argument, and a setter takes one");
-    static_assert(internal::Adapter<T, F>::kTravels,
-                  "objwire: declare this property's type with OBJWIRE_STRUCT");
-    return internal::Adapter<T, F>::Draft(std::move(function));
+    return internal::DraftExported<T>(std::move(function));
   }
 
   template <class V, class Held>

@@ -1,7 +1,5 @@
 #include "objwire/runtime/error.h"
 
-#include <cxxabi.h>
-
 namespace objwire {
 
 std::string_view ToString(Code code) {
@@ -46,20 +44,6 @@ Error Error::Raised(std::string message, std::int64_t application_code) {
   Error error(Code::kRaised, std::move(message), Ran::kMaybe);
   error.application_code_ = application_code;
   return error;
-}
-
-Error Error::Current() {
-  try {
-    throw;
-  } catch (const Error& error) {
-    return error;
-  } catch (const std::exception& exception) {
-    return Raised(exception.what());
-  } catch (const abi::__forced_unwind&) {
-    throw;  // pthread_exit must be allowed to finish.
-  } catch (...) {
-    return Raised("an exception that is not a std::exception");
-  }
 }
 
 Error Error::With(Code code) && {

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <exception>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -10,6 +11,8 @@
 #include <variant>
 
 namespace objwire {
+
+class Value;
 
 // The numbers are part of the wire protocol.
 enum class Code : std::uint8_t {
@@ -50,6 +53,10 @@ class Error : public std::exception {
 
   Code code() const { return code_; }
   std::int64_t application_code() const { return application_code_; }
+  // The name of the type that the method threw, such as "std::out_of_range"; empty for an Error.
+  std::string_view exception_type() const;
+  // A Map if that type was declared with OBJWIRE_EXCEPTION, or is a std::system_error; else nil.
+  const Value& exception_fields() const;
   const std::string& message() const { return message_; }
   const char* what() const noexcept override { return message_.c_str(); }
   // Of the send that the message names. What a local method throws reaches its sender unchanged.
@@ -63,8 +70,12 @@ class Error : public std::exception {
   // Puts `context` and a colon before the message.
   Error Within(std::string_view context) &&;
   Error AsRemote() &&;
+  Error WithException(std::string type, Value fields) &&;
 
  private:
+  struct Exception;
+
+  std::shared_ptr<const Exception> exception_;
   std::string message_;
   std::int64_t application_code_ = 0;
   Code code_;

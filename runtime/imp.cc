@@ -12,7 +12,8 @@ namespace internal {
 namespace {
 
 struct Imps {
-  using Identity = std::tuple<std::uintptr_t, decltype(ImpDraft::pointer), ClassHead*>;
+  using Identity =
+      std::tuple<std::uintptr_t, decltype(ImpDraft::pointer), ClassHead*, const Signature*>;
 
   std::mutex mutex;
   std::map<Identity, ImpData*> immortal;
@@ -41,7 +42,7 @@ Counted<ImpData> MakeImp(const ImpDraft& draft, ClassHead* owner) {
   const std::lock_guard lock(imps.mutex);
   if (draft.closure == nullptr) {
     ImpData*& imp = imps.immortal[{reinterpret_cast<std::uintptr_t>(draft.code.frame_entry),
-                                   draft.pointer, owner}];
+                                   draft.pointer, owner, draft.code.declared}];
     if (imp == nullptr) {
       imp = new ImpData{.immortal = true};
       Fill(*imp, draft, owner);

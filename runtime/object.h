@@ -90,11 +90,7 @@ std::shared_ptr<T> Ref::Share() const {
 
 template <class T>
 struct internal::ObjectTraits<std::shared_ptr<T>> {
-  static void Describe(Type& type) {
-    type.name = Demangle(typeid(T));
-    if (const auto scope = type.name.rfind("::", type.name.find('<')); scope != std::string::npos)
-      type.name.erase(0, scope + 2);
-  }
+  static void Describe(Type& type) { type.name = ShortName(typeid(T)); }
   static Ref ToRef(const std::shared_ptr<T>& instance) { return Wrap(instance); }
   static bool FromRef(std::shared_ptr<T>& instance, const Ref& ref) {
     instance = ref.Share<T>();

@@ -200,7 +200,11 @@ template <class Derived>
 template <class T>
 T Receiver<Derived>::Get(std::string_view key) const {
   if (target() == nullptr) return T();
-  return Send<Value, "valueForKey:">(key).template As<T>();
+  // With its type, a remote object can match the names of its members, and check its unit.
+  if constexpr (internal::Require<"a property's value", T>())
+    return Send<T, "valueForKey:">(key);
+  else
+    return T();
 }
 
 template <class Derived>

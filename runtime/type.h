@@ -37,23 +37,31 @@ enum class Kind : std::uint8_t {
   kValue,
   kSelector,
   kObject,
-  kCallback,  // Fields: the result, then the arguments.
-  kArray,     // An AnyArray, or an Array<T>.
-  kStream,    // One field: the item.
-  kOpaque,    // Any other C++ type; it passes only between identical local signatures.
+  kCallback,   // Fields: the result, then the arguments.
+  kArray,      // An AnyArray, or an Array<T>.
+  kStream,     // One field: the item.
+  kVariant,    // Fields: the alternatives, each named as LabelOf says.
+  kConverted,  // One field: the type that it travels as. A peer sees only that one.
+  kOpaque,     // Any other C++ type; it passes only between identical local signatures.
 };
 
 struct Type;
 
+namespace internal {
+class Renumbering;
+}
+
 struct Field {
   std::string name;
   const Type* type = nullptr;
-  std::size_t offset = 0;
+  std::size_t offset = 0;              // For an alternative, its index in the C++ variant.
+  std::vector<std::string> aliases{};  // Its earlier names.
 };
 
 struct Enumerator {
   std::string name;
   std::int64_t number = 0;
+  std::vector<std::string> aliases{};
 };
 
 // How to reach a C++ value. Each kind fills the accessors that it needs; a setter returns false
@@ -62,6 +70,10 @@ struct Layout {
   struct Items {
     const void* data;
     std::size_t size;
+  };
+  struct Alternative {
+    const void* value;
+    std::size_t index;
   };
   using Visitor = void (*)(void* context, const void* item);
 
@@ -73,9 +85,13 @@ struct Layout {
   void (*copy)(void* to, const void* from) = nullptr;  // Null if it cannot be copied.
   void (*move)(void* to, void* from) = nullptr;
 
-  // Enums, and durations and time points as nanoseconds.
-  bool (*get_number)(const void* value, std::int64_t& number) = nullptr;
+  // Enums.
+  std::int64_t (*get_number)(const void* value) = nullptr;
   bool (*set_number)(void* value, std::int64_t number) = nullptr;
+
+  // Durations, and time points as the time since the epoch.
+  bool (*get_time)(const void* value, AnyDuration& time) = nullptr;
+  bool (*set_time)(void* value, AnyDuration time) = nullptr;
 
   // Strings, bytes, selectors and messages. A vector of numbers is set from their bytes.
   std::string_view (*get_text)(const void* value, std::string& scratch) = nullptr;
@@ -93,24 +109,47 @@ struct Layout {
   void (*each)(const void* value, Visitor visit, void* context) = nullptr;
   bool (*insert)(void* value, void* item) = nullptr;
   void (*clear)(void* value) = nullptr;
+
+  // Variants. `choose` constructs an alternative, and returns it.
+  Alternative (*chosen)(const void* value) = nullptr;
+  void* (*choose)(void* value, std::size_t index) = nullptr;
+
+  // Converted types. `from_wire` may move from `wire`, and is null if nothing could own the result.
+  void (*to_wire)(const void* value, void* wire) = nullptr;
+  void (*from_wire)(void* value, void* wire) = nullptr;
 };
 
 struct Type {
   Kind kind = Kind::kVoid;
-  std::uint8_t bits = 0;       // Of an integer.
-  std::optional<Dtype> dtype;  // Of an array that takes only one.
-  std::size_t length = 0;      // Of a list that has a fixed one.
-  std::string name;            // Of a struct, enum, message, class or opaque type.
-  std::vector<Field> fields;
-  std::vector<Enumerator> enumerators;
-  Layout layout;
+  std::uint8_t bits = 0;         // Of an integer.
+  bool is_flags = false;         // An enum whose enumerators combine.
+  bool is_real = false;          // A duration or time that can hold part of a nanosecond.
+  bool has_conversion = false;   // Encoding or decoding it may run a Conversion.
+  std::optional<Dtype> dtype{};  // Of an array that takes only one.
+  std::size_t length = 0;        // Of a list that has a fixed one.
+  std::string name{};            // Of a struct, enum, message, class or opaque type.
+  std::vector<Field> fields{};
+  std::vector<Enumerator> enumerators{};
+  const internal::Renumbering* renumbering = nullptr;  // See proto/translation.h.
+  Layout layout{};
 
   const Type& item() const { return *fields[0].type; }
+  // The type that it travels as, which is itself unless it is converted.
+  const Type& on_wire() const { return kind == Kind::kConverted ? item().on_wire() : *this; }
 };
 
 struct Signature {
   const Type* result = nullptr;
-  std::vector<const Type*> arguments;
+  std::vector<const Type*> arguments{};
+  std::vector<Value> defaults{};  // Of the last arguments, which a sender may leave out.
+
+  bool Takes(std::size_t count) const {
+    return count <= arguments.size() && count + defaults.size() >= arguments.size();
+  }
+  // Null if that argument has none.
+  const Value* DefaultOf(std::size_t index) const {
+    return Takes(index) ? &defaults[index + defaults.size() - arguments.size()] : nullptr;
+  }
 };
 
 // Such as "list<Reading>" and "(int64, int64) -> int64".
@@ -128,13 +167,28 @@ void Unbox(const Value& boxed, const Type& type, void* value);
 
 namespace internal {
 
-// Boxing drops the unit of a duration or time point. Throws kBadArguments if a value of one of
-// these types would lose or gain a unit on its way to the other.
-void CheckUnits(const Type& from, const Type& to);
+// A tuple with one of these names is a std::complex, or the std::monostate of a variant.
+inline constexpr std::string_view kComplexName = "complex";
+inline constexpr std::string_view kNoneName = "none";
+inline bool IsComplex(const Type& type) {
+  return type.kind == Kind::kTuple && type.name == kComplexName && type.fields.size() == 2;
+}
+inline bool IsNone(const Type& type) { return type.kind == Kind::kTuple && type.name == kNoneName; }
 
-// Whether some value of the one type could be unboxed as the other. It looks only at the outermost
-// level.
-bool MayConvert(const Type& from, const Type& to);
+// What tells an alternative from the others in a variant: its type, with no namespace.
+std::string LabelOf(const Type& type);
+
+// Both run the program's Conversion, and throw kBadArguments for whatever that throws.
+void ToWire(const Type& converted, const void* value, void* wire);
+void FromWire(const Type& converted, void* value, void* wire);
+
+[[noreturn]] void ThrowCannotReceive(const Type& type);
+
+// An immortal copy, as a method's signature must be.
+const Signature& KeepSignature(Signature signature);
+
+// Fills the arguments that come after the `given` ones.
+void FillDefaults(const Signature& signature, std::size_t given, void* const* arguments);
 
 // The elements in nested lists, where a complex number is a pair. Throws kTooLarge.
 Value ToLists(const AnyArray& array);
@@ -157,15 +211,15 @@ inline bool Holds(const Type& type, std::int64_t bits) {
   return type.kind == Kind::kUint ? bits >= 0 && bits < span : bits >= -span / 2 && bits < span / 2;
 }
 
-// For enums, durations and time points.
-std::int64_t LoadNumber(const Type& type, const void* value);
-Value BoxNumber(const Type& type, std::int64_t number);
-std::int64_t UnboxNumber(const Value& boxed, const Type& type);
+// Throws kBadArguments past the range of int64 nanoseconds.
+AnyDuration LoadTime(const Type& type, const void* value);
+Value BoxTime(const Type& type, AnyDuration time);
+// Throws kBadArguments unless it is a duration or a time, as `type` is.
+AnyDuration UnboxTime(const Value& boxed, const Type& type);
 
-// The field of a struct for the key at `position` in a Map. A name that the struct lacks gives null
-// if it comes after all the struct's own, where a newer build would have added it. Anywhere else
-// it is taken for a slip, and throws.
-const Field* FieldFor(const Type& type, const Value& key, std::size_t position);
+Value BoxTuple(const Type& type, Value::List members);
+// Null unless `boxed` has exactly the members of the tuple `type`. They may be put in `scratch`.
+const Value::List* MembersOfTuple(const Value& boxed, const Type& type, Value::List& scratch);
 
 [[noreturn]] void ThrowMisfit(const Value& value, const Type& type, Ran ran = Ran::kNo);
 

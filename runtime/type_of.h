@@ -1,223 +1,40 @@
-// Derives a Type from a C++ type. Standard types need nothing; a struct or an enum takes one line,
-// in its own namespace:
-//
-//   struct Reading { int channel; double volts; };
-//   OBJWIRE_STRUCT(Reading, channel, volts)
+// Derives a Type from a C++ type. Standard types need nothing; declare.h has what others need.
 #pragma once
 
-#include <array>
 #include <atomic>
-#include <chrono>
-#include <functional>
 #include <limits>
 #include <memory>
-#include <optional>
-#include <tuple>
-#include <type_traits>
 
-#include "objwire/runtime/type.h"
-
-// The order of the fields is their identity on the wire: add new ones at the end.
-#define OBJWIRE_STRUCT(Name, ...)                                                           \
-  [[maybe_unused]] inline void ObjwireDescribe(::objwire::Type& type, const Name* sample) { \
-    using ObjwireSelf = Name;                                                               \
-    type.name = #Name;                                                                      \
-    OBJWIRE_EACH_(OBJWIRE_FIELD_, __VA_ARGS__)                                              \
-  }
-
-#define OBJWIRE_ENUM(Name, ...)                                                      \
-  [[maybe_unused]] inline void ObjwireDescribe(::objwire::Type& type, const Name*) { \
-    using ObjwireSelf = Name;                                                        \
-    type.name = #Name;                                                               \
-    OBJWIRE_EACH_(OBJWIRE_ENUMERATOR_, __VA_ARGS__)                                  \
-  }
-
-#define OBJWIRE_FIELD_(name) \
-  ::objwire::internal::AddField(type, #name, sample, sample->*&ObjwireSelf::name);
-#define OBJWIRE_ENUMERATOR_(name) \
-  type.enumerators.push_back({#name, static_cast<std::int64_t>(ObjwireSelf::name)});
-
-// Each rescan expands one more item, up to 256.
-#define OBJWIRE_EACH_(macro, ...) OBJWIRE_SCAN256_(OBJWIRE_STEP_(macro, __VA_ARGS__))
-#define OBJWIRE_STEP_(macro, first, ...) \
-  macro(first) __VA_OPT__(OBJWIRE_AGAIN_ OBJWIRE_CALL_(macro, __VA_ARGS__))
-#define OBJWIRE_AGAIN_() OBJWIRE_STEP_
-#define OBJWIRE_CALL_ ()
-#define OBJWIRE_SCAN256_(...) \
-  OBJWIRE_SCAN64_(OBJWIRE_SCAN64_(OBJWIRE_SCAN64_(OBJWIRE_SCAN64_(__VA_ARGS__))))
-#define OBJWIRE_SCAN64_(...) \
-  OBJWIRE_SCAN16_(OBJWIRE_SCAN16_(OBJWIRE_SCAN16_(OBJWIRE_SCAN16_(__VA_ARGS__))))
-#define OBJWIRE_SCAN16_(...) \
-  OBJWIRE_SCAN4_(OBJWIRE_SCAN4_(OBJWIRE_SCAN4_(OBJWIRE_SCAN4_(__VA_ARGS__))))
-#define OBJWIRE_SCAN4_(...) OBJWIRE_SCAN_(OBJWIRE_SCAN_(OBJWIRE_SCAN_(OBJWIRE_SCAN_(__VA_ARGS__))))
-#define OBJWIRE_SCAN_(...) __VA_ARGS__
+#include "objwire/runtime/internal/diagnosis.h"
+#include "objwire/runtime/internal/kinds.h"
 
 namespace objwire {
 
 template <class T>
 const Type& TypeOf();
-template <class T>
-class Stream;
 
 namespace internal {
 
-// Every kind of string argument travels as this. `whole` spares a `const std::string&` a copy.
-struct Text {
-  std::string_view view;
-  const std::string* whole = nullptr;
-};
-
-// A `T&` parameter, which a caller passes with std::ref.
 template <class T>
-struct Mutable {
-  T* pointer = nullptr;
-};
-
-template <class T, template <class...> class Template>
-inline constexpr bool kIs = false;
-template <class... Ts, template <class...> class Template>
-inline constexpr bool kIs<Template<Ts...>, Template> = true;
-
-template <class T>
-inline constexpr std::size_t kArrayLength = 0;
-template <class T, std::size_t N>
-inline constexpr std::size_t kArrayLength<std::array<T, N>> = N;
-
-// Specialized for each type that stands for an object, with `Describe`, `ToRef` and `FromRef`.
-template <class T>
-struct ObjectTraits;
-
-template <>
-struct ObjectTraits<Ref> {
-  static void Describe(Type& /*type*/) {}
-  static Ref ToRef(const Ref& ref) { return ref; }
-  static bool FromRef(Ref& value, const Ref& ref) {
-    value = ref;
-    return true;
-  }
-};
-
-template <class T>
-concept Declared = requires(Type& type, const T* sample) { ObjwireDescribe(type, sample); };
-
-template <class T>
-concept Collection = requires(T& collection, typename T::value_type item) {
-  collection.clear();
-  collection.insert(collection.end(), std::move(item));
-};
-
-template <class T>
-concept StringLike =
-    std::is_same_v<T, std::string> || std::is_same_v<T, std::string_view> ||
-    std::is_same_v<T, const char*> || std::is_same_v<T, char*> || std::is_same_v<T, Text>;
-
-// A result owns its text.
-template <class R>
-using Owned = std::conditional_t<StringLike<std::decay_t<R>>, std::string, std::decay_t<R>>;
-
-template <class P>
-concept MutableReference =
-    std::is_lvalue_reference_v<P> && !std::is_const_v<std::remove_reference_t<P>>;
-
-// Whether a T can be boxed and sent to another process.
-template <class T>
-constexpr bool Travels();
-
-template <class R, class... Args>
-constexpr bool CallbackTravels(std::function<R(Args...)>* /*function*/) {
-  return std::is_same_v<R, Owned<R>> && Travels<Owned<R>>() &&
-         ((!MutableReference<Args> && Travels<Owned<Args>>()) && ...);
-}
-
-// A container claims to be copyable even when its items are not, and a copy of a base would slice.
-template <class T>
-constexpr bool SafelyCopyable() {
-  if constexpr (!std::is_copy_assignable_v<T> || std::is_polymorphic_v<T>) {
-    return false;
-  } else if constexpr (kIs<T, std::pair>) {
-    return SafelyCopyable<typename T::first_type>() && SafelyCopyable<typename T::second_type>();
-  } else if constexpr (requires { typename T::mapped_type; }) {
-    return SafelyCopyable<typename T::mapped_type>();
-  } else if constexpr (!kIs<T, Stream> &&
-                       requires { requires !std::is_same_v<typename T::value_type, T>; }) {
-    return SafelyCopyable<typename T::value_type>();
-  } else {
-    return true;
-  }
-}
-
-template <class T>
-constexpr Kind KindOf() {
-  using std::is_same_v;
-  if constexpr (std::is_void_v<T>)
-    return Kind::kVoid;
-  else if constexpr (is_same_v<T, bool>)
-    return Kind::kBool;
-  else if constexpr (std::is_integral_v<T>)
-    return std::is_signed_v<T> ? Kind::kInt : Kind::kUint;
-  else if constexpr (is_same_v<T, float>)
-    return Kind::kFloat;
-  else if constexpr (is_same_v<T, double>)
-    return Kind::kDouble;
-  else if constexpr (std::is_enum_v<T>)
-    return Kind::kEnum;
-  else if constexpr (is_same_v<T, std::string> || is_same_v<T, Text>)
-    return Kind::kString;
-  else if constexpr (is_same_v<T, Bytes> || is_same_v<T, std::vector<std::byte>>)
-    return Kind::kBytes;
-  else if constexpr (is_same_v<T, Value>)
-    return Kind::kValue;
-  else if constexpr (is_same_v<T, AnyArray> || kIs<T, Array>)
-    return Kind::kArray;
-  else if constexpr (kIs<T, Stream>)
-    return Kind::kStream;
-  else if constexpr (is_same_v<T, Selector>)
-    return Kind::kSelector;
-  else if constexpr (kIs<T, std::chrono::duration>)
-    return Kind::kDuration;
-  else if constexpr (requires { requires is_same_v<typename T::clock, std::chrono::system_clock>; })
-    return Kind::kTime;
-  else if constexpr (kIs<T, std::optional>)
-    return Kind::kOptional;
-  else if constexpr (kIs<T, std::tuple> || kIs<T, std::pair>)
-    return Kind::kTuple;
-  else if constexpr (kIs<T, std::function>)
-    return CallbackTravels(static_cast<T*>(nullptr)) ? Kind::kCallback : Kind::kOpaque;
-  else if constexpr (requires { &ObjectTraits<T>::ToRef; })
-    return Kind::kObject;
-  else if constexpr (Declared<T>)
-    return Kind::kStruct;
-  else if constexpr (requires(T message) { message.SerializeAsString(); })
-    return Kind::kProtobuf;
-  else if constexpr (is_same_v<T, Value::Map> || requires { typename T::mapped_type; })
-    return Kind::kMap;
-  else if constexpr (kArrayLength<T> != 0 || Collection<T>)
-    return Kind::kList;
-  else
-    return Kind::kOpaque;
-}
-
-template <class T>
-constexpr bool Travels() {
-  constexpr Kind kKind = KindOf<T>();
-  if constexpr (kKind == Kind::kOptional || kKind == Kind::kList || kKind == Kind::kMap ||
-                kKind == Kind::kStream) {
-    return Travels<typename T::value_type>();
-  } else if constexpr (kKind == Kind::kTuple) {
-    return []<std::size_t... I>(std::index_sequence<I...>) {
-      return (Travels<std::remove_const_t<std::tuple_element_t<I, T>>>() && ...);
-    }(std::make_index_sequence<std::tuple_size_v<T>>{});
-  } else {
-    return kKind != Kind::kOpaque;
-  }
-}
-
-template <class T>
-void AddField(Type& type, const char* name, const void* record, const T& member) {
-  static_assert(Travels<T>(), "objwire: declare this field's type with OBJWIRE_STRUCT first");
+void AddField(Type& type, const char* name, const void* record, const T& member,
+              Aliases aliases = {}) {
   const auto offset =
       reinterpret_cast<const char*>(std::addressof(member)) - static_cast<const char*>(record);
-  type.fields.push_back({name, &TypeOf<T>(), static_cast<std::size_t>(offset)});
+  AddField(type, name, TypeOf<T>(), static_cast<std::size_t>(offset), aliases);
+}
+
+// `member_of(sample)` compiles only for a field that has an address.
+template <SelectorLiteral Name, class Struct, class MemberOf>
+void AddMember(Type& type, const Struct* sample, MemberOf member_of, Aliases aliases) {
+  if constexpr (!requires { member_of(sample); }) {
+    Refused<NoSuchField<Name, Struct>>();
+  } else {
+    using T = std::remove_cvref_t<decltype(member_of(sample))>;
+    if constexpr (Travels<T>())
+      AddField<T>(type, Name.text, sample, member_of(sample), aliases);
+    else
+      Refused<FieldCannotTravel<Name, T>>();
+  }
 }
 
 template <class T>
@@ -230,52 +47,83 @@ const T& Cast(const void* value) {
 }
 
 template <class Duration>
-bool ToNanoseconds(Duration duration, std::int64_t& number) {
-  const long double wide = std::chrono::duration<long double, std::nano>(duration).count();
-  if (!(wide >= -0x1p63L && wide < 0x1p63L)) return false;
-  if constexpr (std::is_floating_point_v<typename Duration::rep>) {
-    number = __builtin_llroundl(wide);
+inline constexpr bool kIsReal =
+    std::is_floating_point_v<typename Duration::rep> || std::nano::den % Duration::period::den != 0;
+
+// A real one takes the nearest that it has. Any other must be exact.
+template <class Duration>
+bool SetTime(Duration& duration, AnyDuration time) {
+  using Rep = typename Duration::rep;
+  using Wide = std::chrono::duration<long double, typename Duration::period>;
+  const long double count = Wide(std::chrono::duration<long double, std::nano>(
+                                     static_cast<long double>(time.nanoseconds) + time.fraction))
+                                .count();
+  if (!(count >= std::numeric_limits<Rep>::lowest() && count <= std::numeric_limits<Rep>::max()))
+    return false;
+  if constexpr (std::is_floating_point_v<Rep>) {
+    duration = Duration(static_cast<Rep>(count));
     return true;
+  } else if constexpr (kIsReal<Duration>) {
+    const long double nearest = __builtin_roundl(count);
+    duration = Duration(static_cast<Rep>(nearest));
+    return __builtin_fabsl(nearest - count) <= 1e-9L + __builtin_fabsl(count) * 0x1p-61L;
   } else {
-    const auto narrow = std::chrono::duration_cast<std::chrono::nanoseconds>(duration);
-    number = narrow.count();
-    return narrow == duration;
+    const std::chrono::nanoseconds exact(time.nanoseconds);
+    duration = std::chrono::duration_cast<Duration>(exact);
+    return duration == exact;
   }
 }
 
 template <class Duration>
-bool FromNanoseconds(std::int64_t number, Duration& duration) {
-  const std::chrono::nanoseconds exact(number);
-  duration = std::chrono::duration_cast<Duration>(exact);
-  return std::is_floating_point_v<typename Duration::rep> || duration == exact;
+bool GetTime(Duration duration, AnyDuration& time) {
+  const long double wide = std::chrono::duration<long double, std::nano>(duration).count();
+  if (!(wide >= -0x1p63L && wide < 0x1p63L)) return false;
+  if constexpr (kIsReal<Duration>) {
+    // 0.1 s as a double is taken for 100 ms, as that converts back to the same.
+    time = {__builtin_llroundl(wide)};
+    if (Duration back; !SetTime(back, time) || back != duration)
+      time.fraction = static_cast<double>(wide - static_cast<long double>(time.nanoseconds));
+  } else {
+    time = {std::chrono::duration_cast<std::chrono::nanoseconds>(duration).count()};
+  }
+  return true;
 }
 
 template <class T>
-void DescribeNumber(Type& type) {
-  type.layout.get_number = [](const void* value, std::int64_t& number) {
-    if constexpr (std::is_enum_v<T>) {
-      number = static_cast<std::int64_t>(Cast<T>(value));
-      return true;
-    } else if constexpr (KindOf<T>() == Kind::kTime) {
-      return ToNanoseconds(Cast<T>(value).time_since_epoch(), number);
-    } else {
-      return ToNanoseconds(Cast<T>(value), number);
-    }
+void DescribeTime(Type& type) {
+  if constexpr (KindOf<T>() == Kind::kTime) {
+    type.is_real = kIsReal<typename T::duration>;
+    type.layout.get_time = [](const void* value, AnyDuration& time) {
+      return GetTime(Cast<T>(value).time_since_epoch(), time);
+    };
+    type.layout.set_time = [](void* value, AnyDuration time) {
+      typename T::duration since_epoch{};
+      const bool fits = SetTime(since_epoch, time);
+      Cast<T>(value) = T(since_epoch);
+      return fits;
+    };
+  } else {
+    type.is_real = kIsReal<T>;
+    type.layout.get_time = [](const void* value, AnyDuration& time) {
+      return GetTime(Cast<T>(value), time);
+    };
+    type.layout.set_time = [](void* value, AnyDuration time) {
+      return SetTime(Cast<T>(value), time);
+    };
+  }
+}
+
+template <class T>
+void DescribeEnum(Type& type) {
+  type.layout.get_number = [](const void* value) {
+    return static_cast<std::int64_t>(Cast<T>(value));
   };
   type.layout.set_number = [](void* value, std::int64_t number) {
-    if constexpr (std::is_enum_v<T>) {
-      const auto narrow = static_cast<std::underlying_type_t<T>>(number);
-      Cast<T>(value) = static_cast<T>(narrow);
-      return static_cast<std::int64_t>(narrow) == number;
-    } else if constexpr (KindOf<T>() == Kind::kTime) {
-      typename T::duration since_epoch;
-      const bool exact = FromNanoseconds(number, since_epoch);
-      Cast<T>(value) = T(since_epoch);
-      return exact;
-    } else {
-      return FromNanoseconds(number, Cast<T>(value));
-    }
+    const auto narrow = static_cast<std::underlying_type_t<T>>(number);
+    Cast<T>(value) = static_cast<T>(narrow);
+    return static_cast<std::int64_t>(narrow) == number;
   };
+  if constexpr (Declared<T>) ObjwireDescribe(type, static_cast<const T*>(nullptr));
 }
 
 // One copy, with no zeros written first. `bytes` need not be aligned.
@@ -306,13 +154,18 @@ void DescribeText(Type& type) {
       return text.view;
     else if constexpr (std::is_same_v<T, Selector>)
       return text.name();
+    else if constexpr (CharArray<T>)
+      return {text, strnlen(text, sizeof text)};
+    else if constexpr (Path<T>)
+      return text.native();
     else if constexpr (KindOf<T>() == Kind::kProtobuf)
       return scratch = text.SerializePartialAsString();
     else
       return {reinterpret_cast<const char*>(text.data()), text.size()};
   };
+  if constexpr (CharArray<T>) type.length = sizeof(T);
   type.layout.set_text = [](void* value, std::string_view text) {
-    T& to = Cast<T>(value);
+    [[maybe_unused]] T& to = Cast<T>(value);
     if constexpr (std::is_same_v<T, Text>) {
       to = {text};
     } else if constexpr (std::is_same_v<T, Selector>) {
@@ -320,9 +173,13 @@ void DescribeText(Type& type) {
       return to || text.empty();
     } else if constexpr (KindOf<T>() == Kind::kProtobuf) {
       return to.ParsePartialFromArray(text.data(), static_cast<int>(text.size()));
-    } else if constexpr (std::is_same_v<T, std::string>) {
+    } else if constexpr (std::is_same_v<T, std::string> || Path<T>) {
       to = std::string(text);
-    } else {
+    } else if constexpr (CharArray<T>) {
+      if (text.size() >= sizeof to || text.find('\0') != std::string_view::npos) return false;
+      std::memset(to, 0, sizeof to);
+      text.copy(to, text.size());
+    } else if constexpr (!kIs<T, Borrowed>) {
       AssignBytes(to, text);
     }
     return true;
@@ -332,26 +189,30 @@ void DescribeText(Type& type) {
 template <class T>
 void DescribeContiguous(Type& type) {
   type.length = kArrayLength<T>;
-  type.fields.push_back({"", &TypeOf<typename T::value_type>()});
+  []<class Item>(Type& list, TypeList<Item>) { AddField(list, "", TypeOf<Item>(), 0, {}); }(
+      type, PartsOf<T>());
   type.layout.items = [](const void* value) -> Layout::Items {
     const T& list = Cast<T>(value);
     if constexpr (kIs<T, std::optional>)
       return {list ? std::addressof(*list) : nullptr, list ? 1U : 0U};
     else
-      return {list.data(), list.size()};
+      return {std::data(list), std::size(list)};
   };
-  type.layout.resize = [](void* value, [[maybe_unused]] std::size_t size) -> void* {
-    T& list = Cast<T>(value);
-    if constexpr (kIs<T, std::optional>) {
-      if (size != 0) return std::addressof(list.emplace());
-      list.reset();
-      return nullptr;
-    } else {
-      if constexpr (kArrayLength<T> == 0) list.resize(size);
-      return list.data();
-    }
-  };
-  if constexpr (kIs<T, std::vector> && std::is_arithmetic_v<typename T::value_type>) {
+  if constexpr (!kIs<T, Borrowed>) {
+    type.layout.resize = [](void* value, [[maybe_unused]] std::size_t size) -> void* {
+      T& list = Cast<T>(value);
+      if constexpr (kIs<T, std::optional>) {
+        if (size != 0) return std::addressof(list.emplace());
+        list.reset();
+        return nullptr;
+      } else {
+        if constexpr (kArrayLength<T> == 0) list.resize(size);
+        return std::data(list);
+      }
+    };
+  }
+  if constexpr (kIs<T, std::vector> &&
+                requires { requires std::is_arithmetic_v<typename T::value_type>; }) {
     type.layout.set_text = [](void* value, std::string_view bytes) {
       AssignBytes(Cast<T>(value), bytes);
       return true;
@@ -362,7 +223,7 @@ void DescribeContiguous(Type& type) {
 // A map's entries are read as `Item`, which differs from them only in the constness of the key.
 template <class T, class Item>
 void DescribeCollection(Type& type) {
-  type.fields.push_back({"", &TypeOf<Item>()});
+  AddField(type, "", TypeOf<Item>(), 0, {});
   type.layout.each = [](const void* value, Layout::Visitor visit, void* context) {
     for (const typename T::value_type& item : Cast<T>(value)) visit(context, std::addressof(item));
   };
@@ -376,6 +237,50 @@ void DescribeCollection(Type& type) {
 }
 
 template <class T>
+void DescribeTuple(Type& type) {
+  if constexpr (Complex<T>) {
+    type.name = kComplexName;
+    for (const std::size_t offset : {std::size_t{0}, sizeof(T) / 2})
+      AddField(type, "", TypeOf<typename T::value_type>(), offset, {});
+  } else if constexpr (std::is_same_v<T, std::monostate>) {
+    type.name = kNoneName;
+  } else {
+    const auto sample = std::make_unique<T>();
+    std::apply([&](const auto&... item) { (AddField(type, "", sample.get(), item), ...); },
+               *sample);
+  }
+}
+
+template <class T, std::size_t... I>
+void DescribeVariant(Type& type, std::index_sequence<I...> /*alternatives*/) {
+  (AddField(type, "", TypeOf<std::variant_alternative_t<I, T>>(), I, {}), ...);
+  type.layout.chosen = [](const void* value) -> Layout::Alternative {
+    const T& variant = Cast<T>(value);
+    return {std::visit([](const auto& one) -> const void* { return std::addressof(one); }, variant),
+            variant.index()};
+  };
+  type.layout.choose = [](void* value, std::size_t index) {
+    void* chosen = nullptr;
+    ((chosen = index == I ? std::addressof(Cast<T>(value).template emplace<I>()) : chosen), ...);
+    return chosen;
+  };
+}
+
+template <class T>
+void DescribeConversion(Type& type) {
+  using Wire = WireOf<T>;
+  AddField(type, "", TypeOf<Wire>(), 0, {});
+  type.layout.to_wire = [](const void* value, void* wire) {
+    Cast<Wire>(wire) = Wire(Conversion<T>::ToWire(Cast<T>(value)));
+  };
+  if constexpr (Travels<T>()) {
+    type.layout.from_wire = [](void* value, void* wire) {
+      Cast<T>(value) = Conversion<T>::FromWire(std::move(Cast<Wire>(wire)));
+    };
+  }
+}
+
+template <class T>
 void DescribeConstruction(Layout& layout) {
   layout.size = sizeof(T);
   layout.alignment = alignof(T);
@@ -385,7 +290,12 @@ void DescribeConstruction(Layout& layout) {
   }
   if constexpr (!std::is_trivially_destructible_v<T> && !std::is_abstract_v<T> &&
                 std::is_destructible_v<T>) {
-    layout.destroy = [](void* value) { Cast<T>(value).T::~T(); };
+    layout.destroy = [](void* value) {
+      if constexpr (std::is_array_v<T>)
+        std::destroy_at(static_cast<T*>(value));
+      else
+        Cast<T>(value).T::~T();
+    };
   }
 }
 
@@ -401,21 +311,30 @@ void DescribeLifetime(Layout& layout) {
 }
 
 std::string Demangle(const std::type_info& type);
+// With no namespace in front.
+std::string ShortName(const std::type_info& type);
 
 template <class T>
 void Describe(Type& type) {
   using enum Kind;
-  constexpr Kind kKind = Travels<T>() ? KindOf<T>() : kOpaque;
+  constexpr Kind kKind = Sendable<T>() ? KindOf<T>() : kOpaque;
   type.kind = kKind;
   if constexpr (kKind != kVoid) DescribeLifetime<T>(type.layout);
-  if constexpr (std::is_integral_v<T> || kKind == kEnum) type.bits = sizeof(T) * 8;
+  if constexpr (kKind == kBool || kKind == kInt || kKind == kUint || kKind == kEnum)
+    type.bits = sizeof(T) * 8;
   if constexpr (kKind == kOpaque || kKind == kEnum) type.name = Demangle(typeid(T));
+  if constexpr (kKind == kConverted) type.name = ShortName(typeid(T));
   if constexpr (kIs<T, Array>) type.dtype = T::kDtype;
   if constexpr (kKind == kProtobuf) type.name = T().GetTypeName();
 
-  if constexpr (kKind == kEnum || kKind == kDuration || kKind == kTime) {
-    DescribeNumber<T>(type);
-    if constexpr (Declared<T>) ObjwireDescribe(type, static_cast<const T*>(nullptr));
+  if constexpr (kKind == kEnum) {
+    DescribeEnum<T>(type);
+  } else if constexpr (kKind == kDuration || kKind == kTime) {
+    DescribeTime<T>(type);
+  } else if constexpr (kKind == kConverted) {
+    DescribeConversion<T>(type);
+  } else if constexpr (kKind == kVariant) {
+    DescribeVariant<T>(type, std::make_index_sequence<std::variant_size_v<T>>());
   } else if constexpr (kKind == kString || kKind == kBytes || kKind == kSelector ||
                        kKind == kProtobuf) {
     DescribeText<T>(type);
@@ -425,18 +344,17 @@ void Describe(Type& type) {
         T, std::pair<std::remove_const_t<typename Entry::first_type>, typename Entry::second_type>>(
         type);
   } else if constexpr (kKind == kOptional ||
-                       (kKind == kList && requires(T list) { list.data()[0]; })) {
+                       (kKind == kList && requires(T& list) { std::data(list)[0]; })) {
     DescribeContiguous<T>(type);
   } else if constexpr (kKind == kList) {
     DescribeCollection<T, typename T::value_type>(type);
   } else if constexpr (kKind == kTuple) {
-    const auto sample = std::make_unique<T>();
-    std::apply([&](const auto&... item) { (AddField(type, "", sample.get(), item), ...); },
-               *sample);
+    DescribeTuple<T>(type);
   } else if constexpr (kKind == kStruct) {
     static_assert(std::is_default_constructible_v<T>,
                   "objwire: a declared struct needs a default constructor");
-    ObjwireDescribe(type, static_cast<const T*>(std::make_unique<T>().get()));
+    if constexpr (std::is_default_constructible_v<T>)
+      ObjwireDescribe(type, static_cast<const T*>(std::make_unique<T>().get()));
   } else if constexpr (kKind == kObject || kKind == kCallback || kKind == kStream) {
     ObjectTraits<T>::Describe(type);
     type.layout.get_ref = [](const void* value) { return ObjectTraits<T>::ToRef(Cast<T>(value)); };
@@ -453,6 +371,27 @@ struct TypeCell {
 
 const Type& BuildType(TypeCell& cell, void (*describe)(Type&));
 
+struct DeclaredException {
+  const std::type_info* identity;
+  const Type& (*type)();
+  const void* (*catch_current)();  // Null unless the exception being handled is one of these.
+};
+bool DeclareException(const DeclaredException& declared);
+bool UnboxException(const Error& error, const Type& type, void* exception);
+
+// OBJWIRE_EXCEPTION names it, and so has it initialized when its program or library is loaded.
+template <class E>
+inline const bool exception_declared =
+    DeclareException({&typeid(E), &TypeOf<E>, []() -> const void* {
+                        try {
+                          throw;
+                        } catch (const E& exception) {
+                          return std::addressof(exception);
+                        } catch (...) {
+                          return nullptr;
+                        }
+                      }});
+
 }  // namespace internal
 
 template <class T>
@@ -464,19 +403,20 @@ const Type& TypeOf() {
 
 template <class T>
 Value Value::From(const T& value) {
-  if constexpr (std::is_null_pointer_v<T> || std::is_convertible_v<const T&, std::string_view>) {
+  if constexpr (!internal::Converted<T> &&
+                (std::is_null_pointer_v<T> || std::is_convertible_v<const T&, std::string_view>)) {
     return Value(value);
-  } else {
-    static_assert(internal::Travels<T>(), "objwire: declare this type with OBJWIRE_STRUCT");
+  } else if constexpr (internal::Sendable<T>()) {
     return Box(TypeOf<T>(), std::addressof(value));
+  } else {
+    return internal::Require<"a value", T>(), Value();
   }
 }
 
 template <class T>
 T Value::As() const {
-  static_assert(internal::Travels<T>(), "objwire: declare this type with OBJWIRE_STRUCT");
   T value{};
-  Unbox(*this, TypeOf<T>(), std::addressof(value));
+  if constexpr (internal::Require<"a value", T>()) Unbox(*this, TypeOf<T>(), std::addressof(value));
   return value;
 }
 

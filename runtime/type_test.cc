@@ -57,7 +57,7 @@ TEST(Encodings, SizeAndAlignmentFollowC) {
 TEST(Boxing, StructsEnumsAndDurationsHaveTheirDocumentedForms) {
   EXPECT_EQ(Value::From(Pt{1, 2}), Value(Value::Map{{"x", 1.0}, {"y", 2.0}}));
   EXPECT_EQ(Value::From(Mode::kOn), Value("kOn"));
-  EXPECT_EQ(Value::From(std::chrono::microseconds(3)), Value(3000));
+  EXPECT_EQ(Value::From(std::chrono::microseconds(3)), Value(AnyDuration{3000}));
   EXPECT_EQ(Value::From(Node{{Node{{}, 5}}, 1}).As<Node>().children.at(0).n, 5);
   EXPECT_EQ(ToString(TypeOf<std::map<std::string, std::optional<Pt>>>()),
             "map<string, optional<Pt>>");
@@ -73,7 +73,7 @@ TEST(Boxing, NothingIsLostSilently) {
   EXPECT_ERROR(kBadArguments, "", Value(1500).As<std::chrono::microseconds>());
   EXPECT_ERROR(kBadArguments, "nanoseconds", Value::From(std::chrono::hours::max()));
   EXPECT_ERROR(kBadArguments, "one of kOff, kOn", Value("kDim").As<Mode>());
-  EXPECT_ERROR(kBadArguments, "no field \"z\"", Value(Value::Map{{"z", 1}}).As<Pt>());
+  EXPECT_ERROR(kBadArguments, "no field z", Value(Value::Map{{"z", 1}}).As<Pt>());
   EXPECT_ERROR(kBadArguments, "twice", Value(Value::Map{{1, 1}, {1, 2}}).As<std::map<int, int>>());
 }
 
@@ -104,15 +104,14 @@ OBJWIRE_STRUCT(Counted, n, timeout)
 TEST(Converting, UnitIsNeverGuessedHoweverTheMembersArePaired) {
   using std::chrono::seconds;
   const auto check = [](auto from, auto to) {
-    internal::CheckUnits(TypeOf<decltype(from)>(), TypeOf<decltype(to)>());
+    internal::Convert(TypeOf<decltype(from)>(), &from, TypeOf<decltype(to)>(), &to);
   };
   EXPECT_ERROR(kBadArguments, "unit", check(Timed(), Counted()));
-  EXPECT_ERROR(kBadArguments, "unit", check(std::tuple<int, seconds>(), Counted()));
   EXPECT_ERROR(kBadArguments, "unit", check(std::vector<seconds>(), std::tuple<int, int>()));
   EXPECT_ERROR(kBadArguments, "unit", check(std::tuple<int, seconds>(), std::vector<int>()));
   EXPECT_ERROR(kBadArguments, "unit", check(Timed(), std::map<std::string, int>()));
-  EXPECT_ERROR(kBadArguments, "unit", check(std::map<std::string, int>(), Timed()));
-  EXPECT_NO_THROW(check(std::tuple<seconds, int>(), Timed()));
+  EXPECT_ERROR(kBadArguments, "unit", check(std::map<std::string, int>{{"timeout", 1}}, Timed()));
+  EXPECT_ERROR(kBadArguments, "by name", check(std::tuple<seconds, int>(), Timed()));
 }
 
 TEST(Converting, FilledOptionalBecomesAString) {

@@ -53,10 +53,10 @@ void Spell(const Type& type, std::string& out) {
       out += "bytes";
       break;
     case Kind::kDuration:
-      out += "duration";
+      out += type.is_real ? "duration<double>" : "duration";
       break;
     case Kind::kTime:
-      out += "time";
+      out += type.is_real ? "time<double>" : "time";
       break;
     case Kind::kValue:
       out += "value";
@@ -74,7 +74,19 @@ void Spell(const Type& type, std::string& out) {
       generic("map", type.item().fields);
       break;
     case Kind::kTuple:
-      generic("tuple", type.fields);
+      if (internal::IsNone(type)) {
+        out += internal::kNoneName;
+      } else if (internal::IsComplex(type)) {
+        generic(internal::kComplexName, std::span(type.fields).first(1));
+      } else {
+        generic("tuple", type.fields);
+      }
+      break;
+    case Kind::kVariant:
+      generic("variant", type.fields);
+      break;
+    case Kind::kConverted:
+      Spell(type.item(), out);
       break;
     case Kind::kArray:
       out += type.dtype ? "ndarray<" + std::string(ToString(*type.dtype)) + '>' : "ndarray";
@@ -178,6 +190,12 @@ void Encode(const Type& type, std::vector<const Type*>& open, std::string& out, 
     case Kind::kTuple:
       record("?", type.fields);
       break;
+    case Kind::kVariant:
+      record("variant", type.fields);
+      break;
+    case Kind::kConverted:
+      Encode(type.item(), open, out, depth + 1);
+      break;
     case Kind::kStruct:
       record(type.name, type.fields);
       break;
@@ -199,6 +217,13 @@ std::string ToString(const Type& type) {
   std::string out;
   Spell(type, out);
   return out;
+}
+
+std::string internal::LabelOf(const Type& type) {
+  std::string label = ToString(type);
+  if (const auto scope = label.rfind("::", label.find('<')); scope != std::string::npos)
+    label.erase(0, scope + 2);
+  return label;
 }
 
 std::string ToString(const Signature& signature) {

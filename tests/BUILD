@@ -9,6 +9,14 @@ _TAGS = {
     "threads_test.cc": ["concurrency"],
 }
 
+_MORE_DEPS = {
+    "evolution_test.cc": ["@objwire_system//:rapidcheck"],
+    "real_classes_test.cc": [
+        "//client:eigen",
+        "//client:json",
+    ],
+}
+
 [
     objwire_test(
         name = source.removesuffix(".cc"),
@@ -30,7 +38,7 @@ _TAGS = {
             "//tests/support:errors",
             "//tests/support:network",
             "//tests/support:process",
-        ],
+        ] + _MORE_DEPS.get(source, []),
     )
     for source in glob(["*_test.cc"])
 ]
@@ -45,6 +53,7 @@ _TAGS = {
     for name in [
         "exits_early",
         "paused",
+        "stage",
     ]
 ]
 
@@ -86,9 +95,11 @@ objwire_shared_library(
         timeout = "long",
         data = [
             "samples_test.cc",
+            ":stage",
             "//:installed",
             "//broker:objwired",  # Brings the folder in which the Python module finds the libraries.
             "//examples",
+            "//tests/released:description.json",
             "//tests/support:programs.py",
         ],
         tags = ["no-sanitizer"],

@@ -95,7 +95,7 @@ TEST_P(Arrays, ConvertToVectorsAndAWrongOneFailsItsCallAlone) {
   const std::vector<double> halves(100'000, 0.5);
   EXPECT_EQ((pair.proxy.Send<double, "sum:">(Array<double>::Copy(halves))), 50'000);
   EXPECT_EQ((pair.proxy.Send<std::size_t, "size:">(halves)), halves.size());
-  EXPECT_ERROR(kBadArguments, "float32[3] does not fit ndarray<float64>",
+  EXPECT_ERROR(kBadArguments, "ndarray<float32> does not fit ndarray<float64>",
                pair.proxy.Send<std::size_t, "size:">(Array<float>({3})));
   AnyArray flags(Dtype::kBool, {100'000});
   flags.mutable_bytes()[5] = 2;

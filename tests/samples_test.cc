@@ -7,10 +7,46 @@
 
 namespace {
 
+class Serial {
+ public:
+  static Serial Parse(const std::string& text) {
+    Serial serial;
+    serial.number_ = std::stoi(text);
+    return serial;
+  }
+  std::string text() const { return std::to_string(number_); }
+
+ private:
+  int number_ = 0;
+};
+
+enum class MotorStatus : std::uint8_t { kNone, kNoSuchAxis };
+std::string TextOf(MotorStatus /*fault*/) { return "no such axis"; }
+
+}  // namespace
+
+template <>
+struct objwire::Conversion<Serial> {
+  static std::string ToWire(const Serial& serial) { return serial.text(); }
+  static Serial FromWire(const std::string& text) { return Serial::Parse(text); }
+};
+
+OBJWIRE_STATUS(MotorStatus, status == MotorStatus::kNone, TextOf(status), status)
+
+namespace {
+
 using namespace std::chrono_literals;
 using objwire::testing::Inbox;
 
 enum class Mode : std::uint8_t { kOff, kOn };
+
+enum class Access : std::uint8_t { kRead = 1, kWrite = 2 };
+
+template <class T, int N>
+struct Samples {
+  char unit[4];
+  T values[N];
+};
 
 struct Reading {
   int channel;
@@ -18,6 +54,10 @@ struct Reading {
 };
 OBJWIRE_STRUCT(Reading, channel, volts)
 OBJWIRE_ENUM(Mode, kOff, kOn)
+OBJWIRE_FLAGS(Access, kRead, kWrite)
+
+template <class T, int N>
+OBJWIRE_STRUCT((Samples<T, N>), unit, values)
 
 struct Scope {
   std::function<void(Reading)> on_overload;
@@ -25,15 +65,15 @@ struct Scope {
 };
 
 // A broker where the samples' nodes look for one.
-class Samples : public ::testing::Test {
+class Manual : public ::testing::Test {
  protected:
-  Samples() { setenv("OBJWIRE_BROKER", broker_.addresses()[0].c_str(), 1); }
+  Manual() { setenv("OBJWIRE_BROKER", broker_.addresses()[0].c_str(), 1); }
 
   const objwire::testing::TemporaryFolder folder_;
   const objwire::broker::Broker broker_{{.listen = {"unix://" + folder_.Path("socket")}}};
 };
 
-TEST_F(Samples, Calls) {
+TEST_F(Manual, Calls) {
   using objwire::testing::FreshClass;
   using objwire::testing::Instance;
   objwire::Node server = objwire::Node::Connect();
@@ -65,7 +105,7 @@ TEST_F(Samples, Calls) {
   EXPECT_EQ(summary, "me");
 }
 
-TEST_F(Samples, OnewayCalls) {
+TEST_F(Manual, OnewayCalls) {
   std::atomic<int> resets = 0;
   objwire::Node server = objwire::Node::Connect();
   objwire::Node node = objwire::Node::Connect();
@@ -80,7 +120,7 @@ TEST_F(Samples, OnewayCalls) {
   EXPECT_TRUE(objwire::testing::Eventually([&resets] { return resets == 1; }));
 }
 
-TEST_F(Samples, NamesAndEvents) {
+TEST_F(Manual, NamesAndEvents) {
   Inbox<std::string> heard;
   const auto callback = [&heard](const objwire::Update& update) { heard.Add(update.key); };
 
@@ -111,7 +151,7 @@ TEST_F(Samples, NamesAndEvents) {
               ::testing::UnorderedElementsAre("gain", "overload", "20", "lab.north.door"));
 }
 
-TEST_F(Samples, Arrays) {
+TEST_F(Manual, Arrays) {
   using Image = objwire::Array<std::uint16_t>;
   const auto add_up = [](const Image& image) {
     return std::reduce(image.begin(), image.end(), 0.0);
@@ -145,7 +185,7 @@ objwire::Stream<int> Count(int last) {
   });
 }
 
-TEST_F(Samples, Streams) {
+TEST_F(Manual, Streams) {
   const auto store = [](const objwire::Stream<std::string>& lines) {
     return static_cast<int>(std::ranges::distance(lines.begin(), lines.end()));
   };
@@ -181,7 +221,7 @@ struct Logger {
   objwire::Ref target;
 };
 
-TEST_F(Samples, Runtime) {
+TEST_F(Manual, Runtime) {
   objwire::Define<Animal>("Animal")
       .Method("sound", &Animal::Sound)
       .Method<&Animal::Legs>("legs")
@@ -208,6 +248,83 @@ TEST_F(Samples, Runtime) {
   dog.Send<std::string, "sound">();
   EXPECT_THAT(::testing::internal::GetCapturedStdout(),
               ::testing::EndsWith(R"("Rex""woof from Rex")"));
+}
+
+struct Motor {
+  MotorStatus Position(int axis, double* millimetres) const;
+  MotorStatus Move(int axis, double to, double speed = 1, bool wait = true);
+  MotorStatus Move(const std::string& preset);
+};
+
+double motor_position = 0;
+
+MotorStatus Motor::Position(int axis, double* millimetres) const {
+  *millimetres = motor_position;
+  return axis == 0 ? MotorStatus::kNone : MotorStatus::kNoSuchAxis;
+}
+MotorStatus Motor::Move(int axis, double to, double /*speed*/, bool /*wait*/) {
+  motor_position = to;
+  return Position(axis, &to);
+}
+MotorStatus Motor::Move(const std::string& preset) { return Move(0, std::stod(preset)); }
+
+struct Overheat {
+  double celsius;
+};
+OBJWIRE_EXCEPTION(Overheat, celsius)
+
+TEST_F(Manual, Types) {
+  objwire::Define<Motor>("Motor")
+      .Method("position:", &Motor::Position)
+      .Method("goTo:", objwire::Overload<const std::string&>(&Motor::Move))
+      .Method("move:to:speed:wait:", objwire::Overload<int, double, double, bool>(&Motor::Move))
+      .Defaults(1, true);
+  const objwire::Ref motor = objwire::New<Motor>();
+  motor.Send<void, "move:to:">(0, 2.5);
+  EXPECT_EQ((motor.Send<double, "position:">(0)), 2.5);
+  EXPECT_EQ((motor.TrySend<void, "position:">(1).error().application_code()), 1);
+  EXPECT_EQ(objwire::Value("12").As<Serial>().text(), "12");
+  EXPECT_EQ(objwire::Value::From(Access::kWrite), objwire::Value("kWrite"));
+  EXPECT_EQ(*objwire::Value::From(Samples<float, 2>{"mV", {}}).Find("unit"), objwire::Value("mV"));
+
+  auto server = objwire::Node::Connect();
+  auto client = objwire::Node::Connect();
+  const objwire::Handle publication =
+      server.Publish("laser", objwire::testing::Instance(objwire::testing::FreshClass().Method(
+                                  "fire", [] { throw Overheat{90}; })));
+  const objwire::Ref laser = client.Lookup("laser");
+  ::testing::internal::CaptureStdout();
+  try {
+    objwire::Expecting<Overheat>([&] { laser.Send<void, "fire">(); });
+  } catch (const Overheat& hot) {
+    std::cout << hot.celsius;
+  }
+  EXPECT_EQ(::testing::internal::GetCapturedStdout(), "90");
+}
+
+struct Move {
+  std::string axis = "x";
+  int velocity = 0;
+};
+OBJWIRE_STRUCT(Move, axis, OBJWIRE_ALIAS(velocity, "speed"))
+
+struct StageApi : objwire::Interface {
+  objwire::Stub<void(Move), "move:"> Go{ref};
+};
+
+TEST_F(Manual, Upgrades) {
+  std::atomic<int> velocity = 0;
+  const objwire::Class stage_class = objwire::testing::FreshClass().Method(
+      "move:", [&velocity](const Move& move) { velocity = move.velocity; });
+  auto node = objwire::Node::Connect();
+  const objwire::Handle publication =
+      node.Publish("stage", objwire::testing::Instance(stage_class));
+
+  objwire::CheckImplements<StageApi>(stage_class);
+  auto stage = node.Lookup<StageApi>("stage");
+  stage.Go({.velocity = 2});
+
+  EXPECT_EQ(velocity, 2);
 }
 
 }  // namespace

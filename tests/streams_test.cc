@@ -163,7 +163,7 @@ TEST_P(Streams, ErrorComesAfterTheItemsBeforeIt) {
   const auto huge = pair.proxy.Send<Stream<Bytes>, "huge">();
   EXPECT_EQ(huge.Next(), Bytes(1));
   EXPECT_ERROR(kTooLarge, "past the limit", huge.Next());
-  EXPECT_ERROR(kBadArguments, "int32 was read as one of string",
+  EXPECT_ERROR(kBadArguments, "the result: int32 does not fit string",
                pair.proxy.Send<Stream<std::string>, "count:">(1).Next());
   const auto narrow = pair.proxy.Send<Stream<std::int8_t>, "count:">(200);
   for (const int n : UpTo(127)) ASSERT_EQ(narrow.Next(), n);

@@ -18,7 +18,7 @@ help2man --no-info --name "the objwire broker" -o "$prefix/share/man/man1/objwir
 "$prefix/bin/objwire" completion zsh >"$prefix/share/zsh/vendor-completions/_objwire"
 for header in runtime/*.h runtime/internal/*.h client/*.h; do
   target=$header
-  [[ $header != client/objwire.h ]] || target=objwire.h
+  [[ $header != client/@(objwire|eigen|json).h ]] || target=${header#client/}
   install -D -m 644 "$header" "$prefix/include/objwire/$target"
 done
 

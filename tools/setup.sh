@@ -11,14 +11,15 @@ cmake_version=4.4
 build_packages=(pkg-config python3 libasio-dev libprotobuf-dev protobuf-compiler libspdlog-dev
   libcli11-dev nlohmann-json3-dev libutfcpp-dev libgtest-dev libgmock-dev libbenchmark-dev
   librapidcheck-dev libssl-dev libtomlplusplus-dev libcpp-httplib-dev libsystemd-dev libsimdjson-dev
-  libedit-dev python3-dev pybind11-dev)
-test_packages=(etcd-server iproute2 nftables netbase make git python3-pip python3-protobuf python3-numpy)
+  libedit-dev python3-dev pybind11-dev libeigen3-dev libleveldb-dev)
+test_packages=(etcd-server iproute2 nftables netbase make git python3-pip python3-protobuf python3-numpy
+  mypy clang-22)
 package_packages=(help2man patchelf dpkg-dev python3-wheel)
 peer_packages=(make libgrpc++-dev protobuf-compiler-grpc capnproto libcapnp-dev libzeroc-ice-dev
   zeroc-ice-compilers libomniorb4-dev omniidl nats-server libnats-dev g++ gobjc libgnustep-base-dev
   libzmq3-dev iceoryx libiceoryx-posh-dev libiceoryx-hoofs-dev)
 conda_packages=("gxx>=$gcc_version" asio libprotobuf protobuf spdlog gtest gmock benchmark cli11 nlohmann_json utfcpp
-  rapidcheck openssl tomlplusplus cpp-httplib libsystemd0 simdjson libedit python pybind11 zlib)
+  rapidcheck openssl tomlplusplus cpp-httplib libsystemd0 simdjson libedit python pybind11 zlib eigen leveldb)
 lint_packages=(clang-format-22 clang-tidy-22 shellcheck mypy)
 
 say() { echo "dev: $*" >&2; }
@@ -106,8 +107,8 @@ test_path() {
 libraries_present() {
   have protoc && have python3 && have pkg-config &&
     pkg-config --exists openssl protobuf spdlog CLI11 nlohmann_json gmock_main benchmark tomlplusplus cpp-httplib \
-      libsystemd python3 pybind11 &&
-    printf '#include <%s>\n' asio/version.hpp utf8.h simdjson.h histedit.h rapidcheck/Seq.h | g++ -E -x c++ - >/dev/null 2>&1
+      libsystemd python3 pybind11 eigen3 &&
+    printf '#include <%s>\n' asio/version.hpp utf8.h simdjson.h histedit.h rapidcheck/Seq.h leveldb/db.h | g++ -E -x c++ - >/dev/null 2>&1
 }
 
 # Installs conda-forge packages into a folder of their own. Fails if there is no conda tool.
@@ -173,7 +174,7 @@ need_build_tools() {
 
 need_test_tools() {
   PATH=$PATH:/usr/sbin
-  need_programs "etcd ip nft git" "${test_packages[@]}"
+  need_programs "etcd ip nft git mypy clang++-22" "${test_packages[@]}"
   need_cmake
 }
 

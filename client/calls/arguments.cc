@@ -30,20 +30,22 @@ bool RefusesProxy(const Signature& declared, const Ref& proxy) {
 
 }  // namespace
 
-Arguments::Arguments(Call& call, const Ref& object, const Signature& declared) {
+Arguments::Arguments(Call& call, const Ref& object, const Signature& declared,
+                     const WireMessage::Fit& fit)
+    : reader_(fit.arguments) {
   std::vector<Ref>& references = call.arguments().references;
   for (Ref& reference : references) reference = Membrane::Unwrap(reference);
   if (call.arguments().has_new_kinds) IntroduceStreams(call, references);
   try {
+    if (!fit.refusal.empty()) throw Error(Code::kBadArguments, fit.refusal);
     try {
       Decode(call, declared);
     } catch (Error& misfit) {
       DecodeWithPromisesResolved(call, declared, std::move(misfit));
     }
   } catch (Error& error) {
-    throw std::move(error).Within(
-        internal::DescribeSend(object.object(), call.message().FindKey()->selector) + " is " +
-        ToString(declared) + " but was sent as " + ToString(call.message().signature()));
+    throw std::move(error).Within(internal::DescribeMismatch(
+        object.object(), call.message().FindKey()->selector, declared, call.message().signature()));
   }
   // So that their release leaves ahead of the answer.
   references.clear();
@@ -51,31 +53,10 @@ Arguments::Arguments(Call& call, const Ref& object, const Signature& declared) {
 }
 
 void Arguments::Decode(const Call& call, const Signature& declared) {
-  const Signature& sent = call.message().signature();
-  if (sent.arguments.size() != declared.arguments.size())
-    throw Error(Code::kBadArguments, "the number of arguments differs");
-  if (declared.result->kind == Kind::kVoid && sent.result->kind != Kind::kVoid &&
-      sent.result->kind != Kind::kValue) {
-    throw Error(Code::kBadArguments, "it returns nothing");
-  }
   const internal::TypedStorage& storage = storage_.emplace(declared.arguments);
-  if (call.message().ArgumentsMatch(declared)) [[likely]]
-    return proto::Decode(call.arguments().view(), declared.arguments, storage.data());
-
-  converted_ = proto::DecodeDynamic(call.arguments().view(), sent.arguments);
-  for (std::size_t i = 0; i < converted_.size(); ++i) {
-    const Type& type = *declared.arguments[i];
-    try {
-      internal::CheckUnits(*sent.arguments[i], type);
-      if (type.kind == Kind::kValue) {
-        *static_cast<Value*>(storage[i]) = std::move(converted_[i]);
-      } else {
-        Unbox(converted_[i], type, storage[i]);
-      }
-    } catch (Error& error) {
-      throw std::move(error).Within("argument " + std::to_string(i + 1));
-    }
-  }
+  reader_.Read(call.arguments().view(), storage.data(), converted_);
+  if (!declared.defaults.empty()) [[unlikely]]
+    internal::FillDefaults(declared, call.message().signature().arguments.size(), storage.data());
 }
 
 void Arguments::DecodeWithPromisesResolved(Call& call, const Signature& declared, Error misfit) {

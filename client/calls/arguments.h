@@ -20,7 +20,7 @@ class Arguments {
   //
   // A parameter such as shared_ptr<T> takes only this node's own objects. If it is given a proxy,
   // that may be the caller's promise of one, so this blocks to ask the proxy what it stands for.
-  Arguments(Call& call, const Ref& object, const Signature& declared);
+  Arguments(Call& call, const Ref& object, const Signature& declared, const WireMessage::Fit& fit);
 
   void* const* data() const { return storage_->data(); }
 
@@ -28,6 +28,7 @@ class Arguments {
   void Decode(const Call& call, const Signature& declared);
   void DecodeWithPromisesResolved(Call& call, const Signature& declared, Error misfit);
 
+  const proto::ArgumentReader& reader_;
   std::vector<Value> converted_;  // Holds the text that `storage_` views, where types differed.
   std::optional<internal::TypedStorage> storage_;
 };

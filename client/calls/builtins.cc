@@ -23,6 +23,27 @@ void DescribeKey(wire::Description::Key& key, const std::string& name, const Typ
   key.set_doc(doc);
 }
 
+void DescribeMethod(const Method& method, const wire::Signature& signature,
+                    wire::Description& out) {
+  wire::Description::Method entry;
+  entry.set_selector(method.selector.name());
+  *entry.mutable_signature() = signature;
+  entry.mutable_argument_names()->Add(method.argument_names.begin(), method.argument_names.end());
+  entry.set_idempotent((method.flags & kIdempotent) != 0);
+  entry.set_doc(method.doc);
+  wire::Description::Method& whole = *out.add_methods() = entry;
+  const std::vector<Value>& defaults = method.signature().defaults;
+  if (defaults.empty()) return;
+  if (const auto encoded = Try([&] { return proto::EncodeAlone(defaults); }); encoded.ok())
+    whole.set_defaults(encoded.value());
+  // With colons, the shorter forms are methods of their own.
+  for (std::size_t left = defaults.size(); left > 0 && !entry.selector().contains(':'); --left) {
+    entry.mutable_signature()->mutable_arguments()->RemoveLast();
+    if (!entry.argument_names().empty()) entry.mutable_argument_names()->RemoveLast();
+    *out.add_methods() = entry;
+  }
+}
+
 wire::Description Describe(Self self) {
   const Ref object = self;
   wire::Description out;
@@ -39,13 +60,7 @@ wire::Description Describe(Self self) {
       const Result<wire::Signature> signature =
           Try([&method] { return proto::ToWire(method.signature()); });
       if (!signature.ok()) continue;
-      wire::Description::Method& entry = *out.add_methods();
-      entry.set_selector(method.selector.name());
-      *entry.mutable_signature() = signature.value();
-      entry.mutable_argument_names()->Add(method.argument_names.begin(),
-                                          method.argument_names.end());
-      entry.set_idempotent((method.flags & kIdempotent) != 0);
-      entry.set_doc(method.doc);
+      DescribeMethod(method, signature.value(), out);
     }
     for (const Property& property : cls.Properties()) {
       if (!Exports(object, property.getter())) continue;
@@ -60,8 +75,13 @@ wire::Description Describe(Self self) {
 }
 
 Value Get(Self self, std::string_view name) {
-  if (!ExportedProperty(self, name)) throw NotExported(self, "property", name);
-  return self.Get(name);
+  const std::optional<Property> property = ExportedProperty(self, name);
+  if (!property) throw NotExported(self, "property", name);
+  Value value = self.Get(name);
+  // A Value has lost the aliases of its members, so they are applied here.
+  if (const Call* call = Call::Current(); call != nullptr && call->message().is_get())
+    call->message().ResultFrom(*property->type).Rename(value);
+  return value;
 }
 
 void Set(Self self, std::string_view name, const Value& value) {

@@ -130,7 +130,7 @@ CallPtr Call::FromSend(NodeContext& node, const WireMessage& message, Ref target
   call->context_.caller.reset();
   call->sent_to_ = std::move(target);
   const bool blocking = context.mode == CallMode::kBlocking;
-  call->Prepare(*message.signature().result, blocking ? result : nullptr);
+  call->Prepare(message.own_result(), blocking ? result : nullptr);
   if (blocking) {
     call->waiter_.store(&io::Thread::Current(), memory_order_relaxed);
     call->state_.store(kAwaited, memory_order_relaxed);
@@ -210,7 +210,10 @@ void Call::Deliver(std::string_view result, std::span<const Ref> references) {
       FinishProbe(false);
     return origin_->Answer(origin_id_, *this, result, references, nullptr);
   }
-  if (!IsSlowToDecode(type(), result.size(), result_payload_) ||
+  if (type().has_conversion && context_.mode == CallMode::kBlocking && references.empty())
+      [[unlikely]]
+    return LeaveToSender(result);
+  if ((!type().has_conversion && !IsSlowToDecode(type(), result.size(), result_payload_)) ||
       io::Thread::Current().doing_io_for == nullptr) [[likely]]
     return GiveToSender(result, references);
   node().scheduler().Post(
@@ -222,22 +225,37 @@ void Call::GiveToSender(std::string_view result, std::span<const Ref> references
   if (arguments_.has_streams) [[unlikely]]
     ReleaseStreams(*this);
   if (!Settle()) return;
+  try {
+    DecodeResult(result, references);
+  } catch (const Error& error) {
+    return Fail(error);
+  }
+  has_last_step_ =
+      promise_ && !references.empty() &&
+      (RouteOf(references[0]) == nullptr || references[0].If<PromiseRoute>() != nullptr);
+  Finish();
+}
+
+void Call::LeaveToSender(std::string_view result) {
+  if (arguments_.has_streams) ReleaseStreams(*this);
+  if (!Settle()) return;
+  KeepResult(result);
+  has_last_step_ = true;
+  Finish();
+}
+
+void Call::DecodeResult(std::string_view result, std::span<const Ref> references) {
   if (const Type* wanted = &type(); wanted->kind != Kind::kVoid) {
     try {
       void* const address = this->result();
       if (result_payload_.has_new_kinds) IntroduceStreams(*this, references);
       proto::Decode({result, references, result_payload_.blocks}, {&wanted, 1}, &address);
     } catch (...) {
-      return Fail(
-          Error::Current().Within("the result").Within(Describe()).With(Ran::kMaybe).AsRemote());
+      throw Error::Current().Within("the result").Within(Describe()).With(Ran::kMaybe).AsRemote();
     }
   }
   result_payload_.bytes.Clear(0);
   result_payload_.ClearBlocks();
-  has_last_step_ =
-      promise_ && !references.empty() &&
-      (RouteOf(references[0]) == nullptr || references[0].If<PromiseRoute>() != nullptr);
-  Finish();
 }
 
 void Call::Reject(Error error) {
@@ -364,6 +382,7 @@ void Call::Block() {
 }
 
 void Call::RunLastStep() {
+  if (!promise_) return DecodeResult(result_payload_.bytes.view(), {});
   promise_.If<PromiseRoute>()->BecomeAlias(type().layout.get_ref(result()), deadline());
 }
 

@@ -173,6 +173,9 @@ class Call final : public internal::Promise, public io::Task, public internal::S
   void DeliverInOrder(std::string_view result, std::span<const Ref> references);
   void Deliver(std::string_view result, std::span<const Ref> references);
   void GiveToSender(std::string_view result, std::span<const Ref> references);
+  // A Conversion must not run on the I/O thread, and a sender that waits can run it itself.
+  void LeaveToSender(std::string_view result);
+  void DecodeResult(std::string_view result, std::span<const Ref> references);
   void FinishProbe(bool failed);
   // True for the first caller, who must then finish or fail the sender's Promise.
   bool Settle();

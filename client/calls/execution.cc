@@ -9,6 +9,7 @@
 #include "objwire/client/calls/route.h"
 #include "objwire/proto/frame.h"
 #include "objwire/runtime/internal/dispatch.h"
+#include "objwire/runtime/internal/draft.h"
 
 namespace objwire::calls {
 namespace {
@@ -49,6 +50,11 @@ std::uintptr_t KindOf(const Call& call, const Ref& object, const internal::Key* 
 Error Refusal(const Call& call, const Ref& object, MethodFlags flags) {
   if ((flags & kExported) != 0)
     return {Code::kPeerLost, "not tried again, as the method is not idempotent"};
+  if (const Selector selector = Selector::Find(call.message().name());
+      internal::IsHook(selector, Level::kInstance)) {
+    return {Code::kNoSuchSelector, std::string(object.GetClass().name()) + " exports no selector " +
+                                       selector.name() + ", which only the runtime may send"};
+  }
   return {Code::kNoSuchSelector, std::string(object.GetClass().name()) + " exports no selector " +
                                      Printable(call.message().name()) +
                                      "; `objwire describe` lists what it does"};

@@ -72,22 +72,13 @@ class CallerDestination final : public proto::Destination {
   const Connection* const origin_;
 };
 
-// `same_form` says that `type` is written as the type that the sender asked for is.
-void AnswerWith(Call& call, const Type& type, void* value, bool same_form) {
+void AnswerWith(Call& call, const proto::Translation& translation, void* value) {
   // A method that was told to stop may return anything, so that is not its answer.
   if (call.interrupted()) return call.Reject(call.InterruptionError(Ran::kMaybe));
-  const Type* wanted = call.message().signature().result;
   ScratchPayload scratch;
   const CallerDestination to(call);
   try {
-    if (wanted->kind != Kind::kVoid && same_form) {
-      const Type* declared = &type;
-      proto::Encode({&declared, 1}, &value, scratch.get(), &to);
-    } else if (wanted->kind != Kind::kVoid) {
-      internal::CheckUnits(type, *wanted);
-      const Value boxed = Box(type, value);
-      proto::EncodeDynamic({&wanted, 1}, {&boxed, 1}, scratch.get(), &to);
-    }
+    translation.Encode(value, scratch.get(), &to);
   } catch (...) {
     return call.Reject(Error::Current().Within("the result").With(Ran::kMaybe));
   }
@@ -123,7 +114,7 @@ void AnswerLater(Call& call, PromisePtr promise) {
 }  // namespace
 
 void AnswerWith(Call& call, const Type& type, void* value) {
-  AnswerWith(call, type, value, proto::SameWireForm(type, *call.message().signature().result));
+  AnswerWith(call, call.message().ResultFrom(type), value);
 }
 
 void Invoke(Call& call, const Ref& object) {
@@ -131,17 +122,18 @@ void Invoke(Call& call, const Ref& object) {
   try {
     const Callee callee(object, call.message());
     const Signature& declared = callee.declared();
+    const WireMessage::Fit& fit = call.message().FitTo(declared);
     const internal::TypedStorage result(*declared.result);
     PromisePtr later;
     {
-      const Arguments arguments(call, object, declared);
+      const Arguments arguments(call, object, declared, fit);
       if (call.execution().to_root()) [[unlikely]]
         call.node().membrane().CheckCallToRoot(call, declared, arguments.data());
       started = true;
       later = callee.Run(arguments.data(), result[0]);
     }
     if (later) return AnswerLater(call, std::move(later));
-    AnswerWith(call, *declared.result, result[0], call.message().ResultMatches(declared));
+    AnswerWith(call, fit.result, result[0]);
   } catch (...) {
     started ? Raise(call, Error::Current()) : call.Reject(Error::Current().With(Ran::kNo));
   }

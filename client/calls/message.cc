@@ -11,9 +11,6 @@
 namespace objwire::calls {
 namespace {
 
-constexpr std::uintptr_t kArgumentsMatch = 1;
-constexpr std::uintptr_t kResultMatches = 2;
-
 std::uint64_t NextSerial() {
   static std::atomic<std::uint64_t> last{0};
   return ++last;
@@ -56,7 +53,7 @@ std::shared_ptr<const WireMessage> WireMessage::FromPeer(std::string_view serial
 }
 
 WireMessage::WireMessage(Selector selector, const Signature& signature)
-    : serial_(NextSerial()), signature_(&signature) {
+    : serial_(NextSerial()), own_result_(signature.result) {
   SetName(selector.name());
   if (name_.size() > proto::kMaxSelectorBytes || !IsUtf8(name_)) {
     throw Error(Code::kNoSuchSelector, "a selector must be UTF-8, and at most 255 bytes long");
@@ -67,6 +64,8 @@ WireMessage::WireMessage(Selector selector, const Signature& signature)
   serialized_ = message.SerializeAsString();
   if (serialized_.size() > proto::kMaxSignatureBytes)
     throw Error(Code::kTooLarge, "the signature's description is longer than 60 KiB");
+  foreign_ = std::make_unique<proto::ForeignSignature>(message.signature());
+  signature_ = &foreign_->get();
 }
 
 WireMessage::WireMessage(std::string serialized)
@@ -103,24 +102,21 @@ const internal::Key* WireMessage::FindKey() const {
   return key;
 }
 
-std::uintptr_t WireMessage::Compare(const Signature& declared) const {
-  const auto address = reinterpret_cast<std::uintptr_t>(&declared);
-  std::uintptr_t known = compared_.load(std::memory_order_relaxed);
-  if ((known & ~(kArgumentsMatch | kResultMatches)) == address) return known;
-  const auto same = [](const Type* a, const Type* b) { return proto::SameWireForm(*a, *b); };
-  known =
-      address |
-      (std::ranges::equal(signature_->arguments, declared.arguments, same) ? kArgumentsMatch : 0) |
-      (same(signature_->result, declared.result) ? kResultMatches : 0);
-  compared_.store(known, std::memory_order_relaxed);
-  return known;
+WireMessage::Fit WireMessage::MakeFit(const Signature& declared) const {
+  const std::vector<std::string> refusals = internal::RefusalsOfSend(*signature_, declared);
+  return {refusals.empty() ? "" : refusals.front(),
+          {signature_->arguments, declared.arguments},
+          proto::Translation::Outgoing(*declared.result, *signature_->result)};
 }
 
-bool WireMessage::ArgumentsMatch(const Signature& declared) const {
-  return (Compare(declared) & kArgumentsMatch) != 0;
+const proto::Translation& WireMessage::ResultFrom(const Type& own) const {
+  return results_.Get(own, [&] { return proto::Translation::Outgoing(own, *signature_->result); });
 }
-bool WireMessage::ResultMatches(const Signature& declared) const {
-  return (Compare(declared) & kResultMatches) != 0;
+
+const proto::Translation& WireMessage::FirstArgumentAs(const Type& own) const {
+  if (signature_->arguments.empty()) throw Error(Code::kProtocolError, "a batch has no items");
+  return first_arguments_.Get(
+      own, [&] { return proto::Translation::Incoming(*signature_->arguments[0], own); });
 }
 
 }  // namespace objwire::calls

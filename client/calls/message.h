@@ -5,7 +5,8 @@
 #include <memory>
 #include <string>
 
-#include "objwire/runtime/type.h"
+#include "objwire/client/calls/memo.h"
+#include "objwire/proto/translation.h"
 
 namespace objwire::proto {
 class ForeignSignature;
@@ -28,7 +29,10 @@ class WireMessage {
   std::uint64_t serial() const { return serial_; }  // Unique in the process, and not 0.
   const std::string& serialized() const { return serialized_; }
   const std::string& name() const { return name_; }
+  // As a peer sees it, with no layouts.
   const Signature& signature() const { return *signature_; }
+  // For a send made in this process, the C++ type that is wanted.
+  const Type& own_result() const { return *own_result_; }
   // Whether it is one of the selectors that every object answers; and whether it is the ping.
   bool is_builtin() const { return is_builtin_; }
   bool is_ping() const { return is_ping_; }
@@ -42,15 +46,25 @@ class WireMessage {
   // this process has named the selector: a peer's names are never interned.
   const internal::Key* FindKey() const;
 
-  // Whether the arguments, or the result, can pass to or from a method with no conversion.
-  bool ArgumentsMatch(const Signature& declared) const;
-  bool ResultMatches(const Signature& declared) const;
+  // How a call passes to a method and back.
+  struct Fit {
+    std::string refusal;  // Empty if it may run.
+    proto::ArgumentReader arguments;
+    proto::Translation result;
+  };
+  // Each is worked out once. What they are given must be immortal.
+  const Fit& FitTo(const Signature& declared) const {
+    return fits_.Get(declared, [&] { return MakeFit(declared); });
+  }
+  const proto::Translation& ResultFrom(const Type& own) const;
+  // Throws kProtocolError if there is none.
+  const proto::Translation& FirstArgumentAs(const Type& own) const;
 
  private:
   WireMessage(Selector selector, const Signature& signature);
   explicit WireMessage(std::string serialized);
   void SetName(std::string name);
-  std::uintptr_t Compare(const Signature& declared) const;
+  Fit MakeFit(const Signature& declared) const;
 
   const std::uint64_t serial_;
   std::string serialized_;
@@ -61,10 +75,12 @@ class WireMessage {
   bool is_get_ = false;
   bool is_watch_ = false;
   std::unique_ptr<proto::ForeignSignature> foreign_;
-  const Signature* signature_;
+  const Signature* signature_ = nullptr;
+  const Type* own_result_ = nullptr;
   mutable std::atomic<const internal::Key*> key_{nullptr};
-  // The last declared signature compared, which is immortal, with the two answers in its low bits.
-  mutable std::atomic<std::uintptr_t> compared_{0};
+  mutable Memo<Signature, Fit> fits_;
+  mutable Memo<Type, proto::Translation> results_;
+  mutable Memo<Type, proto::Translation> first_arguments_;
 };
 
 }  // namespace objwire::calls

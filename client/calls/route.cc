@@ -44,11 +44,18 @@ Ref Follow(Ref ref, Step step) {
 Route::~Route() = default;
 
 Class Route::ProxyClass() {
+  static constinit Selector value_for_key;
   static const Class cls = [] {
+    value_for_key = "valueForKey:";
     const Class root = DefineRoot("ProxyRoot");
     return Define<Route>("Proxy", root)
         .LocalMethod("forwardInvocation:",
-                     [](Route& route, Invocation& invocation) { Send(route, invocation); })
+                     [](Route& route, Invocation& invocation) {
+                       // Unlike a method of the proxy, this keeps the type that is asked for.
+                       if (invocation.selector() == value_for_key) [[unlikely]]
+                         invocation.SetSelector("objwire.get:");
+                       Send(route, invocation);
+                     })
         .LocalMethod("respondsToSelector:",
                      [](Self self, Selector selector) {
                        return self.Send<bool, "objwire.exports:">(selector.name());
@@ -57,9 +64,6 @@ Class Route::ProxyClass() {
                      [](Self self, std::string_view name) {
                        return self.Send<bool, "objwire.conforms:">(name);
                      })
-        .LocalMethod(
-            "valueForKey:",
-            [](Self self, std::string_view key) { return self.Send<Value, "objwire.get:">(key); })
         .LocalMethod("setValue:forKey:",
                      [](Self self, const Value& value, std::string_view key) {
                        self.Send<void, "objwire.set:to:">(key, value);

@@ -9,6 +9,8 @@
 #include "objwire/client/cli/files.h"
 #include "objwire/client/cli/json.h"
 #include "objwire/client/cli/request.h"
+#include "objwire/client/cli/saved_description.h"
+#include "objwire/client/cli/stubs.h"
 #include "objwire/client/cli/table.h"
 #include "objwire/client/input/text_file.h"
 
@@ -65,6 +67,29 @@ void PrintExplanation(const Explanation& why, bool json) {
             << ToText(why.running) << '\n';
 }
 
+bool IsFile(const std::string& word) {
+  return word == "-" || word.ends_with(".json") || word.starts_with('/') ||
+         word.starts_with("./") || word.starts_with("../");
+}
+
+Value ReadJsonFile(const std::string& path, const std::string& what) {
+  const std::string text = ReadInput(path, what);
+  Result<Value> parsed = Try([&] { return ReadJson(text); });
+  if (!parsed.ok()) throw Error(parsed.error()).Within(Printable(path));
+  return std::move(parsed).value();
+}
+
+Description ReadDescription(const std::string& path, const Description* other = nullptr) {
+  const Value saved = ReadJsonFile(path, "the saved description");
+  const Result<Description> read = Try([&] { return FromValue(saved, other); });
+  if (!read.ok()) throw Error(read.error()).Within(Printable(path) + " is no description");
+  return read.value();
+}
+
+Description DescriptionOf(const Command& command, const std::string& word) {
+  return IsFile(word) ? ReadDescription(word) : objwire::Describe(Find(command.node, word));
+}
+
 }  // namespace
 
 std::string ReadInput(const std::string& path, const std::string& what) {
@@ -93,6 +118,28 @@ void Describe(const Command& command) {
   }
 }
 
+void Stubs(const Command& command) {
+  const Options& options = command.options;
+  const Description description = DescriptionOf(command, options.name);
+  std::cout << (options.python ? PythonStubs(description)
+                               : CppStubs(description, options.cpp_namespace));
+}
+
+void Check(const Command& command) {
+  const Options& options = command.options;
+  const Description after = DescriptionOf(command, options.member);
+  const std::vector<std::string> reasons =
+      BreakingChanges(ReadDescription(options.name, &after), after);
+  if (options.json) PrintJson(Value::From(reasons));
+  for (const std::string& reason : options.json ? std::span<const std::string>() : reasons)
+    std::cout << Printable(reason, 10000) << '\n';
+  std::cout.flush();
+  if (!reasons.empty()) {
+    throw Error(Code::kBadArguments, "callers of " + Printable(options.name) + " could fail with " +
+                                         Printable(options.member));
+  }
+}
+
 void Wait(const Command& command) { command.node.WaitFor(command.options.name); }
 
 void Call(const Command& command) {
@@ -101,10 +148,7 @@ void Call(const Command& command) {
   if (!options.file.empty()) {
     if (!options.words.empty())
       throw Error(Code::kMisuse, "give the arguments in --args or as words, not both");
-    const std::string text = ReadInput(options.file, "the arguments file");
-    const Result<Value> parsed = Try([&] { return ReadJson(text); });
-    if (!parsed.ok()) throw Error(parsed.error()).Within(Printable(options.file));
-    from_file = parsed.value();
+    from_file = ReadJsonFile(options.file, "the arguments file");
   }
   const Target target = TargetOf(command);
   const Request request = from_file ? ReadRequest(target, options.member, *from_file)

@@ -19,6 +19,8 @@ struct Options {
   std::string output;  // A file for the result.
   Delivery delivery = Delivery::kQueue;
   bool proto = false;
+  bool python = false;  // The language of stubs, in place of C++.
+  std::string cpp_namespace;
   bool oneway = false;
   bool explain = false;
   std::size_t count = 0;  // 0 for no end.
@@ -40,6 +42,8 @@ struct Command {
 // These end by themselves, within one step.
 void List(const Command& command);
 void Describe(const Command& command);
+void Stubs(const Command& command);
+void Check(const Command& command);
 void Wait(const Command& command);
 void Call(const Command& command);
 void Get(const Command& command);

@@ -15,9 +15,17 @@ std::string Declaration(const Type& type) {
   const auto add = [&members](const std::string& member) {
     members.append(members.empty() ? "" : ", ").append(member);
   };
-  for (const Enumerator& enumerator : type.enumerators) add(Printable(enumerator.name));
-  for (const Field& field : type.fields) add(Printable(field.name) + ": " + ToString(*field.type));
-  return ToString(type) + " {" + members + "}";
+  const auto names = [](const auto& member) {
+    std::string text = Printable(member.name);
+    for (const std::string& alias : member.aliases) text += " (was " + Printable(alias) + ")";
+    return text;
+  };
+  for (const Enumerator& enumerator : type.enumerators) add(names(enumerator));
+  for (const Field& field : type.fields) add(names(field) + ": " + ToString(*field.type));
+  if (type.kind == Kind::kProtobuf) return ToString(type) + " is a protobuf message";
+  if (type.kind == Kind::kEnum && members.empty())
+    return ToString(type) + " is an enum with no names";
+  return ToString(type) + " {" + members + (type.is_flags ? "}, flags" : "}");
 }
 
 template <class Items, class Line>
@@ -29,13 +37,6 @@ void PrintSection(const char* title, const Items& items, std::ostream& out, Line
     out << "  " << Styled("36", text.substr(0, name_end)) << text.substr(name_end) << '\n';
     if (!doc.empty()) out << "      " << Printable(doc, kLongestText) << '\n';
   }
-}
-
-template <class Items, class Convert>
-Value ListOf(const Items& items, Convert convert) {
-  Value::List list;
-  for (const auto& item : items) list.emplace_back(convert(item));
-  return list;
 }
 
 }  // namespace
@@ -59,48 +60,6 @@ void PrintDescription(const std::string& name, const Description& description, s
   PrintSection("Events", description.events, out, key_line);
   PrintSection("Types", description.types, out,
                [](const Type* type) { return std::pair(Declaration(*type), std::string()); });
-}
-
-Value ToValue(const Description& description) {
-  using Map = Value::Map;
-  const auto method = [](const Description::Method& one) {
-    Value::List arguments;
-    for (const Type* type : one.signature.arguments) {
-      const std::size_t index = arguments.size();
-      arguments.emplace_back(
-          Map{{"name", index < one.argument_names.size() ? one.argument_names[index] : Value()},
-              {"type", ToString(*type)}});
-    }
-    return Map{{"selector", one.selector},
-               {"arguments", arguments},
-               {"result", ToString(*one.signature.result)},
-               {"idempotent", one.idempotent},
-               {"doc", one.doc}};
-  };
-  const auto key = [](const Description::Key& one) {
-    return Map{{"name", one.name},
-               {"type", ToString(*one.type)},
-               {"readonly", one.readonly},
-               {"doc", one.doc}};
-  };
-  const auto declared = [](const Type* type) {
-    const auto field = [](const Field& one) {
-      return Map{{"name", one.name}, {"type", ToString(*one.type)}};
-    };
-    const auto enumerator = [](const Enumerator& one) {
-      return Map{{"name", one.name}, {"number", one.number}};
-    };
-    return Map{{"name", type->name},
-               {"fields", ListOf(type->fields, field)},
-               {"enumerators", ListOf(type->enumerators, enumerator)}};
-  };
-  return Map{{"classes", ListOf(description.classes, std::identity())},
-             {"doc", description.doc},
-             {"protocols", ListOf(description.protocols, std::identity())},
-             {"methods", ListOf(description.methods, method)},
-             {"properties", ListOf(description.properties, key)},
-             {"events", ListOf(description.events, key)},
-             {"types", ListOf(description.types, declared)}};
 }
 
 }  // namespace objwire::cli

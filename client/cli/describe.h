@@ -1,4 +1,4 @@
-// A Description for people, and as JSON for scripts.
+// A Description for people.
 #pragma once
 
 #include <iosfwd>
@@ -8,6 +8,5 @@
 namespace objwire::cli {
 
 void PrintDescription(const std::string& name, const Description& description, std::ostream& out);
-Value ToValue(const Description& description);
 
 }  // namespace objwire::cli

@@ -11,6 +11,8 @@
 
 #include "objwire/client/description.h"
 #include "objwire/client/input/fitting.h"
+#include "objwire/client/input/times.h"
+#include "objwire/runtime/internal/names.h"
 #include "objwire/runtime/runtime.h"
 
 namespace objwire::cli {
@@ -121,6 +123,27 @@ AnyArray ReadArray(const Value& fields) {
   return shape != nullptr ? AnyArray(array.dtype(), shape->As<Extents>(), array.block()) : array;
 }
 
+// Text, or a count of nanoseconds.
+Value ReadTime(const Value& written, Kind kind) {
+  const auto* text = written.If<std::string>();
+  std::optional<AnyDuration> time;
+  if (const auto* count = written.If<std::int64_t>()) {
+    time = AnyDuration{*count};
+  } else if (const auto* real = written.If<double>()) {
+    time = input::FromNanoseconds(*real);
+  } else if (text != nullptr && kind == Kind::kDuration) {
+    time = input::ParseDuration(*text);
+  } else if (const auto instant = text != nullptr ? input::ParseInstant(*text) : std::nullopt) {
+    time = instant->since_epoch;
+  }
+  if (time) return kind == Kind::kTime ? Value(AnyTime{*time}) : Value(*time);
+  throw Bad(
+      ToString(written) +
+      (kind == Kind::kTime
+           ? " is no time; write one from 1678 to 2261 with its zone, as in 2027-01-09T12:00:00Z"
+           : " is no duration; write one of at most 292 years, as in 20ms, 1.5s or 1h30m"));
+}
+
 Value ValueBuilder::Unescape(Value object) {
   std::unordered_set<std::string_view> keys;
   for (const auto& [key, value] : *object.If<Value::Map>()) {
@@ -130,6 +153,8 @@ Value ValueBuilder::Unescape(Value object) {
   if (keys.size() != 1) return object;
   if (const Value* bytes = object.Find("$bytes")) return FromBase64(bytes->As<std::string>());
   if (const Value* array = object.Find("$array")) return ReadArray(*array);
+  if (const Value* duration = object.Find("$duration")) return ReadTime(*duration, Kind::kDuration);
+  if (const Value* time = object.Find("$time")) return ReadTime(*time, Kind::kTime);
   if (const Value* pairs = object.Find("$map")) {
     Value::Map map;
     for (auto& [key, item] : pairs->As<std::vector<std::tuple<Value, Value>>>())
@@ -145,7 +170,10 @@ Value ValueBuilder::Unescape(Value object) {
 
 // Does what only the type can tell; the callee checks the rest.
 void Fit(Value& value, const Type& declared) {
-  const Type& type = input::Unwrapped(declared);
+  const Type& type = input::Unwrapped(declared, value);
+  if ((type.kind == Kind::kDuration || type.kind == Kind::kTime) && !value.is_nil() &&
+      value.If<AnyDuration>() == nullptr && value.If<AnyTime>() == nullptr)
+    value = ReadTime(value, type.kind);
   if (value.If<double>() != nullptr && (type.kind == Kind::kInt || type.kind == Kind::kUint)) {
     // The parser may have rounded it already.
     throw Bad(ToString(value) + " does not fit " + ToString(type) +
@@ -155,8 +183,12 @@ void Fit(Value& value, const Type& declared) {
     for (std::size_t i = 0; i < list->size(); ++i) Fit((*list)[i], input::MemberType(type, {}, i));
   } else if (auto* map = value.If<Value::Map>()) {
     for (auto& [key, item] : *map) {
-      Fit(item, input::MemberType(type, key, 0));
       const auto* text = key.If<std::string>();
+      // A program's struct may have gained a field, but what a person types is more likely a slip.
+      if (type.kind == Kind::kStruct &&
+          (text == nullptr || internal::FindNamed(type.fields, *text) == nullptr))
+        throw Bad(ToString(type) + " has no field " + ToString(key));
+      Fit(item, input::MemberType(type, key, 0));
       if (text != nullptr && type.kind == Kind::kMap && type.item().item().kind != Kind::kString &&
           type.item().item().kind != Kind::kValue) {
         key = ReadArgument(*text, type.item().item());
@@ -193,6 +225,12 @@ void WriteReal(double real, const Type& type, std::string& out) {
   out.append(text).append(text.find_first_of(".e") == std::string_view::npos ? ".0" : "");
 }
 
+void WriteTime(AnyDuration time, std::string& out) {
+  time.fraction == 0
+      ? void(out += std::to_string(time.nanoseconds))
+      : WriteReal(static_cast<double>(time.nanoseconds) + time.fraction, TypeOf<double>(), out);
+}
+
 void Write(const Value& value, const Type& declared, std::string& out);
 
 void WriteArray(const AnyArray& array, std::string& out) {
@@ -225,9 +263,15 @@ void WriteMap(const Value::Map& map, const Type& type, std::string& out) {
 }
 
 void Write(const Value& value, const Type& declared, std::string& out) {
-  const Type& type = input::Unwrapped(declared);
+  const Type& type = input::Unwrapped(declared, value);
   if (const auto* text = value.If<std::string>()) {
     WriteString(*text, out);
+  } else if (const auto* duration = value.If<AnyDuration>()) {
+    WriteTime(*duration, out);
+  } else if (const auto* number = value.If<AnyComplex>()) {
+    Write(Value::List{number->real, number->imaginary}, type, out);
+  } else if (const auto* time = value.If<AnyTime>()) {
+    WriteTime(time->since_epoch, out);
   } else if (const auto* real = value.If<double>()) {
     WriteReal(*real, type, out);
   } else if (const auto* bytes = value.If<Bytes>()) {
@@ -282,9 +326,20 @@ Value ReadArgument(std::string_view word, const Type& type) {
 
   ValueBuilder builder;
   if (Json::sax_parse(word, &builder)) return FitArgument(std::move(builder.result), type);
+  const auto has = [&](Kind alternative) {
+    return std::ranges::any_of(input::Unwrapped(type).fields, [alternative](const Field& field) {
+      return field.type->kind == alternative;
+    });
+  };
+  if (kind == Kind::kVariant && !has(Kind::kString)) {
+    if (has(Kind::kDuration) && input::ParseDuration(word)) return ReadTime(word, Kind::kDuration);
+    if (has(Kind::kTime) && input::ParseInstant(word)) return ReadTime(word, Kind::kTime);
+  }
   const bool looks_like_json = word.find_first_of("{[\"") == 0;
-  if (wants_text || ((kind == Kind::kValue || kind == Kind::kEnum) && !looks_like_json))
+  if (wants_text ||
+      ((kind == Kind::kValue || kind == Kind::kEnum || kind == Kind::kVariant) && !looks_like_json))
     return word;
+  if (kind == Kind::kDuration || kind == Kind::kTime) return ReadTime(word, kind);
   throw Bad("\"" + Printable(word, 60) + "\" is not JSON for " + ToString(type) + " (at byte " +
             std::to_string(builder.failed_at) + ")");
 }

@@ -1,8 +1,9 @@
 // Values as the command line reads and prints them.
 //
 // What JSON cannot say is an object with one key: {"$bytes": "BASE64"}, {"$float": "NaN"} (or
-// "Infinity", "-Infinity"), {"$map": [[key, value], ...]} for keys that are not strings, and, in
-// output only, {"$object": "description"}.
+// "Infinity", "-Infinity"), {"$map": [[key, value], ...]} for keys that are not strings; in input
+// only, {"$duration": "20ms"} and {"$time": "2027-01-09T12:00:00Z"}; and in output only,
+// {"$object": "description"}.
 #pragma once
 
 #include <string>

@@ -84,6 +84,16 @@ void AddCommands(CLI::App& app, Options& options, Choice& choice) {
   add("list", List, "Print the published names", "list");
   add("describe", Describe, "Show what an object exports", "describe demo", {"NAME"})
       ->add_flag("--proto", options.proto, "As a .proto file");
+  CLI::App* stubs =
+      add("stubs", Stubs, "Print declarations of what an object exports, or of a saved FILE.json",
+          "stubs --cpp demo > demo.h", {"NAME"});
+  CLI::App* language = stubs->add_option_group("Language")->require_option(1);
+  stubs->add_option("--namespace", options.cpp_namespace, "For the C++ declarations")
+      ->needs(language->add_flag("--cpp")->description("A header with an Interface"));
+  language->add_flag("--python", options.python, "A .pyi file");
+  add("check", Check,
+      "Say whether callers of a saved description can call a name, or another FILE.json",
+      "--json describe demo > demo.json\n  objwire check demo.json demo", {"FILE", "NAME"});
   add("wait", Wait, "Wait until a name is published", "wait --timeout 5s demo", {"NAME"});
   CLI::App* call =
       add("call", Call, "Send a message, and print the result as JSON",
@@ -194,15 +204,20 @@ int Main(int argc, char** argv, Options& options) {
 
 // Returns the exit status.
 int Report(const Error& error, bool json) {
+  const Value& fields = error.exception_fields();
   if (json) {
-    std::cerr << ToJson(Value::Map{{"error", ToString(error.code())},
-                                   {"message", Printable(error.message(), 10000)},
-                                   {"may_have_run", error.may_have_run()},
-                                   {"application_code", error.application_code()}},
-                        TypeOf<Value>())
-              << '\n';
+    Value::Map report{{"error", ToString(error.code())},
+                      {"message", Printable(error.message(), 10000)},
+                      {"may_have_run", error.may_have_run()},
+                      {"application_code", error.application_code()}};
+    if (!error.exception_type().empty()) report.emplace_back("exception", error.exception_type());
+    if (!fields.is_nil()) report.emplace_back("fields", fields);
+    std::cerr << ToJson(report, TypeOf<Value>()) << '\n';
   } else {
-    PrintError("objwire", error);
+    PrintError("objwire",
+               fields.is_nil()
+                   ? error
+                   : Error(error.code(), error.message() + " " + ToJson(fields, TypeOf<Value>())));
   }
   return error.code() == Code::kCancelled && Interrupted() ? kInterruptedStatus
                                                            : ExitStatus(error.code());

@@ -3,11 +3,11 @@
 #include <sys/resource.h>
 
 #include <CLI/CLI.hpp>
-#include <charconv>
 #include <csignal>
 #include <iostream>
 
 #include "objwire/client/input/text_file.h"
+#include "objwire/client/input/times.h"
 #include "objwire/runtime/value.h"
 
 namespace objwire::cli {
@@ -76,13 +76,9 @@ void AddConnectOptions(CLI::App& app, NodeOptions& options) {
 }
 
 Timeout ParseTime(const std::string& text) {
-  constexpr std::pair<std::string_view, double> kUnits[] = {
-      {"", 1}, {"ms", 1e-3}, {"s", 1}, {"m", 60}, {"h", 3600}};
-  double count = 0;
-  const auto [rest, error] = std::from_chars(text.data(), text.data() + text.size(), count);
-  for (const auto& [unit, seconds] : kUnits) {
-    if (error == std::errc() && count > 0 && unit == rest)
-      return std::chrono::duration<double>(count * seconds);
+  for (const std::string& written : {text, text + "s"}) {
+    if (const auto time = input::ParseDuration(written); time && time->nanoseconds > 0)
+      return std::chrono::nanoseconds(time->nanoseconds);
   }
   throw Error(Code::kMisuse,
               "a time must be above zero, as in 500ms, 2s or 1m, not \"" + Printable(text) + "\"");

@@ -23,8 +23,8 @@ Method MethodFor(const Target& target, const std::string& word, std::size_t argu
 template <class Read>
 Request Fill(const Method& method, std::size_t positional, const std::vector<std::string>& names,
              Read read) {
-  const std::vector<std::size_t> places = method.Arrange(positional, names);
-  Request request{method.selector, std::vector<Value>(places.size()), method.signature.result};
+  auto [selector, arguments, places] = method.Arrange(positional, names);
+  Request request{selector, std::move(arguments), method.signature.result};
   for (std::size_t n = 0; n < places.size(); ++n) {
     const Type* type = method.signature.arguments[places[n]];
     try {

@@ -1,5 +1,6 @@
 #include "objwire/client/feeds/messages.h"
 
+#include <algorithm>
 #include <deque>
 #include <map>
 
@@ -41,12 +42,22 @@ const internal::Key& KeyFor(Selector selector, const Type& varying, Sign sign) {
   return *key;
 }
 
-// The first argument of a batch.
-Value DecodeBoxed(const calls::WireMessage& message, const proto::Payload& payload,
-                  const Type& list_type) {
+// The items of a batch, with the names that its sender gives their members.
+Value::List DecodeBoxed(const calls::WireMessage& message, const proto::Payload& payload) {
   const proto::Types sent = proto::Types(message.signature().arguments).first(1);
-  internal::CheckUnits(*sent[0], list_type);
-  return std::move(proto::DecodeDynamic(payload.view(), sent)[0]);
+  std::vector<Value> decoded = proto::DecodeDynamic(payload.view(), sent);
+  auto* const items = decoded[0].If<Value::List>();
+  if (items == nullptr) throw Error(Code::kProtocolError, "a batch is no list");
+  return std::move(*items);
+}
+
+// One item alone, so that its failure is not the whole batch's.
+Value Renamed(const proto::Translation& translation, Value item) {
+  if (!translation.renames()) return item;
+  Value list = Value::List();
+  list.If<Value::List>()->push_back(std::move(item));
+  translation.Rename(list);
+  return std::move(list.If<Value::List>()->front());
 }
 
 // A large Value is moved, not copied.
@@ -60,19 +71,9 @@ void UnboxUpdate(Value boxed, const Type& type, void* update) {
   if (!value.is_nil()) internal::Cast<Marked>(update).value = std::move(value);
 }
 
-bool HasWireForm(const calls::WireMessage& message, const Type& list_type) {
-  const proto::Types sent = message.signature().arguments;
-  if (sent.empty()) throw Error(Code::kProtocolError, "a batch has no items");
-  // The comparison is slow beside a small batch, and a thread mostly sees the same two types.
-  struct Compared {
-    std::uint64_t message;
-    const Type* wanted;
-    bool same;
-  };
-  static constinit thread_local Compared last{};
-  if (last.message != message.serial() || last.wanted != &list_type)
-    last = {message.serial(), &list_type, proto::SameWireForm(*sent[0], list_type)};
-  return last.same;
+// Whether an update has its own fields, in their places. An earlier release sends only the first.
+bool HasPlainFields(const Type& update, const Type& own) {
+  return std::ranges::equal(update.fields, own.fields, {}, &Field::offset, &Field::offset);
 }
 
 void DecodeEachUpdate(proto::Payload& batch, const Type& type, const EachUpdate& each) {
@@ -160,24 +161,26 @@ const Type* ItemTakenBy(const Type& sink) {
 
 void DecodeBatch(const calls::WireMessage& message, const proto::Payload& payload,
                  const Type& list_type, void* list) {
-  const Type* const wanted = &list_type;
-  if (HasWireForm(message, list_type)) return proto::Decode(payload.view(), {&wanted, 1}, &list);
-  Value boxed = DecodeBoxed(message, payload, list_type);
-  auto* const items = boxed.If<Value::List>();
-  if (items == nullptr || *list_type.layout.identity != typeid(Value::List))
-    return Unbox(boxed, list_type, list);
-  internal::Cast<Value::List>(list) = std::move(*items);
+  const proto::Translation& translation = message.FirstArgumentAs(list_type);
+  if (const Type* const direct = translation.direct())
+    return proto::Decode(payload.view(), {&direct, 1}, &list);
+  Value items = DecodeBoxed(message, payload);
+  translation.Rename(items);
+  if (*list_type.layout.identity != typeid(Value::List)) return Unbox(items, list_type, list);
+  internal::Cast<Value::List>(list) = std::move(*items.If<Value::List>());
 }
 
 std::size_t DecodeWhatFits(const calls::WireMessage& message, const proto::Payload& payload,
                            const Type& list_type, void* list) {
-  auto items = DecodeBoxed(message, payload, list_type).As<Value::List>();
-  const auto fits = [&list_type](const Value& item) {
-    const internal::TypedStorage one(list_type);
-    return Try([&] { Unbox(Value::List{item}, list_type, one[0]); }).ok();
+  const proto::Translation& translation = message.FirstArgumentAs(list_type);
+  Value::List items = DecodeBoxed(message, payload);
+  const auto fits = [&](Value& item) {
+    const internal::TypedStorage one(list_type.item());
+    return Try([&] { Unbox(item = Renamed(translation, item), list_type.item(), one[0]); }).ok();
   };
-  items.erase(std::ranges::find_if_not(items, fits), items.end());
-  const std::size_t count = items.size();
+  std::size_t count = 0;
+  while (count < items.size() && fits(items[count])) ++count;
+  items.resize(count);
   Unbox(std::move(items), list_type, list);
   return count;
 }
@@ -185,14 +188,18 @@ std::size_t DecodeWhatFits(const calls::WireMessage& message, const proto::Paylo
 void ForEachUpdate(const calls::WireMessage& message, proto::Payload& payload,
                    const Type& list_type, const EachUpdate& each) {
   const Type& type = list_type.item();
-  if (HasWireForm(message, list_type)) return DecodeEachUpdate(payload, type, each);
-  Value boxed = DecodeBoxed(message, payload, list_type);
+  const proto::Translation& translation = message.FirstArgumentAs(list_type);
+  if (const Type* direct = translation.direct();
+      direct != nullptr && HasPlainFields(direct->item(), type))
+    return DecodeEachUpdate(payload, direct->item(), each);
+  Value::List items = DecodeBoxed(message, payload);
   payload.ClearBlocks();
-  if (boxed.If<Value::List>() == nullptr) throw Error(Code::kProtocolError, "a batch is no list");
-  for (Value& item : *boxed.If<Value::List>()) {
+  for (Value& item : items) {
     const internal::TypedStorage update(type);
-    if (!each(Try([&] { return UnboxUpdate(std::move(item), type, update[0]), update[0]; })))
-      return;
+    const auto unbox = [&] {
+      return UnboxUpdate(Renamed(translation, std::move(item)), type, update[0]), update[0];
+    };
+    if (!each(Try(unbox))) return;
   }
 }
 

@@ -94,9 +94,9 @@ Ref StreamSource::Make(const Type& item_type, Producer producer,
 }
 
 void StreamSource::Claim(const Type& wanted) {
-  if (!internal::MayConvert(*item_type_, wanted)) {
-    throw Error(Code::kBadArguments,
-                "a stream of " + ToString(*item_type_) + " was read as one of " + ToString(wanted));
+  if (const internal::Match match(*item_type_, wanted); !match.refusal().empty()) {
+    throw Error(Code::kBadArguments, match.refusal())
+        .Within("a stream of " + ToString(*item_type_) + " was read as one of " + ToString(wanted));
   }
   if (opened_.exchange(true))
     throw Error(Code::kMisuse, "a stream has one reader, and this one is being read");

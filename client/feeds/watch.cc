@@ -1,5 +1,7 @@
 #include "objwire/client/feeds/watch.h"
 
+#include <algorithm>
+
 #include "objwire/client/calls/permission.h"
 #include "objwire/client/calls/route.h"
 #include "objwire/client/feeds/messages.h"
@@ -26,13 +28,21 @@ struct Subscribed {
 };
 
 // What may be nil would be taken for no value at all by a receiver that converts it.
-bool MustBeBoxed(const Type& type) {
-  return type.kind == Kind::kVoid || type.kind == Kind::kOptional || type.layout.get_ref != nullptr;
+bool MustBeBoxed(const Type& own) {
+  const Type& type = own.on_wire();
+  const bool may_be_none = type.kind == Kind::kVariant &&
+                           std::ranges::contains(type.fields, internal::kNoneName, &Field::name);
+  return type.kind == Kind::kVoid || type.kind == Kind::kOptional || type.kind == Kind::kValue ||
+         may_be_none || type.layout.get_ref != nullptr;
 }
 
 // Boxing the others is left to the subscribers who want that.
 bool IsQuickToBox(const Type& type) {
   return type.fields.empty() && type.kind != Kind::kBytes && type.kind != Kind::kArray;
+}
+
+void LogLoss(std::string_view key, const Error& error) {
+  io::LogWarning("an update of " + std::string(key) + " was lost: " + error.message());
 }
 
 }  // namespace
@@ -65,7 +75,7 @@ void Publication::Encode(const Type* type, const void* value, Encoded& into) {
     into.message = &UpdatesMessage(type != nullptr ? *type : TypeOf<Value>());
     if (type != nullptr) proto::EncodeItem(kValueField, *type, value, into.payload, this);
   } catch (const Error& error) {
-    io::LogWarning("an update of " + std::string(key_) + " was lost: " + error.message());
+    LogLoss(key_, error);
     out.Commit(out.data() + before_value);
     into.payload.ClearBlocks();
     into.message = &UpdatesMessage(TypeOf<Value>());
@@ -90,8 +100,10 @@ Entry Publication::EntryFor(const Watch& watch) {
                       (watch.takes_ == Watch::Takes::kValues && IsQuickToBox(*type_)));
   Encoded& encoded = boxes ? boxed_ : typed_;
   if (encoded.message == nullptr && boxes) {
-    const Value boxed = Box(*type_, value_);
-    Encode(&TypeOf<Value>(), &boxed, encoded);
+    const Result<Value> boxed = Try([this] { return Box(*type_, value_); });
+    if (!boxed.ok()) LogLoss(key_, boxed.error());
+    boxed.ok() ? Encode(&TypeOf<Value>(), &boxed.value(), encoded)
+               : Encode(nullptr, nullptr, encoded);
   } else if (encoded.message == nullptr) {
     Encode(type_, value_, encoded);
   }
@@ -139,11 +151,11 @@ std::shared_ptr<Watch> Watch::To(const Ref& sink, std::string key, const Type& d
   if (update != nullptr && update->fields.size() >= kSequenceField &&
       update->fields[kValueField - 1].type->kind == Kind::kOptional) {
     const Type& wanted = update->fields[kValueField - 1].type->item();
-    if (!internal::MayConvert(declared, wanted)) {
-      throw Error(Code::kBadArguments, Printable(key) + " is " + ToString(declared) +
-                                           ", but was watched as " + ToString(wanted));
+    if (const internal::Match match(declared, wanted); !match.refusal().empty()) {
+      throw Error(Code::kBadArguments, match.refusal())
+          .Within(Printable(key) + " is " + ToString(declared) + ", but was watched as " +
+                  ToString(wanted));
     }
-    internal::CheckUnits(declared, wanted);
     watch->takes_ = wanted.kind == Kind::kValue ? Takes::kValues : Takes::kTypes;
   }
   const std::shared_ptr<access::Account> payer = call->Payer();

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "objwire/runtime/internal/alternatives.h"
+#include "objwire/runtime/internal/names.h"
 #include "objwire/runtime/type_of.h"
 
 namespace objwire::input {
@@ -27,31 +29,39 @@ const Type& Unwrapped(const Type& type) {
   return type.kind == Kind::kOptional && type.item().kind != Kind::kOptional ? type.item() : type;
 }
 
+const Type& Unwrapped(const Type& type, const Value& value) {
+  const Type& inner = Unwrapped(type);
+  if (inner.kind != Kind::kVariant) return inner;
+  const Result<internal::Choice> choice =
+      Try([&] { return internal::ChooseAlternative(value, inner); });
+  return choice.ok() && &choice.value().content == &value
+             ? Unwrapped(*choice.value().alternative.type)
+             : inner;
+}
+
 const Type& MemberType(const Type& type, const Value& key, std::size_t position) {
-  if (type.kind == Kind::kOptional) return MemberType(type.item(), key, position);
   if (type.kind == Kind::kList) return type.item();
   // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): no Type is a temporary.
   if (type.kind == Kind::kArray) return type;
   if (type.kind == Kind::kMap) return *type.item().fields[1].type;
-  if (type.kind == Kind::kStruct && !key.is_nil()) {
-    const auto named = std::ranges::find_if(type.fields, [&key](const Field& field) {
-      return key.If<std::string>() != nullptr && field.name == *key.If<std::string>();
-    });
-    if (named == type.fields.end())
-      throw Error(Code::kBadArguments, ToString(type) + " has no field " + ToString(key));
-    return *named->type;
+  if (const auto* name = key.If<std::string>()) {
+    const Field* named = internal::FindNamed(type.fields, *name);
+    return named != nullptr ? *named->type : TypeOf<Value>();
   }
-  const bool is_record = type.kind == Kind::kTuple || type.kind == Kind::kStruct;
-  return is_record && position < type.fields.size() ? *type.fields[position].type : TypeOf<Value>();
+  return type.kind == Kind::kTuple && position < type.fields.size() ? *type.fields[position].type
+                                                                    : TypeOf<Value>();
 }
 
 void RoundFloats(Value& value, const Type& declared) {
-  const Type& type = Unwrapped(declared);
+  const Type& type = Unwrapped(declared, value);
   if (type.kind == Kind::kValue) return;
   if (const auto* array = value.If<AnyArray>(); array != nullptr &&
                                                 array->dtype() == Dtype::kFloat64 &&
                                                 type.kind != Kind::kArray && HasFloat(type))
     value = internal::ToLists(*array);
+  if (Value::List parts;
+      internal::IsComplex(type) && internal::MembersOfTuple(value, type, parts) == &parts)
+    value = std::move(parts);
   if (const auto* real = value.If<double>(); real != nullptr && IsFloat(type)) {
     const auto nearest = static_cast<float>(*real);
     if (std::isinf(nearest) && !std::isinf(*real))

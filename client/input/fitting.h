@@ -6,10 +6,12 @@
 namespace objwire::input {
 
 // The type of what a list, map, tuple or struct holds at `key`, or at `position` if the key is nil.
-// Throws kBadArguments for a field that a struct lacks.
+// `value` for a member that it lacks.
 const Type& MemberType(const Type& type, const Value& key, std::size_t position);
 // An optional's item; any other type itself.
 const Type& Unwrapped(const Type& type);
+// The same, and of a variant the alternative that `value` is, unless that has a label.
+const Type& Unwrapped(const Type& type, const Value& value);
 // Rounds each double that is meant for a float, which would otherwise be refused as a loss. Throws
 // kBadArguments for one that is out of range.
 void RoundFloats(Value& value, const Type& declared);

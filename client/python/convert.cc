@@ -1,7 +1,9 @@
 #include "objwire/client/python/convert.h"
 
+#include <algorithm>
 #include <array>
 
+#include "objwire/client/input/fitting.h"
 #include "objwire/client/python/bulk.h"
 #include "objwire/client/python/exposed.h"
 
@@ -25,10 +27,39 @@ Value Integer(PyObject* number) {
   throw Error(Code::kBadArguments, "an integer does not fit 64 bits");
 }
 
-Value Lower(PyObject* object, int depth) {
+// Types may be recursive, so it takes a deep one to have some.
+bool HasEnumerators(const Type& type, int depth = 0) {
+  return !type.enumerators.empty() || depth == 4 ||
+         std::ranges::any_of(type.fields, [depth](const Field& field) {
+           return HasEnumerators(*field.type, depth + 1);
+         });
+}
+
+bool TakesNames(const Type& declared) {
+  const Type& type = input::Unwrapped(declared);
+  return !type.enumerators.empty() ||
+         (type.kind == Kind::kVariant && std::ranges::any_of(type.fields, [](const Field& field) {
+            return !field.type->enumerators.empty();
+          }));
+}
+
+// Null if it is not known. Of a variant, it looks in each alternative too.
+const Type* TypeWithin(const Type* declared, const Value& key, std::size_t position) {
+  if (declared == nullptr) return nullptr;
+  const Type& type = input::Unwrapped(*declared);
+  const Type* member = &input::MemberType(type, key, position);
+  for (const Field& field : type.kind == Kind::kVariant ? type.fields : std::span<const Field>()) {
+    if (member->kind == Kind::kValue) member = &input::MemberType(*field.type, key, position);
+  }
+  return member->kind != Kind::kValue ? member : nullptr;
+}
+
+Value Lower(PyObject* object, int depth, const Type* type) {
   if (object == Py_None) return {};
   if (PyBool_Check(object)) return object == Py_True;
-  if (PyLong_Check(object)) return Integer(object);
+  if (PyLong_Check(object) && (PyLong_CheckExact(object) || type == nullptr || !TakesNames(*type) ||
+                               !py::hasattr(object, "_name_")))
+    return Integer(object);
   if (PyFloat_Check(object)) return PyFloat_AS_DOUBLE(object);
   if (PyUnicode_Check(object)) {
     Py_ssize_t size = 0;
@@ -44,27 +75,34 @@ Value Lower(PyObject* object, int depth) {
         bytes, {PyBytes_AS_STRING(object), static_cast<std::size_t>(PyBytes_GET_SIZE(object))});
     return bytes;
   }
+  if (PyComplex_Check(object))
+    return AnyComplex{PyComplex_RealAsDouble(object), PyComplex_ImagAsDouble(object)};
   if (depth == kDeepest)
     throw Error(Code::kTooLarge, "the value is nested more than 100 deep, or holds itself");
   // Each item is held while it is converted, as a hook could change its container.
-  const auto item = [depth](PyObject* inner) {
-    return Lower(py::reinterpret_borrow<py::object>(inner).ptr(), depth + 1);
+  const auto item = [depth](PyObject* inner, const Type* inner_type) {
+    return Lower(py::reinterpret_borrow<py::object>(inner).ptr(), depth + 1, inner_type);
   };
   if (PyList_Check(object) || PyTuple_CheckExact(object)) {
     Value::List list;
     list.reserve(PySequence_Fast_GET_SIZE(object));
     for (Py_ssize_t i = 0; i < PySequence_Fast_GET_SIZE(object); ++i)
-      list.push_back(item(PySequence_Fast_GET_ITEM(object, i)));
+      list.push_back(item(PySequence_Fast_GET_ITEM(object, i),
+                          type != nullptr ? TypeWithin(type, {}, i) : nullptr));
     return list;
   }
   if (PyDict_Check(object)) {
     Value::Map map;
     map.reserve(PyDict_GET_SIZE(object));
+    const Type* const own = type != nullptr ? &input::Unwrapped(*type) : nullptr;
+    const Type* const key_type =
+        own != nullptr && own->kind == Kind::kMap ? &own->item().item() : nullptr;
     PyObject* key = nullptr;
     PyObject* value = nullptr;
     for (Py_ssize_t position = 0; PyDict_Next(object, &position, &key, &value) != 0;) {
       const auto held = py::reinterpret_borrow<py::object>(value);
-      map.emplace_back(item(key), Value()).second = item(value);
+      auto& entry = map.emplace_back(item(key, key_type), Value());
+      entry.second = item(value, TypeWithin(type, entry.first, 0));
     }
     return map;
   }
@@ -73,8 +111,10 @@ Value Lower(PyObject* object, int depth) {
     return py::handle(object).cast<const ArrayMemory&>().array;
   if (py::isinstance<StreamReader>(object))
     return Value::From(py::handle(object).cast<const StreamReader&>().stream);
+  if (py::isinstance<AnyDuration>(object)) return py::handle(object).cast<AnyDuration>();
+  if (py::isinstance<AnyTime>(object)) return py::handle(object).cast<AnyTime>();
   if (Ref exposed = FindExposed(object)) return exposed;
-  return item(CallPython(hooks().lower, py::make_tuple(py::handle(object))).ptr());
+  return item(CallPython(hooks().lower, py::make_tuple(py::handle(object))).ptr(), type);
 }
 
 class Converter {
@@ -106,6 +146,14 @@ class Converter {
     if (value.If<AnyStream>() != nullptr)
       return CallPython(hooks().wrap_stream,
                         py::make_tuple(StreamReader{value.As<Stream<Value>>()}));
+    if (const auto* number = value.If<AnyComplex>())
+      return Checked(PyComplex_FromDoubles(number->real, number->imaginary));
+    if (const auto* duration = value.If<AnyDuration>())
+      return CallPython(hooks().make_time,
+                        py::make_tuple(duration->nanoseconds, duration->fraction, false));
+    if (const auto* time = value.If<AnyTime>())
+      return CallPython(hooks().make_time, py::make_tuple(time->since_epoch.nanoseconds,
+                                                          time->since_epoch.fraction, true));
     return py::none();
   }
 
@@ -147,7 +195,9 @@ Hooks& hooks() {
   return *kept;
 }
 
-Value ToValue(py::handle object) { return Lower(object.ptr(), 0); }
+Value ToValue(py::handle object, const Type* type) {
+  return Lower(object.ptr(), 0, type != nullptr && HasEnumerators(*type) ? type : nullptr);
+}
 py::object ToPython(const Value& value) { return Converter().Convert(value); }
 
 py::object ToException(const Error& error) {
@@ -155,13 +205,18 @@ py::object ToException(const Error& error) {
       hooks().make_error,
       py::make_tuple(static_cast<int>(error.code()),
                      IsUtf8(error.message()) ? error.message() : Printable(error.message(), 8192),
-                     error.may_have_run(), error.application_code(), error.remote()));
+                     error.may_have_run(), error.application_code(), error.remote(),
+                     Printable(error.exception_type(), 255), ToPython(error.exception_fields())));
 }
 
 Error ToError(const py::error_already_set& raised) {
   const py::tuple parts = CallPython(hooks().split_error, py::make_tuple(raised.value()));
   Error error = Error::Raised(parts[1].cast<std::string>(), parts[2].cast<std::int64_t>())
                     .With(static_cast<Code>(parts[0].cast<int>()));
+  if (auto type = parts[4].cast<std::string>(); !type.empty()) {
+    const Result<Value> fields = Try([&] { return ToValue(parts[5]); });
+    error = std::move(error).WithException(std::move(type), fields.ok() ? fields.value() : Value());
+  }
   return parts[3].cast<bool>() ? std::move(error).AsRemote() : error;
 }
 

@@ -22,10 +22,12 @@ struct Hooks {
   py::object split_error;
   py::object view;         // An ArrayMemory into an ndarray.
   py::object wrap_stream;  // A StreamReader into an iterator.
+  py::object make_time;    // Nanoseconds into a timedelta or a datetime.
 };
 Hooks& hooks();
 
-Value ToValue(py::handle object);
+// Where `type` has an enum with names, an IntEnum goes by its name instead of its number.
+Value ToValue(py::handle object, const Type* type = nullptr);
 py::object ToPython(const Value& value);
 
 py::object ToException(const Error& error);

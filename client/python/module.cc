@@ -44,20 +44,24 @@ struct Request {
     if (method == nullptr && !named.empty())
       throw Error(Code::kBadArguments,
                   Printable(word) + " is not described, so its arguments have no names");
-    selector = method != nullptr ? method->selector : word;
-    arguments.resize(count);
     std::vector<string> names;
     std::vector<py::handle> given(positional.begin(), positional.end());
     for (const auto& [name, value] : named) {
       names.push_back(name.cast<string>());
       given.push_back(value);
     }
-    const auto places =
-        method != nullptr ? method->Arrange(positional.size(), names) : std::vector<std::size_t>();
+    if (method == nullptr) {
+      selector = word;
+      for (const py::handle one : given) arguments.push_back(ToValue(one));
+      return;
+    }
+    Description::Arrangement arranged = method->Arrange(positional.size(), names);
+    selector = arranged.selector;
+    arguments = std::move(arranged.arguments);
     for (std::size_t n = 0; n < count; ++n) {
-      Value& argument = arguments[method != nullptr ? places[n] : n] = ToValue(given[n]);
-      if (method != nullptr && input::HasFloat(*method->signature.arguments[places[n]]))
-        input::RoundFloats(argument, *method->signature.arguments[places[n]]);
+      const Type& type = *method->signature.arguments[arranged.places[n]];
+      Value& argument = arguments[arranged.places[n]] = ToValue(given[n], &type);
+      if (input::HasFloat(type)) input::RoundFloats(argument, type);
     }
   }
 
@@ -149,9 +153,9 @@ void BindReference(py::module_& module) {
       .def("set",
            [](const Reference& self, const Description& description, const string& key,
               py::handle given, Seconds timeout) {
-             Value value = ToValue(given);
-             if (const auto* property = description.FindProperty(key);
-                 property != nullptr && input::HasFloat(*property->type))
+             const auto* property = description.FindProperty(key);
+             Value value = ToValue(given, property != nullptr ? property->type : nullptr);
+             if (property != nullptr && input::HasFloat(*property->type))
                input::RoundFloats(value, *property->type);
              Blocking(timeout, [&, object = self.get()] { object.Set(key, value); });
            })
@@ -243,12 +247,16 @@ PYBIND11_MODULE(_native, module) {
   BindNode(module);
   BindArrays(module);
   BindStreams(module);
+  py::class_<AnyDuration>(module, "Duration").def(py::init<std::int64_t, double>());
+  py::class_<AnyTime>(module, "Time").def(py::init<AnyDuration>());
   py::class_<Class>(module, "Class").def(py::init(&DefinePythonClass));
-  module.def("set_hooks", [](py::object wrap, py::object lower, py::object make_error,
-                             py::object split_error, py::object view, py::object wrap_stream) {
-    hooks() = {std::move(wrap),        std::move(lower), std::move(make_error),
-               std::move(split_error), std::move(view),  std::move(wrap_stream)};
-  });
+  module.def("set_hooks",
+             [](py::object wrap, py::object lower, py::object make_error, py::object split_error,
+                py::object view, py::object wrap_stream, py::object make_time) {
+               hooks() = {std::move(wrap),        std::move(lower), std::move(make_error),
+                          std::move(split_error), std::move(view),  std::move(wrap_stream),
+                          std::move(make_time)};
+             });
   module.def("expose", [](py::handle object, Class cls, const py::object& loop) {
     return Reference{Expose(object, cls, loop)};
   });

@@ -102,7 +102,7 @@ class Python(WithDemo):
         point = dataclasses.make_dataclass("Point", ["x"])(1)
         self.assertEqual(
             self.proxy.echo([point, bytearray(b"a"), datetime.timedelta(seconds=1)]),
-            [{"x": 1}, b"a", 10**9],
+            [{"x": 1}, b"a", datetime.timedelta(seconds=1)],
         )
 
     def test_each_failure_has_its_class(self):

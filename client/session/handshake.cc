@@ -25,8 +25,10 @@ wire::Hello MakeHello(const calls::NodeContext& node, const SessionOptions& opti
 
 Result<void> MakePlain(proto::Payload& payload, proto::Types types, const std::string& peer) {
   if (payload.has_new_kinds) {
-    return Error(Code::kBadArguments,
-                 peer + " runs an earlier release of objwire, which cannot take arrays or streams");
+    return Error(
+        Code::kBadArguments,
+        peer +
+            " runs an earlier release of objwire, which cannot take arrays, streams or variants");
   }
   return Try([&] {
     payload.bytes = proto::InlineBlocks(payload.view(), types);

@@ -55,8 +55,7 @@ struct PeerInfo {
 wire::Hello MakeHello(const calls::NodeContext& node, const SessionOptions& options,
                       const access::Rights* peers_rights);
 
-// For a peer that takes no blocks: puts them into the message. Fails if the payload has an array or
-// a stream.
+// For a peer that takes no blocks: puts them into the message. Fails if the payload has new kinds.
 Result<void> MakePlain(proto::Payload& payload, proto::Types types, const std::string& peer);
 
 // Throws for another version of the protocol, or as `options.admit` does.

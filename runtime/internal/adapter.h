@@ -168,8 +168,6 @@ struct Adapter<T, F, Params, std::index_sequence<N...>> {
   static constexpr bool kDeferred = Params::Count(Role::kReply) > 0;
   static constexpr bool kEmpty = std::is_empty_v<F> && std::is_default_constructible_v<F>;
   static constexpr bool kPointer = std::is_pointer_v<F> || std::is_member_pointer_v<F>;
-  static constexpr bool kTravels =
-      Travels<Owned<Answer>>() && (Travels<Stored<Argument<N>>>() && ...);
 
   static_assert(!kIs<Answer, Future>,
                 "objwire: a method cannot return a Future; take a Reply, and answer through that");

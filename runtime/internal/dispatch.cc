@@ -1,14 +1,16 @@
 #include "objwire/runtime/internal/dispatch.h"
 
+#include "objwire/runtime/internal/matching.h"
+
 namespace objwire::internal {
 namespace {
 
 using Mode = Invocation::Mode;
 
 [[noreturn]] void ThrowMismatch(const Invocation& invocation, const ImpData& imp, Error cause) {
-  throw std::move(cause).Within(DescribeSend(invocation.target().object(), invocation.selector()) +
-                                " is " + ToString(*imp.code.declared) + " but was sent as " +
-                                ToString(invocation.signature()));
+  throw std::move(cause).Within(DescribeMismatch(invocation.target().object(),
+                                                 invocation.selector(), *imp.code.declared,
+                                                 invocation.signature()));
 }
 
 std::vector<void*> AddressesOf(std::span<const Value> arguments) {
@@ -36,6 +38,14 @@ std::string DescribeSend(const Object* self, Selector selector) {
   const Class cls = VisibleClass(self);
   return (cls.is_metaclass() ? "+[" : "-[") + std::string(cls.name()) + " " +
          Printable(selector.name()) + "]";
+}
+
+std::string DescribeMismatch(const Object* self, Selector selector, const Signature& declared,
+                             const Signature& sent) {
+  const std::string own = ToString(declared);
+  const std::string other = ToString(sent);
+  return DescribeSend(self, selector) + " is " + own +
+         (own != other ? " but was sent as " + other : "");
 }
 
 void ThrowUnrecognized(const Object* self, Selector selector) {
@@ -84,15 +94,11 @@ void Dispatcher::RunImp(Invocation& invocation, ImpData& imp) {
   }
   const Signature& sent = *key.signature;
   const Signature& declared = *imp.code.declared;
-  if (sent.arguments.size() != declared.arguments.size()) {
-    ThrowMismatch(invocation, imp, Error(Code::kBadArguments, "the number of arguments differs"));
-  }
-  const Kind wanted = sent.result->kind;
-  if (declared.result->kind == Kind::kVoid && wanted != Kind::kVoid && wanted != Kind::kValue) {
-    ThrowMismatch(invocation, imp, Error(Code::kBadArguments, "it returns nothing"));
-  }
+  if (const auto refusals = RefusalsOfSend(sent, declared); !refusals.empty())
+    ThrowMismatch(invocation, imp, Error(Code::kBadArguments, refusals.front()));
   const TypedStorage arguments(declared.arguments);
-  for (std::size_t i = 0; i < declared.arguments.size(); ++i) {
+  FillDefaults(declared, sent.arguments.size(), arguments.data());
+  for (std::size_t i = 0; i < sent.arguments.size(); ++i) {
     try {
       Convert(*sent.arguments[i], invocation.arguments_[i], *declared.arguments[i], arguments[i]);
     } catch (Error& error) {

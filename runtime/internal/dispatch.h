@@ -43,6 +43,10 @@ extern std::atomic<std::uint64_t> method_epoch;
 // Such as "-[Scope read:]".
 std::string DescribeSend(const Object* self, Selector selector);
 
+// The same, with its signature, and the sender's if that reads differently.
+std::string DescribeMismatch(const Object* self, Selector selector, const Signature& declared,
+                             const Signature& sent);
+
 [[noreturn]] void ThrowUnrecognized(const Object* self, Selector selector);
 
 // The slot through which to send one of the runtime's hooks; null if the class has none.

@@ -39,21 +39,6 @@ struct Aftermath {
   std::exception_ptr failure;  // The first; it keeps no sound definition from taking effect.
 };
 
-// The runtime sends these itself, so another process must never be able to.
-bool IsHook(Selector selector) {
-  constexpr std::string_view kHooks[] = {"alloc",
-                                         "init",
-                                         "dealloc",
-                                         "load",
-                                         "initialize",
-                                         "resolveInstanceMethod:",
-                                         "resolveClassMethod:",
-                                         "forwardingTargetForSelector:",
-                                         "forwardInvocation:",
-                                         "doesNotRecognizeSelector:"};
-  return std::ranges::find(kHooks, selector.name()) != std::end(kHooks);
-}
-
 // `Export` leaves these methods of the root class local, as most would let another process reach
 // every method. A class may still export a method of its own that has one of these names.
 bool IsReflection(Selector selector) {
@@ -133,7 +118,8 @@ void AddMembers(const Draft& draft, ClassData& cls, Aftermath& aftermath) {
                             ? Search(half(method), method.selector).flags
                             : kExported;
     flags = flags | method.flags;
-    if (method.local || IsHook(method.selector) || (!imp && IsReflection(method.selector)))
+    if (method.local || IsHook(method.selector, method.level) ||
+        (!imp && IsReflection(method.selector)))
       flags = static_cast<MethodFlags>(flags & ~kExported);
     if (imp) {
       Shadow(half(method), method.selector);
@@ -238,6 +224,15 @@ Class Enter(Draft draft, Aftermath& aftermath) {
 }
 
 }  // namespace
+
+bool IsHook(Selector selector, Level level) {
+  constexpr std::string_view kOfAll[] = {"init", "dealloc", "forwardingTargetForSelector:",
+                                         "forwardInvocation:", "doesNotRecognizeSelector:"};
+  constexpr std::string_view kOfClasses[] = {"alloc", "load", "initialize",
+                                             "resolveInstanceMethod:", "resolveClassMethod:"};
+  return std::ranges::contains(kOfAll, selector.name()) ||
+         (level == Level::kClass && std::ranges::contains(kOfClasses, selector.name()));
+}
 
 InstanceType& InternInstanceType(const std::type_info& identity, std::ptrdiff_t* mirror) {
   const std::lock_guard lock(TheRegistry().mutex);

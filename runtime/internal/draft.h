@@ -17,6 +17,7 @@ struct MethodDraft {
   std::vector<std::string> argument_names{};
   MethodFlags flags = kNoFlags;
   bool local = false;
+  bool is_unaware = false;  // A member or function that takes no Self, so not written for objwire.
   std::string doc{};
 };
 
@@ -46,6 +47,9 @@ struct Draft {
   std::vector<std::function<void(Object*)>> event_hooks{};
   std::vector<Protocol> protocols{};
 };
+
+// The runtime sends these itself, so another process must never be able to.
+bool IsHook(Selector selector, Level level);
 
 // Registers the draft and runs +load, now or as soon as its base is registered. The result is
 // null for a category that has to wait.

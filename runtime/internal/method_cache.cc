@@ -71,13 +71,13 @@ const Key* InternKey(Site& site) {
 }
 
 MethodCache::MethodCache(ClassHead& cls) : cls_(cls) {
-  cls.slots.store(&empty_table, std::memory_order_relaxed);
+  cls.table.store(&empty_table, std::memory_order_relaxed);
   cls.mask.store(0, std::memory_order_relaxed);
 }
 
 Slot* MethodCache::Find(const ClassHead& cls, const Key* key) {
   const std::size_t mask = cls.mask.load(std::memory_order_acquire) / 8;
-  Slot* const slots = cls.slots.load(std::memory_order_acquire);
+  Slot* const slots = cls.table.load(std::memory_order_acquire);
   for (std::size_t step = 0; step <= mask; ++step) {
     Slot& slot = slots[(Home(key) + step) & mask];
     const Key* found = slot.key.load(std::memory_order_acquire);
@@ -96,10 +96,10 @@ Slot& MethodCache::Insert(const Key* key, std::size_t expected) {
   return Claim(tables_.back().get(), capacity_, key);
 }
 
-Slot& MethodCache::Claim(Slot* slots, std::size_t capacity, const Key* key) const {
+Slot& MethodCache::Claim(Slot* table, std::size_t capacity, const Key* key) const {
   std::size_t index = Home(key);
-  while (slots[index % capacity].key.load(std::memory_order_relaxed) != &kVacant) ++index;
-  Slot& slot = slots[index % capacity];
+  while (table[index % capacity].key.load(std::memory_order_relaxed) != &kVacant) ++index;
+  Slot& slot = table[index % capacity];
   slot.imp.store(reinterpret_cast<std::uintptr_t>(&cls_) | kUnresolvedTag,
                  std::memory_order_relaxed);
   slot.entry.store(key->shape != nullptr ? key->shape->indirect() : nullptr,
@@ -120,14 +120,14 @@ void MethodCache::Grow(std::size_t capacity) {
   auto table = std::make_unique<Slot[]>(capacity);
   for (Slot& slot : std::span(table.get(), capacity))
     slot.key.store(&kVacant, std::memory_order_relaxed);
-  for (Slot& old : std::span(cls_.slots.load(std::memory_order_relaxed), capacity_)) {
+  for (Slot& old : std::span(cls_.table.load(std::memory_order_relaxed), capacity_)) {
     const Key* key = old.key.load(std::memory_order_relaxed);
     if (key == &kVacant) continue;
     Fill(Claim(table.get(), capacity, key), old.entry.load(std::memory_order_relaxed),
          old.imp.load(std::memory_order_relaxed));
     Fill(old, nullptr, kUnresolvedTag);
   }
-  cls_.slots.store(table.get(), std::memory_order_release);
+  cls_.table.store(table.get(), std::memory_order_release);
   cls_.mask.store((capacity - 1) * 8, std::memory_order_release);
   tables_.push_back(std::move(table));
   capacity_ = capacity;
@@ -135,7 +135,7 @@ void MethodCache::Grow(std::size_t capacity) {
 
 void MethodCache::Forget(Selector selector) {
   if (!selector) {
-    for (Slot& slot : std::span(cls_.slots.load(std::memory_order_relaxed), capacity_)) {
+    for (Slot& slot : std::span(cls_.table.load(std::memory_order_relaxed), capacity_)) {
       if (slot.key.load(std::memory_order_relaxed) != &kVacant) Fill(slot, nullptr, kUnresolvedTag);
     }
     return;

@@ -28,7 +28,7 @@ class MethodCache {
 
  private:
   void Grow(std::size_t capacity);
-  Slot& Claim(Slot* slots, std::size_t capacity, const Key* key) const;
+  Slot& Claim(Slot* table, std::size_t capacity, const Key* key) const;
 
   ClassHead& cls_;
   std::size_t capacity_ = 0;

@@ -5,7 +5,7 @@
 //    signature. A change of method rewrites `imp` and `entry` in place.
 //  - A reader may see the `entry` of one method and the `imp` of the next. An entry that needs
 //    its `imp` checks that the two agree, and otherwise takes the indirect path.
-//  - A table only grows, by doubling. `slots` is stored before `mask` and loaded after it, so an
+//  - A table only grows, by doubling. `table` is stored before `mask` and loaded after it, so an
 //    index is always in range.
 //  - A replaced table is marked unresolved and kept until its class goes. Together the replaced
 //    tables are smaller than the current one, however often methods change.
@@ -51,7 +51,7 @@ inline constexpr std::uintptr_t kInterposedTag = 3;
 inline constexpr std::uintptr_t kTagMask = 3;
 
 struct ClassHead : Object {
-  std::atomic<Slot*> slots;
+  std::atomic<Slot*> table;          // Not `slots`, which Qt defines as a macro.
   std::atomic<std::uintptr_t> mask;  // (slot count - 1) * 8
   std::atomic<ClassHead*> superclass;
 };
@@ -92,8 +92,8 @@ const Slot* Probe(ClassHead* cls, Site& site);
 [[gnu::always_inline]] inline const Slot* FirstSlot(const ClassHead* cls, const Key* key) {
   const std::uintptr_t words =
       reinterpret_cast<std::uintptr_t>(key) & cls->mask.load(std::memory_order_acquire);
-  const auto* slots = reinterpret_cast<const char*>(cls->slots.load(std::memory_order_acquire));
-  return reinterpret_cast<const Slot*>(slots + words * (sizeof(Slot) / 8));
+  const auto* table = reinterpret_cast<const char*>(cls->table.load(std::memory_order_acquire));
+  return reinterpret_cast<const Slot*>(table + words * (sizeof(Slot) / 8));
 }
 
 [[gnu::always_inline]] inline const Slot* FindSlot(ClassHead* cls, const Key* key) {

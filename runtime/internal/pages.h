@@ -4,10 +4,10 @@
 // cannot be taken back, so such pages are only ever used again for exactly the same readers.
 #pragma once
 
-#include <chrono>
 #include <functional>
 #include <mutex>
 
+#include "objwire/runtime/clock.h"
 #include "objwire/runtime/internal/block.h"
 
 namespace objwire::internal {

@@ -4,6 +4,7 @@
 #include "objwire/proto/codec.h"
 #include "objwire/proto/descriptor.h"
 #include "objwire/proto/signature.h"
+#include "objwire/runtime/internal/matching.h"
 #include "objwire/tests/fuzz/fuzz.h"
 
 namespace objwire::fuzz {
@@ -44,7 +45,10 @@ void Fuzz(std::string_view input) {
   const Signature& signature = foreign.get();
   Require(!Encoding(signature).empty(), "it has a type encoding");
   Require(!proto::SchemaOf({{"method", &signature, {}}}).empty(), "it has a schema");
-  for (const Type& type : foreign.types()) proto::SameWireForm(type, *signature.result);
+  for (const Type& type : foreign.types()) {
+    std::vector<std::string> risks;
+    const internal::Match match(type, *signature.result, &risks);
+  }
   const std::vector<Value> values = proto::DecodeDynamic({choices.rest()}, signature.arguments);
   proto::Payload again;
   proto::EncodeDynamic(signature.arguments, values, again);

@@ -1,6 +1,8 @@
-"""Holds this build to what release 0.1.0 promised. The .proto files and manual.md are frozen."""
+"""Holds this build to what release 0.1.0 promised. The .proto files, description.json and manual.md are frozen."""
 
 load("//tools:rules.bzl", "objwire_python_test")
+
+exports_files(["description.json"])
 
 objwire_python_test(
     name = "wire_test",

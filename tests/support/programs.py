@@ -87,12 +87,15 @@ class WithManual(WithDemo):
             screen.seek(0)
             return screen.read()
 
-    def follow_console_sessions(self, *pages):
-        """Checks each command's output against an installation, and returns how many ran."""
+    def install(self):
         prefix = self.folder / "prefix"
         subprocess.run(["tools/install.sh", prefix], env=os.environ | {"BUILT": "."}, check=True)
         os.environ["PKG_CONFIG_PATH"] = str(prefix / "lib/pkgconfig")
         os.environ["PATH"] = f"{prefix}/bin:{os.environ['PATH']}"
+
+    def follow_console_sessions(self, *pages):
+        """Checks each command's output against an installation, and returns how many ran."""
+        self.install()
         for source in samples("cpp", *pages):
             if name := WHOLE_FILE.match(source):
                 (self.folder / name[1]).write_text(source)

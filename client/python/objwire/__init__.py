@@ -4,7 +4,7 @@ import objwire
 objwire.connect()["demo"].add(2, 3)
 """
 
-from . import _arrays, _errors, _native, _values
+from . import _arrays, _errors, _native, _times, _values
 from ._arrays import array_for
 from ._errors import (
     BadArguments,
@@ -70,4 +70,6 @@ __all__ = [
     "timeout",
 ]
 
-_native.set_hooks(Proxy, _values.lower, _errors.make, _errors.split, _arrays.view, Stream)
+_native.set_hooks(
+    Proxy, _values.lower, _errors.make, _errors.split, _arrays.view, Stream, _times.make
+)

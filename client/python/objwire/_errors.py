@@ -1,11 +1,17 @@
 """An exception class for each error code."""
 
+from collections.abc import Mapping
+from types import MappingProxyType
+from typing import Any
+
 
 class Error(Exception):
     """Any failure of objwire's. If may_have_run is false, the method did not start."""
 
     may_have_run = False
     application_code = 0
+    exception = ""  # The name of the type that the method raised.
+    fields: Mapping[str, Any] = MappingProxyType({})  # Of a declared C++ exception.
     _remote = False
 
 
@@ -98,20 +104,35 @@ BY_CODE: list[type[Error]] = [
 ]
 
 
-def make(code: int, message: str, may_have_run: bool, application_code: int, remote: bool) -> Error:
+def make(
+    code: int,
+    message: str,
+    may_have_run: bool,
+    application_code: int,
+    remote: bool,
+    exception: str,
+    fields: Any,
+) -> Error:
     error = BY_CODE[code - 1](message)
-    error.may_have_run, error.application_code, error._remote = (
-        may_have_run,
-        application_code,
-        remote,
-    )
+    error.may_have_run, error.application_code = may_have_run, application_code
+    error._remote, error.exception = remote, exception
+    if isinstance(fields, dict):
+        error.fields = fields
     return error
 
 
-def split(error: BaseException) -> tuple[int, str, int, bool]:
-    """What a served method raised, as a code, a message, an application code and whether a call failed."""
+def split(error: BaseException) -> tuple[int, str, int, bool, str, Any]:
+    """What a served method raised, as the arguments of `make` but for may_have_run."""
     text = str(error).encode(errors="backslashreplace").decode()
     for code, kind in enumerate(BY_CODE, 1):
         if isinstance(error, kind):
-            return code, text, error.application_code, error._remote
-    return 1, f"{type(error).__name__}: {text}", 0, False
+            return (
+                code,
+                text,
+                error.application_code,
+                error._remote,
+                error.exception,
+                error.fields or None,
+            )
+    name = type(error).__name__
+    return 1, f"{name}: {text}", 0, False, name, None

@@ -93,6 +93,11 @@ def _describe_method(name: str, function: Callable[..., Any]) -> tuple[Any, ...]
         one for one in parameters if one.kind in (one.POSITIONAL_ONLY, one.POSITIONAL_OR_KEYWORD)
     ]
     selector, idempotent = getattr(function, "_objwire", (None, False))
+    if (selector or name) in ("init", "dealloc"):
+        raise Misuse(
+            f"the runtime sends {selector or name} itself, so no other process may; "
+            f'give {function.__qualname__} another selector with @objwire.method("...")'
+        )
     names = [one.name for one in positional]
     return (
         selector or name,

@@ -122,16 +122,23 @@ class StreamReader:
     ) -> tuple[bool, Any] | None: ...
     def cancel(self) -> None: ...
 
+class Duration:
+    def __init__(self, nanoseconds: int, fraction: float, /) -> None: ...
+
+class Time:
+    def __init__(self, since_epoch: Duration, /) -> None: ...
+
 class Class:
     def __init__(self, description: dict[str, Any], /) -> None: ...
 
 def set_hooks(
     wrap: Callable[[Reference], Any],
     lower: Callable[[Any], Any],
-    make_error: Callable[[int, str, bool, int, bool], BaseException],
-    split_error: Callable[[BaseException], tuple[int, str, int, bool]],
+    make_error: Callable[[int, str, bool, int, bool, str, Any], BaseException],
+    split_error: Callable[[BaseException], tuple[int, str, int, bool, str, Any]],
     view: Callable[[ArrayMemory], Any],
     wrap_stream: Callable[[StreamReader], Any],
+    make_time: Callable[[int, float, bool], Any],
     /,
 ) -> None: ...
 def array_for(readers: Readers, dtype: str, shape: Sequence[int], /) -> ArrayMemory: ...

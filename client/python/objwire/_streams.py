@@ -6,7 +6,7 @@ import contextlib
 import functools
 import threading
 from collections.abc import AsyncIterator, Iterator
-from typing import Any, Self
+from typing import Any, Generic, Self, TypeVar, cast
 
 from . import _native
 from ._errors import Misuse
@@ -15,8 +15,10 @@ from ._serving import run_on_loop
 
 _ITEMS_BETWEEN_PAUSES = 64
 
+Item = TypeVar("Item", covariant=True)
 
-class Stream:
+
+class Stream(Generic[Item]):
     """Read it with `for` or `async for`. Closing or dropping it tells its writer to stop."""
 
     def __init__(self, reader: _native.StreamReader) -> None:
@@ -34,7 +36,7 @@ class Stream:
     def __iter__(self) -> Self:
         return self
 
-    def __next__(self) -> Any:
+    def __next__(self) -> Item:
         self._begin_reading()
         try:
             if self._pending is not None:
@@ -44,12 +46,12 @@ class Stream:
             self._reading.release()
         if not has_item:
             raise StopIteration
-        return item
+        return cast("Item", item)
 
     def __aiter__(self) -> Self:
         return self
 
-    async def __anext__(self) -> Any:
+    async def __anext__(self) -> Item:
         self._begin_reading()
         try:
             has_item, item = (False, None) if self._closed else await self._next()
@@ -57,7 +59,7 @@ class Stream:
             self._reading.release()
         if not has_item:
             raise StopAsyncIteration
-        return item
+        return cast("Item", item)
 
     async def _next(self) -> Any:
         import asyncio  # Slow to import, and most programs do without.

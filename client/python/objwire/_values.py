@@ -5,9 +5,11 @@ import dataclasses
 import datetime
 import enum
 import inspect
+import os
 from collections.abc import Iterator, Mapping, Set
 from typing import Any
 
+from . import _times
 from ._arrays import memory_of
 from ._errors import BadArguments
 from ._exposing import expose, is_function
@@ -30,12 +32,16 @@ def lower(value: Any) -> Any:
         return stream_of_async(value, running_loop())
     if isinstance(value, bytearray | memoryview):
         return bytes(value)
+    if isinstance(value, enum.Flag):
+        return "|".join(str(flag.name) for flag in type(value) if flag in value)
     if isinstance(value, enum.Enum):
         return value.name
-    if isinstance(value, datetime.datetime):
-        value = value.astimezone(datetime.UTC) - datetime.datetime.fromtimestamp(0, datetime.UTC)
-    if isinstance(value, datetime.timedelta):
-        return value // datetime.timedelta(microseconds=1) * 1000
+    if isinstance(value, datetime.datetime | datetime.timedelta):
+        return _times.lower(value)
+    if getattr(getattr(value, "dtype", None), "kind", None) in ("m", "M"):
+        return list(value) if value.shape else _times.lower_numpy(value)
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     if isinstance(value, tuple) and hasattr(value, "_asdict"):
