@@ -29,6 +29,6 @@ void Misuse(objwire::Ref ref) {
 EOF
 if c++ -std=c++20 -fsyntax-only misuse.cc "${flags[@]}" 2>errors; then exit 1; fi
 for message in "one argument for each colon" "ask for std::string" "declare its fields with OBJWIRE_STRUCT" \
-  "takes a Reply must return void" "returns an object can be pipelined"; do
+  "belongs to another C++ class" "takes a Reply must return void" "returns an object can be pipelined"; do
   grep -qF "$message" <(grep 'static assertion failed' errors) || { echo "no error says: $message" && exit 1; }
 done

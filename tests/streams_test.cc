@@ -177,7 +177,8 @@ TEST_P(Streams, ReaderHearsThatItsWriterHasDied) {
   const auto numbers = client.Lookup("demo").Send<Stream<std::int64_t>, "numbers:">(INT64_MAX);
   std::int64_t last = numbers.Next().value();
   demo->Signal(SIGKILL);
-  EXPECT_ERROR(kPeerLost, "writer has gone", [&] {
+  // Items can pass the answer that opens the stream, so the loss may be told as that call's.
+  EXPECT_ERROR(kPeerLost, "the stream of numbers:", [&] {
     for (const std::int64_t n : numbers) ASSERT_EQ(n, ++last);
   }());
 }

@@ -51,6 +51,8 @@ constexpr const char* AdviceFor() {
     return "include <objwire/json.h>";
   else if constexpr (requires { typename T::PlainObject; })
     return "include <objwire/eigen.h>, and use a plain Matrix or Array, or a Ref to a const one";
+  else if constexpr (kIs<T, std::chrono::time_point>)
+    return "only system_clock means the same in another process; use that, or a duration";
   else if constexpr (kIs<T, std::function>)
     return "a callback's parameters and result must travel, by value or const reference";
   else if constexpr (Transient<T> || std::is_same_v<T, std::string_view>)

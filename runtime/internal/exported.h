@@ -155,12 +155,16 @@ struct Exported<T, F, Params, std::index_sequence<I...>> {
       Count(Passing::kAsIs) != sizeof...(I) || StatusType<std::decay_t<Returned>> ||
       Transient<std::decay_t<Returned>> || kIs<Returned, std::unique_ptr>;
 
-  // As in `Read(char* buffer, int size)`. The method would write past a single item.
+  // As in `Read(float* buffer, int size)`. The method would write past a single item.
+  template <class P>
+  static constexpr bool kMayBeSize =
+      MutableReference<P> || std::is_pointer_v<P>
+          ? std::is_same_v<std::remove_pointer_t<std::decay_t<P>>, std::size_t>
+          : Integer<std::decay_t<P>>;
   template <std::size_t N>
   static constexpr bool kMayBeBuffer =
       kPassings[N] == Passing::kOut && std::is_pointer_v<At<N>> &&
-      (Integer<std::decay_t<At<N + 1>>> || kIsByte<Holder<N>> || std::is_same_v<Holder<N>, char>) &&
-      (!MutableReference<At<N + 1>> || !Integer<std::decay_t<At<N + 1>>>);
+      (kMayBeSize<At<N + 1>> || kIsByte<Holder<N>> || std::is_same_v<Holder<N>, char>);
 
   template <std::size_t N>
   static constexpr bool ParameterTravels() {
@@ -182,12 +186,16 @@ struct Exported<T, F, Params, std::index_sequence<I...>> {
                              Owned<Returned>>>>;
   static constexpr bool kAnswersTwice =
       Params::Count(Role::kReply) != 0 && kOuts + Count(Passing::kInOut) != 0;
-  static constexpr bool kTravels = (ParameterTravels<I>() && ...) &&
+  static constexpr bool kIsMisplaced =
+      !std::is_void_v<typename Callable<F>::Owner> && Params::Count(Role::kInstance) != 1;
+  static constexpr bool kTravels = !kIsMisplaced && (ParameterTravels<I>() && ...) &&
                                    (Travels<Answer>() || kIs<Answer, Future>) && !kAnswersTwice;
 
   template <std::size_t N = 0>
   static constexpr Diagnosis Why() {
-    if constexpr (kAnswersTwice) {
+    if constexpr (kIsMisplaced) {
+      return "objwire: this member belongs to another C++ class, or is given as a class method";
+    } else if constexpr (kAnswersTwice) {
       return "objwire: a method that takes a Reply can have no out-parameters";
     } else if constexpr (N == sizeof...(I)) {
       return CannotTravel<Answer>("the result");
